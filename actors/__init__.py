@@ -1,0 +1,1 @@
+"""Thin Ray shells around the classes in `entities` and `surfaces`."""

@@ -1,0 +1,1 @@
+"""Starting Ray, putting a fleet on it, and measuring it."""

@@ -1,0 +1,1 @@
+"""Shipped defaults and example Entities."""

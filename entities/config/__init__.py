@@ -1,0 +1,1 @@
+"""What users declare in YAML, and how it becomes a checked `Declaration`."""

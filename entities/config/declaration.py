@@ -1,0 +1,129 @@
+"""An Entity's declaration, once defaults and templates are merged into it."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, cast
+
+from pydantic import Field, PrivateAttr
+
+from entities.config.section import Block, Section
+from entities.config.servers import McpServer
+
+ID_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
+
+S = TypeVar("S", bound=Section)
+
+
+class Voice(Block):
+    vocabulary_level: str = ""
+    sentence_style: str = ""
+    humor_style: str = ""
+    emotional_expressiveness: float | None = Field(None, ge=0, le=1)
+    quirks: list[str] = []
+
+
+class Personality(Block):
+    backstory: str = ""
+    core_traits: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    behavioral_patterns: dict[str, str] = {}
+    voice: Voice = Voice()
+
+
+class Inference(Block):
+    provider: Literal["auto", "openai", "anthropic", "ollama", "embedded"] = "auto"
+    base_url: str | None = Field(None, description="The API's prefix, such as http://127.0.0.1:8000/v1.")
+    model: str | None = Field(None, description="For `embedded`: a GGUF file, by hub name or path.")
+    api_key_env: str | None = Field(None, description="The name of the variable that holds the key.")
+    timeout: float = Field(120, gt=0, description="Seconds of silence after which a call is tried again.")
+
+
+class Cognition(Block):
+    temperature: float | None = Field(None, ge=0, le=2, description="Default: the provider's own.")
+    max_context_tokens: int = Field(128_000, ge=512, description="Compaction starts near this size.")
+    max_output_tokens: int | None = Field(None, ge=1, description="For one model call.")
+    max_steps: int = Field(50, ge=1, description="Model calls in one turn.")
+
+
+class Runtime(Block):
+    sleep_after_seconds: float = Field(300, ge=0, description="Idle time before the Entity sleeps.")
+    max_inbox: int = Field(1000, ge=1, description="Unanswered messages, past which more are refused.")
+    max_turns: int = Field(32, ge=1, description="Conversations that run side by side.")
+    namespace: str = Field("populace", description="Fleet only. The Ray namespace of its actors.")
+    max_awake: int | None = Field(None, ge=1, description="Fleet only. Per node; default from its memory.")
+    bridges: Literal["head", "every_node"] = Field("head", description="Fleet only.")
+
+
+class Performance(Block):
+    max_tool_output_chars: int = Field(12_000, ge=0, description="0 turns the cap off.")
+
+
+class Approval(Block):
+    enabled: bool = False
+    requires_approval: list[str] = Field(
+        ["shell", "code", "write_file", "append_file", "edit_file", "apply_patch"],
+        description="Tools, grants and `tool:pattern`.",
+    )
+    timeout_seconds: float = Field(86_400, gt=0, description="An unanswered question is then a denial.")
+
+
+class Security(Block):
+    blocked_commands: list[str] = Field([], description="Refused on top of `tools.shell.deny`.")
+    mark_untrusted_content: bool = Field(True, description="Tell the model which text came from outside.")
+
+
+class Deployment(Block):
+    mode: Literal["local", "cloud"] = Field("local", description="`cloud` rules out `allow_local`.")
+
+
+class Network(Block):
+    allow: list[str] = Field([], description="Private CIDRs or hosts open to web tools.")
+    allow_mcp: list[str] = Field([], description="Private CIDRs or hosts open to an Operator's MCP servers.")
+
+
+class Players(Block):
+    grantable: list[str] = Field(
+        ["current_time", "fetch_url", "memory"], description="What Players may grant."
+    )
+
+
+class Settings(Block):
+    """What `default.yaml` holds: the fleet's settings and every Entity's defaults."""
+
+    personality: Personality = Personality()
+    values: list[str] = []
+    boundaries: list[str] = []
+    inference: Inference = Inference()
+    cognition: Cognition = Cognition()
+    runtime: Runtime = Runtime()
+    performance: Performance = Performance()
+    approval: Approval = Approval()
+    security: Security = Security()
+    deployment: Deployment = Deployment()
+    network: Network = Network()
+    players: Players = Players()
+    mcp_servers: dict[str, McpServer] = {}
+
+    merged: dict[str, Any] = Field({}, exclude=True)
+    """The whole merged document, in which the tool families' sections stand."""
+
+    _sections: dict[type[Section], Section] = PrivateAttr(default_factory=dict)
+
+    def section(self, kind: type[S]) -> S:
+        """A family's settings, built on first use so that an Entity imports only the families it has."""
+        if kind not in self._sections:
+            block: Any = self.merged
+            for key in kind.path.split("."):
+                block = block.get(key, {})
+            self._sections[kind] = kind.model_validate(block)
+        return cast(S, self._sections[kind])
+
+
+class Declaration(Settings):
+    """`mcp_servers` here are the Entity's own. Its current grants are in the store, not in `grants`."""
+
+    id: str = Field(pattern=f"^{ID_PATTERN}$")
+    name: str = Field(min_length=1, max_length=200)
+    extends: str | None = Field(None, description="The name of a template.")
+    grants: list[str] = []
+
+    base_dir: Path = Field(Path(), exclude=True)
+    """Where relative paths start."""

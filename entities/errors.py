@@ -1,0 +1,47 @@
+"""The mistakes that people make, as opposed to broken invariants, which end an actor."""
+
+
+class UserError(Exception):
+    """Shown as it is, with no traceback. The message names the cause and the fix."""
+
+    status = 400
+    code = "BAD_REQUEST"
+
+
+class ConfigError(UserError):
+    code = "BAD_CONFIG"
+
+
+class Unauthorized(UserError):
+    status = 401
+    code = "UNAUTHORIZED"
+
+
+class NotOperator(UserError):
+    status = 403
+    code = "NOT_OPERATOR"
+
+
+class NotFound(UserError):
+    status = 404
+    code = "NOT_FOUND"
+
+
+class Conflict(UserError):
+    status = 409
+    code = "CONFLICT"
+
+
+class Outdated(UserError):
+    status = 412
+    code = "PRECONDITION_FAILED"
+
+
+class TooLarge(UserError):
+    status = 413
+    code = "TOO_LARGE"
+
+
+class TooMany(UserError):
+    status = 429
+    code = "TOO_MANY"

@@ -1,0 +1,56 @@
+"""Keeps known secrets out of results, events and logs."""
+
+import json
+import re
+from base64 import b64encode
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import quote
+
+from entities.config.secrets import PLACEHOLDER, RESERVED_PREFIXES, Secrets
+
+MASK = "[redacted]"
+MIN_SECRET_CHARS = 8
+"""Shorter values, such as `true` or a port, would mask ordinary text."""
+
+_PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._forms: set[str] = set()
+        self._pattern: re.Pattern[str] | None = None
+
+    def add(self, secret: str | None) -> None:
+        """Mask this value from now on: as it is, and as JSON, a URL or Base64 would spell it."""
+        if secret and len(secret) >= MIN_SECRET_CHARS and secret not in self._forms:
+            encoded = b64encode(secret.encode(errors="replace")).decode().rstrip("=")
+            self._forms |= {secret, json.dumps(secret)[1:-1], quote(secret, "", errors="replace"), encoded}
+            self._pattern = re.compile("|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
+
+    def add_named_in(self, document: Any, secrets: Secrets) -> None:
+        """Mask the value of each variable that a declaration names, and the providers' usual keys."""
+        for name in {*_PROVIDER_KEYS, *variables_in(document)}:
+            self.add(secrets.find(name))
+
+    def __call__(self, text: str) -> str:
+        return self._pattern.sub(MASK, text) if self._pattern else text
+
+
+def variables_in(document: Any) -> Iterator[str]:
+    """The names in `${NAME}` and under `*_env` keys."""
+    names: list[Any] = []
+    if isinstance(document, str):
+        names = [match["name"] for match in PLACEHOLDER.finditer(document)]
+    elif isinstance(document, list):
+        names = [name for item in document for name in variables_in(item)]
+    elif isinstance(document, dict):
+        for key, value in document.items():
+            if key not in ("name", "personality", "values", "boundaries"):  # there, `${…}` is only text
+                names += variables_in(value)
+                if str(key).endswith("_env"):
+                    names += value if isinstance(value, list) else [value]
+    for name in names:
+        usable = isinstance(name, str) and name.isascii() and name.isidentifier()
+        if usable and not name.upper().startswith(RESERVED_PREFIXES):
+            yield name

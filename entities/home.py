@@ -1,0 +1,60 @@
+"""The home: the folder that every node of a fleet shares."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    root: Path
+
+    @classmethod
+    def of(cls, environ: Mapping[str, str]) -> "Home":
+        return cls(Path(environ.get("POPULACE_HOME") or "~/.populace").expanduser().absolute())
+
+    def create(self) -> None:
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def folder(self, entity: str) -> Path:
+        return self.root / "entities" / entity
+
+    def read(self, name: str) -> str | None:
+        try:
+            return (self.root / name).read_text(encoding="utf-8").strip()
+        except FileNotFoundError:
+            return None
+
+    def write(self, name: str, text: str) -> None:
+        os.replace(self._stage(text), self.root / name)
+
+    def keep(self, name: str, make: Callable[[], str]) -> str:
+        """Return the file's text, making it first if need be. Of two racing makers, one wins for both."""
+        while (kept := self.read(name)) is None:
+            staged = self._stage(make())
+            try:
+                os.link(staged, self.root / name)
+            except FileExistsError:
+                pass
+            finally:
+                os.unlink(staged)
+        return kept
+
+    def token(self, environ: Mapping[str, str]) -> str:
+        """The Operator's token."""
+        return environ.get("POPULACE_TOKEN") or self.keep("token", secrets.token_urlsafe)
+
+    def secret_key(self, environ: Mapping[str, str]) -> str:
+        """The passphrase for secrets that are encrypted in the store."""
+        return environ.get("POPULACE_SECRET_KEY") or self.keep("secret_key", secrets.token_urlsafe)
+
+    def _stage(self, text: str) -> str:
+        descriptor, path = tempfile.mkstemp(dir=self.root, prefix=".staged-")  # mode 0600
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write(text + "\n")
+            file.flush()
+            os.fsync(descriptor)
+        return path

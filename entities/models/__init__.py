@@ -1,0 +1,1 @@
+"""Language models. Provider formats appear here and nowhere else."""

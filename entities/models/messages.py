@@ -1,0 +1,119 @@
+"""What goes to a model and comes back, in no provider's format."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    media_type: str
+    data: str
+    """Base64."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON at all."""
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int = 0
+    """All of the prompt, cached parts included."""
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class _Serialised:
+    wire: dict[str, bytes] = field(default_factory=dict, init=False, repr=False, compare=False)
+    """This message in each provider's format. It is sent with every later request but encoded once."""
+
+
+@dataclass(frozen=True, slots=True)
+class UserMessage(_Serialised):
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class AssistantMessage(_Serialised):
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    opaque: Mapping[str, Any] = field(default_factory=dict)
+    """JSON that the provider wants back with this message, such as reasoning and its signatures."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolMessage(_Serialised):
+    call_id: str
+    name: str
+    text: str
+    images: tuple[Image, ...] = ()
+    is_error: bool = False
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+@dataclass(frozen=True, slots=True)
+class ToolSpec(_Serialised):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    system: Sequence[str]
+    """The prompt's layers, the most stable first."""
+    messages: Sequence[Message]
+    """Starts with a user message, and each call is followed by its result. Roles need not alternate."""
+    tools: Sequence[ToolSpec] = ()
+    temperature: float | None = None
+    max_tokens: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    message: AssistantMessage
+    usage: Usage
+    model: str
+    stop: Literal["end", "length", "refusal"] = "end"
+
+
+class TextSink(Protocol):
+    def delta(self, text: str) -> None: ...
+
+    def reset(self) -> None:
+        """The call starts over, and the text so far is void."""
+
+
+class ModelError(Exception):
+    """The call failed, retries included. The message is for people, and holds no key."""
+
+
+class RequestRejected(ModelError):
+    """The server refused what the messages hold, and would refuse it again."""
+
+
+class ContextOverflow(ModelError):
+    """The request is larger than the model's context."""
+
+
+class Model(Protocol):
+    async def complete(self, request: Request, sink: TextSink) -> Reply:
+        """Stream one reply, whose calls have unique ids, or raise `ModelError`. Cancelling hangs up."""

@@ -1,0 +1,48 @@
+"""What every actor is given: its surroundings, and a way to reach the other actors."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+from entities.config.secrets import Secrets
+from entities.home import Home
+from entities.store.database import Database
+
+T = TypeVar("T")
+
+
+class Unreachable(Exception):
+    """The actor could not be started, or it died. The call may or may not have run."""
+
+
+class Fleet(Protocol):
+    def actor(self, name: str, interface: Callable[..., T]) -> T:
+        """A stand-in whose async methods run in the named actor, which is started if need be.
+
+        Arguments and results must be picklable and hold no secret. What the method raises is raised here.
+        """
+
+    def peek(self, name: str, interface: Callable[..., T]) -> T:
+        """Like `actor`, but calls raise `Unreachable` rather than start it."""
+
+    def nudge(self, name: str, *, asleep: bool = True) -> None:
+        """Say that this actor's inbox has work. Nothing waits on it: the supervisor's sweep is the backstop."""
+
+
+class Actor(Protocol):
+    """What a shell in `actors` wraps. It is built as `Class(name, site)`."""
+
+    async def serve(self) -> None:
+        """Live until it is time to go; the process then ends. Other methods are called meanwhile."""
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    home: Home
+    store: Database
+    secrets: Secrets
+    fleet: Fleet
+    environ: Mapping[str, str]
+    """This node's environment, with the user's own HOME."""
+    clock: Callable[[], float] = time.time

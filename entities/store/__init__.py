@@ -1,0 +1,1 @@
+"""The store: one set of plain SQL for SQLite and PostgreSQL."""

@@ -1,0 +1,109 @@
+"""One connection, and the transactions that run on it.
+
+A transaction is a plain function of a `Tx`. It runs in the connection's own thread and can't await, so no
+lock is ever held across a slow call. SQL is written once for both stores, with `?` for each parameter.
+"""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Row = Mapping[str, Any]
+
+
+class StoreUnavailable(Exception):
+    """The store is down, full or locked. A write that raised this may or may not have committed."""
+
+
+class Tx(ABC):
+    dialect: Literal["sqlite", "postgres"]
+
+    @abstractmethod
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
+        """Return the driver's cursor."""
+
+    @abstractmethod
+    def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
+
+    @abstractmethod
+    def script(self, sql: str) -> None:
+        """Run several statements that take no parameters."""
+
+    @abstractmethod
+    def lock(self, name: str) -> None:
+        """Wait for other write transactions that took this name, and hold it until this one ends."""
+
+    def run(self, sql: str, *parameters: Any) -> int:
+        """Return the number of rows changed."""
+        return int(self._execute(sql, parameters).rowcount)
+
+    def all(self, sql: str, *parameters: Any) -> list[Row]:
+        return list(self._execute(sql, parameters).fetchall())
+
+    def one(self, sql: str, *parameters: Any) -> Row | None:
+        return next(iter(self.all(sql, *parameters)), None)
+
+    def column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [next(iter(row.values())) for row in self.all(sql, *parameters)]
+
+    def value(self, sql: str, *parameters: Any) -> Any:
+        return next(iter(self.column(sql, *parameters)), None)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """If the block raises, undo it and keep the rest of the transaction."""
+        self.run("SAVEPOINT part")
+        try:
+            yield
+        except Exception:
+            self.run("ROLLBACK TO SAVEPOINT part")
+            raise
+        self.run("RELEASE SAVEPOINT part")
+
+
+class Database(ABC):
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "store")
+
+    @abstractmethod
+    def transaction(self, *, write: bool) -> AbstractContextManager[Tx]:
+        """Commit and sync at the end of the block, or roll back if it raises."""
+
+    @abstractmethod
+    def disconnect(self) -> None: ...
+
+    async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._submit(False, lambda tx: work(tx, *args, **kwargs))
+
+    async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """A caller that is cancelled meanwhile does not learn whether its write committed."""
+        return await self._submit(True, lambda tx: work(tx, *args, **kwargs))
+
+    async def close(self) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, self.disconnect)
+        self._thread.shutdown()
+
+    async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._thread, partial(self._run, write, work))
+
+    def _run(self, write: bool, work: Callable[[Tx], T]) -> T:
+        with self.transaction(write=write) as tx:
+            return work(tx)
+
+
+def connect(home: Path, url: str | None) -> Database:
+    """PostgreSQL if there is a URL, else SQLite in the home. The connection opens on first use."""
+    if url:
+        from entities.store.postgres import Postgres
+
+        return Postgres(url)
+    from entities.store.sqlite import Sqlite
+
+    return Sqlite(home / "populace.db")

@@ -1,0 +1,127 @@
+"""SQLite, shared by the processes of one node.
+
+Writers queue on a lock file, not on SQLite's busy handler. The kernel wakes the next one at once where the
+handler would sleep, and it names the holder, so that a frozen writer can be killed.
+"""
+
+import asyncio
+import fcntl
+import logging
+import os
+import signal
+import sqlite3
+import struct
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from entities.store.database import Database, Row, StoreUnavailable, Tx
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+FROZEN_AFTER_SECONDS = 15.0
+_OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN}
+
+
+class SqliteTx(Tx):
+    dialect = "sqlite"
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> sqlite3.Cursor:
+        return self._connection.execute(sql, parameters)
+
+    def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._connection.executemany(sql, rows)
+
+    def script(self, sql: str) -> None:
+        statement = ""  # `executescript` would commit first
+        for line in sql.splitlines(keepends=True):
+            statement += line
+            if sqlite3.complete_statement(statement):
+                self._connection.execute(statement)
+                statement = ""
+        self._connection.execute(statement)
+
+    def lock(self, name: str) -> None:
+        """Write transactions already run one at a time."""
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path, frozen_after_seconds: float = FROZEN_AFTER_SECONDS) -> None:
+        super().__init__()
+        self._path = path
+        self._frozen_after_seconds = frozen_after_seconds
+        self._connection: sqlite3.Connection | None = None
+        self._queue = os.open(path.with_suffix(".writer"), os.O_RDWR | os.O_CREAT, 0o600)
+        self._writes_begun = 0
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[Tx]:
+        if write:
+            fcntl.lockf(self._queue, fcntl.LOCK_EX)
+            self._writes_begun += 1
+        try:
+            connection = self._connection = self._connection or self._open()
+            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+            with connection:
+                yield SqliteTx(connection)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF in _OUTAGES:
+                raise StoreUnavailable(f"{self._path}: {error}") from error
+            raise
+        finally:
+            if write:
+                fcntl.lockf(self._queue, fcntl.LOCK_UN)
+
+    def disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+        os.close(self._queue)
+
+    def _open(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "cache_size = -512"):
+            connection.execute(f"PRAGMA {pragma}")
+        connection.row_factory = _as_mapping
+        return connection
+
+    async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
+        if not write:
+            return await super()._submit(write, work)
+        loop = asyncio.get_running_loop()
+        samples = 10
+
+        def watch(last: tuple[int | None, int], same: int) -> None:
+            nonlocal timer
+            seen = (holder := self._holder(), self._writes_begun)
+            same = same + 1 if seen == last else 0
+            if holder and same == samples:
+                log.warning("killing process %d, which froze while it held the store's write lock", holder)
+                with suppress(ProcessLookupError):
+                    os.kill(holder, signal.SIGKILL)
+            timer = loop.call_later(self._frozen_after_seconds / samples, watch, seen, same)
+
+        timer = loop.call_later(self._frozen_after_seconds / samples, watch, (None, 0), 0)
+        try:
+            return await super()._submit(write, work)
+        finally:
+            timer.cancel()
+
+    def _holder(self) -> int | None:
+        """The other process that holds the lock file, if any."""
+        if sys.platform == "darwin":  # the order of `struct flock` differs
+            layout, kind_at, pid_at = "qqihh", 3, 2
+        else:
+            layout, kind_at, pid_at = "hhqqi", 0, 4
+        query = [fcntl.F_WRLCK if index == kind_at else 0 for index in range(5)]
+        answer = struct.unpack(layout, fcntl.fcntl(self._queue, fcntl.F_GETLK, struct.pack(layout, *query)))
+        return answer[pid_at] if answer[kind_at] != fcntl.F_UNLCK and answer[pid_at] > 0 else None
+
+
+def _as_mapping(cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> Row:
+    return {column[0]: value for column, value in zip(cursor.description, row, strict=True)}

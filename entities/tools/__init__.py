@@ -1,0 +1,1 @@
+"""Tools, their families, and the one door that every call goes through."""

@@ -1,0 +1,66 @@
+"""A family is the tools that one grant turns on, with their settings and gate rules."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import TYPE_CHECKING, Any
+
+from entities.config.declaration import Declaration, Settings
+from entities.config.secrets import Secrets
+from entities.config.section import Section, Switch
+from entities.tools import families
+from entities.tools.tool import Result, Tool
+
+if TYPE_CHECKING:
+    from entities.tools.context import Context
+
+ALWAYS = "always"
+"""The family that needs no grant."""
+
+BUNDLES = {"sandbox": ("files", "shell", "code")}
+"""Grants that stand for several families."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What a family adds to one turn."""
+
+    tools: Sequence[Tool[Any]] = ()
+    prompt: str | None = None
+    grants: Mapping[str, Sequence[str]] | None = None
+    """For each tool, the grants that each suffice to call it. Default: any grant of the family."""
+
+
+@dataclass(frozen=True, slots=True)
+class Family:
+    summary: str
+    tools: Sequence[Tool[Any]] = ()
+    switch: type[Switch] | None = None
+    sections: Sequence[type[Section]] = ()
+    """Its other settings. Several families may list the same section."""
+    targeted: bool = False
+    """Its grants name a target, as in `skill:release-notes`."""
+    offer: Callable[["Context", Sequence[str]], Awaitable[Offer]] | None = None
+    """Called with the granted targets as a turn starts, for tools and prompt text that are not fixed."""
+    lacks: Callable[[Declaration, Secrets], str | None] | None = None
+    """The missing extra or back end, and how to get it."""
+    after: Callable[["Context", Tool[Any], Any, Result], Awaitable[Result]] | None = None
+    """May add to the result of any tool, given that tool and its arguments."""
+
+    def enabled(self, settings: Settings) -> bool:
+        return self.switch is None or settings.section(self.switch).enabled
+
+
+def family_names() -> list[str]:
+    """The `families` folder is the table. Listing it imports nothing."""
+    return sorted(module.name for module in iter_modules(families.__path__))
+
+
+def load_family(name: str) -> Family:
+    family: Family = import_module(f"{families.__name__}.{name}").FAMILY
+    return family
+
+
+def families_of(grant: str) -> tuple[str, ...]:
+    return BUNDLES.get(grant) or (grant.partition(":")[0],)

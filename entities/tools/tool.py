@@ -1,0 +1,109 @@
+"""What a tool is, and what it can answer."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from inspect import cleandoc
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.json_schema import GenerateJsonSchema
+
+from entities.models.messages import Image, ToolSpec
+from entities.store.database import Tx
+
+if TYPE_CHECKING:
+    from entities.tools.context import Context
+
+A = TypeVar("A")
+M = TypeVar("M", bound="Arguments")
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class ToolError(Exception):
+    """The call failed. The message is data for the model, so it says what to do instead."""
+
+
+class Refused(ToolError):
+    """A gate stopped the call. Every refusal leaves an audit event."""
+
+    def __init__(self, message: str, gate: str = "security") -> None:
+        super().__init__(message)
+        self.gate = gate
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    content: str | Mapping[str, Any]
+    """What the model reads. A mapping is sent as JSON."""
+    images: tuple[Image, ...] = ()
+    is_error: bool = False
+    said: str | None = None
+    """Text for the person, delivered at once."""
+    ends_turn: bool = False
+
+
+Answer = Result | str | Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Commit:
+    """Returned by a tool whose effect is in the store, which then commits in one transaction with its result."""
+
+    effect: Callable[[Tx], Answer]
+    nudge: str | None = None
+    """An actor whose inbox the effect adds to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tool(Generic[A]):
+    spec: ToolSpec
+    parse: Callable[[dict[str, Any]], A]
+    """Raises `ValueError`, such as pydantic's, on bad arguments."""
+    run: Callable[["Context", A], Awaitable[Answer | Commit]]
+    repeatable: bool = False
+    """Safe to run again when a crash left its outcome unknown. True of readers, and of `Commit` tools."""
+    on_host: bool = False
+    """Acts on the host, so it needs approval when anyone but an Operator asked."""
+    untrusted: bool = False
+    """Its result comes from outside."""
+    waits: Callable[[A], bool] | None = None
+    """Whether this call blocks until something changes, which exempts it from the retry guard."""
+    gate: Callable[["Context", A], str | None] | None = None
+    """The family's security rules. Raises `Refused`, or returns why this call always needs approval."""
+    subject: Callable[[A], str] | None = None
+    """What a `tool:pattern` in `requires_approval` is matched against. Default: each text argument."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+
+class _WithoutTitles(GenerateJsonSchema):
+    """Titles repeat the names, and every request would pay for them."""
+
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def tool(
+    arguments: type[M],
+    *,
+    repeatable: bool = False,
+    on_host: bool = False,
+    untrusted: bool = False,
+    waits: Callable[[M], bool] | None = None,
+    gate: Callable[["Context", M], str | None] | None = None,
+    subject: Callable[[M], str] | None = None,
+) -> Callable[[Callable[["Context", M], Awaitable[Answer | Commit]]], Tool[M]]:
+    """Make a tool of a function, named as it is and described by its docstring."""
+
+    def build(run: Callable[["Context", M], Awaitable[Answer | Commit]]) -> Tool[M]:
+        schema = arguments.model_json_schema(schema_generator=_WithoutTitles)
+        del schema["title"]
+        spec = ToolSpec(run.__name__, " ".join(cleandoc(run.__doc__ or "").split()), schema)
+        return Tool(spec, arguments.model_validate, run, repeatable, on_host, untrusted, waits, gate, subject)
+
+    return build

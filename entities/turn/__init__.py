@@ -1,0 +1,1 @@
+"""One turn of one conversation: from a message to its reply."""

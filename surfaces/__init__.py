@@ -1,0 +1,1 @@
+"""Where people and programs meet Entities. Nothing here knows of Ray."""

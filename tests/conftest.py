@@ -1,0 +1,56 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from entities.config.secrets import Secrets
+from entities.home import Home
+from entities.site import Site
+from entities.store import schema
+from entities.store.database import connect
+from tests.support.local_fleet import LocalFleet
+from tests.support.postgres import PostgresServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = PostgresServer()
+    yield server
+    server.remove()
+
+
+@pytest.fixture
+def database_url(request):
+    """SQLite, unless the test is marked with `on_both_stores`."""
+    on_postgres = getattr(request, "param", "sqlite") == "postgres"
+    return request.getfixturevalue("postgres").new_database() if on_postgres else None
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.get_closest_marker("on_both_stores") and "database_url" in metafunc.fixturenames:
+        metafunc.parametrize("database_url", ["sqlite", "postgres"], indirect=True)
+
+
+@pytest.fixture
+def environ(tmp_path):
+    """The environment that `site` sees. Tests add their variables to it."""
+    (tmp_path / "user").mkdir()
+    return {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "user")}
+
+
+@pytest.fixture
+async def site(tmp_path, database_url, environ):
+    home = Home(tmp_path / "home")
+    home.create()
+    store = connect(home.root, database_url)
+    await store.write(schema.prepare, home)
+    fleet = LocalFleet()
+    fleet.site = Site(home, store, Secrets(environ), fleet, environ)
+    yield fleet.site
+    try:
+        await fleet.close()
+    finally:
+        await store.close()
