@@ -95,6 +95,7 @@ class Sqlite(Database):
             return await super()._submit(write, work)
         loop = asyncio.get_running_loop()
         samples = 10
+        timer: asyncio.TimerHandle
 
         def watch(last: tuple[int | None, int], same: int) -> None:
             nonlocal timer
