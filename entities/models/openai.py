@@ -1,0 +1,180 @@
+"""Requests to OpenAI's Chat Completions API, and to the servers that imitate it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from entities.models import wire
+from entities.models.failures import Failure
+from entities.models.messages import (
+    AssistantMessage,
+    ContextOverflow,
+    Image,
+    Message,
+    Request,
+    TextSink,
+    ToolMessage,
+    ToolSpec,
+    UserMessage,
+)
+from entities.models.openai_reply import REASONING_FIELDS, OpenAIDraft
+
+_ID = re.compile(r"[!-~]{1,40}")
+_MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+"""What Gemini takes on a call that another model made."""
+
+_REFUSED = (
+    r"unsupported|not (supported|permitted|allowed)|unknown|unrecognized|unexpected|extra.(forbidden|inputs)"
+)
+_QUIRKS = {
+    "no_stream_options": r"stream_options|include_usage",
+    "no_temperature": r"temperature",
+    "no_effort": r"reasoning_effort.*\bnone\b",
+    "no_reasoning": rf"^(?=.*({_REFUSED})).*(reasoning(_content|_details)?\b|extra_content)",
+    "needs_reasoning": r"^(?=.*(missing|must be passed back|required)).*reasoning_content",
+    "needs_signature": r"missing.{0,20}thought.signature",
+    "short_ids": r"tool call id.*length of 9",
+    "alternate": r"roles must alternate|role 'user' after role 'tool'|successive user",
+}
+"""What a server needs, and the words by which it says so."""
+
+
+class OpenAIDialect:
+    path = "chat/completions"
+
+    def __init__(self, model: str, host: str) -> None:
+        self._model = model
+        self._source = self._key = f"openai/{model}"
+        self._quirks: set[str] = set()
+        # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
+        is_openai = host.endswith((".openai.com", ".openai.azure.com"))
+        self._limit_name = "max_completion_tokens" if is_openai else "max_tokens"
+
+    def headers(self, api_key: str | None) -> Mapping[str, str]:
+        return {"Authorization": f"Bearer {api_key}"} if api_key else {}
+
+    def draft(self, request: Request, sink: TextSink) -> OpenAIDraft:
+        return OpenAIDraft(request, sink, self._model, self._source)
+
+    def adapt(self, failure: Failure, request: Request) -> None:
+        if failure.kind is ContextOverflow:
+            return
+        if failure.says(_REFUSED):
+            if failure.says(r"\bmax_tokens\b.*max_completion_tokens"):
+                self._limit_name = "max_completion_tokens"
+            elif failure.says("max_completion_tokens"):
+                self._limit_name = "max_tokens"
+        found = {quirk for quirk, words in _QUIRKS.items() if failure.says(words)}
+        if not found and failure.says(r"signature|encrypted.content"):
+            wire.withhold_reasoning(request.messages, self._source)
+        self._quirks |= found
+        self._key = " ".join([self._source, *sorted(self._quirks)])
+
+    def body(self, request: Request) -> bytes:
+        options: dict[str, Any] = {"model": self._model, "stream": True}
+        if "no_stream_options" not in self._quirks:
+            options["stream_options"] = {"include_usage": True}
+        if request.temperature is not None and "no_temperature" not in self._quirks:
+            options["temperature"] = request.temperature
+        if request.max_tokens is not None:
+            options[self._limit_name] = request.max_tokens
+        if request.tools and "no_effort" in self._quirks:
+            options["reasoning_effort"] = "none"
+        history = self._history(request.messages)
+        messages = [
+            encoded for _, encoded in (_alternating(history) if "alternate" in self._quirks else history)
+        ]
+        # One system message: many chat templates refuse a second.
+        if system := "\n\n".join(filter(None, request.system)):
+            messages.insert(0, wire.encode({"role": "system", "content": system}))
+        tools = b',"tools":[%b]' % b",".join(map(_tool, request.tools)) if request.tools else b""
+        return b'%b%b,"messages":[%b]}' % (wire.encode(options)[:-1], tools, b",".join(messages))
+
+    def _history(self, messages: Sequence[Message]) -> Iterator[tuple[str, bytes]]:
+        # A tool's message holds text only, so images follow the last result as the user's.
+        images: list[tuple[str, bytes]] = []
+        for message, ids in wire.with_legal_ids(
+            messages, _MISTRAL_ID if "short_ids" in self._quirks else _ID
+        ):
+            key = " ".join((self._key, *ids)) if ids else self._key
+            if (encoded := message.wire.get(key)) is None:
+                encoded = message.wire[key] = self._encode(message, ids)
+            if isinstance(message, ToolMessage):
+                yield "tool", encoded
+                if message.images:
+                    images.append(("user", _images_of(message)))
+                continue
+            if images:
+                yield from images
+                images = []
+            if encoded:
+                yield "user" if isinstance(message, UserMessage) else "assistant", encoded
+        yield from images
+
+    def _encode(self, message: Message, ids: tuple[str, ...]) -> bytes:
+        if isinstance(message, UserMessage):
+            return _user(message.text, message.images)
+        if isinstance(message, ToolMessage):
+            text = message.text or (
+                "The result is an image, which follows." if message.images else wire.EMPTY
+            )
+            call_id = ids[0] if ids else message.call_id
+            return wire.encode({"role": "tool", "tool_call_id": call_id, "content": text})
+        return wire.encode(self._assistant(message, ids)) if message.calls or message.text.strip() else b""
+
+    def _assistant(self, message: AssistantMessage, ids: tuple[str, ...]) -> dict[str, Any]:
+        opaque = {} if "no_reasoning" in self._quirks else wire.own_reasoning(message, self._source)
+        result = {"role": "assistant", "content": message.text if message.text.strip() else None}
+        result |= {name: opaque[name] for name in (*REASONING_FIELDS, "extra_content") if name in opaque}
+        if "needs_reasoning" in self._quirks:
+            result.setdefault("reasoning_content", " ")
+        calls: list[dict[str, Any]] = []
+        for position, call in enumerate(message.calls):
+            arguments = wire.encode(wire.legal_arguments(call.arguments)).decode()
+            function = {"name": wire.legal_name(call.name), "arguments": arguments}
+            calls.append({"id": ids[position] if ids else call.id, "type": "function", "function": function})
+            if extra := opaque.get("call_extras", {}).get(str(position)):
+                calls[-1]["extra_content"] = extra
+            elif position == 0 and "needs_signature" in self._quirks:
+                calls[-1]["extra_content"] = _UNSIGNED
+        return {**result, "tool_calls": calls} if calls else result
+
+
+def _alternating(history: Iterator[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+    last = ""
+    for role, encoded in history:
+        if role == "user" and last in ("user", "tool"):
+            yield "assistant", b'{"role":"assistant","content":"Noted."}'
+        elif role == last == "assistant":
+            yield "user", _user(wire.GO_ON, ())
+        yield role, encoded
+        last = role
+
+
+def _user(text: str, images: Sequence[Image]) -> bytes:
+    if not images:
+        return wire.encode({"role": "user", "content": text if text.strip() else wire.EMPTY})
+    parts: list[dict[str, Any]] = [{"type": "text", "text": text}] if text.strip() else []
+    for image in images:
+        if image.media_type in wire.IMAGE_TYPES:
+            url = f"data:{image.media_type};base64,{image.data}"
+            parts.append({"type": "image_url", "image_url": {"url": url}})
+        else:
+            parts.append({"type": "text", "text": wire.unreadable(image)})
+    return wire.encode({"role": "user", "content": parts})
+
+
+def _images_of(result: ToolMessage) -> bytes:
+    if "openai images" not in result.wire:
+        caption = f"From the tool {wire.legal_name(result.name)}, not from the user:"
+        result.wire["openai images"] = _user(caption, result.images)
+    return result.wire["openai images"]
+
+
+def _tool(tool: ToolSpec) -> bytes:
+    if "openai" not in tool.wire:
+        parameters = {"type": "object", "properties": {}, **tool.parameters}
+        function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+        tool.wire["openai"] = wire.encode({"type": "function", "function": function})
+    return tool.wire["openai"]

@@ -1,0 +1,145 @@
+"""Reads a Chat Completions reply, as the many servers that speak that API really send it."""
+
+import json
+from typing import Any
+
+from entities.models import failures
+from entities.models.draft import Draft, DraftCall, as_count, as_text
+from entities.models.messages import Request, TextSink, Usage
+from entities.models.wire import clean
+
+_REASONING_TEXTS = ("reasoning_content", "reasoning")
+REASONING_FIELDS = (*_REASONING_TEXTS, "reasoning_details")
+_TEXT_OF_DETAIL = {"reasoning.text": "text", "reasoning.summary": "summary"}
+
+
+class OpenAIDraft(Draft):
+    def __init__(self, request: Request, sink: TextSink, model: str, source: str) -> None:
+        super().__init__(request, sink, model, source)
+        self._by_index: dict[Any, DraftCall] = {}
+        self._reasoning: dict[str, list[str]] = {}
+        self._details: list[dict[str, Any]] = []
+        self._extra: Any = None
+
+    def take_whole(self, document: dict[str, Any]) -> None:
+        choice = document["choices"][0]
+        message = choice["message"]
+        calls = [{**call, "index": index} for index, call in enumerate(message.get("tool_calls") or ())]
+        self.take_event({**document, "choices": [{**choice, "delta": {**message, "tool_calls": calls}}]})
+        self.complete = True
+
+    def take_event(self, event: dict[str, Any]) -> None:
+        if usage := event.get("usage"):
+            self._usage = _usage(usage)
+        if not (choices := event.get("choices")):
+            return
+        choice = choices[0]
+        if delta := choice.get("delta") or choice.get("message"):
+            self._take_delta(delta)
+        if reason := choice.get("finish_reason"):
+            if reason in ("error", "abort", "insufficient_system_resource") or choice.get("error"):
+                raise failures.from_event(
+                    {"error": choice.get("error") or f"the reply ended with {reason!r}"}
+                )
+            self.complete = True
+            self._name_model(event.get("model"))
+            if reason == "length":
+                self._stop = "length"
+            elif reason.startswith("content_filter"):
+                self._stop = "refusal"
+
+    def _take_delta(self, delta: dict[str, Any]) -> None:
+        if content := delta.get("content"):
+            if isinstance(content, list):
+                content = "".join(part["text"] for part in content if part.get("type") == "text")
+            self._text.append(as_text(content))
+            if len(delta) == 1:
+                return
+        if refusal := delta.get("refusal"):
+            self._text.append(as_text(refusal))
+            self._stop = "refusal"
+        for name in _REASONING_TEXTS:
+            if isinstance(text := delta.get(name), str) and text:
+                self._reasoning.setdefault(name, []).append(text)
+        for detail in delta.get("reasoning_details") or ():
+            self._take_detail(detail)
+        for part in delta.get("tool_calls") or ():
+            self._take_call(part)
+        self._extra = delta.get("extra_content") or self._extra
+
+    def _take_detail(self, detail: dict[str, Any]) -> None:
+        """OpenRouter streams a block of reasoning in pieces, and wants it back whole."""
+        last = self._details[-1] if self._details else {}
+        field = _TEXT_OF_DETAIL.get(detail.get("type", ""))
+        if (
+            field
+            and not last.get("signature")
+            and all(last.get(k) == detail.get(k) for k in ("type", "index"))
+        ):
+            text = as_text(last.get(field)) + as_text(detail.get(field))
+            last |= {key: value for key, value in detail.items() if value} | {field: text}
+        else:
+            self._details.append(detail)
+
+    def _take_call(self, part: dict[str, Any]) -> None:
+        function = part.get("function") or {}
+        call_id, name = as_text(part.get("id")), as_text(function.get("name"))
+        arguments, index = as_text(function.get("arguments")), part.get("index")
+        if not (call_id or name or arguments or part.get("extra_content")):
+            return
+        call = self._by_index.get(index)
+        if call is None and self._calls and (index is None or not (call_id or name)):
+            call = self._calls[-1]
+        if call and call_id and not name and call.id != call_id:  # interleaved, and told apart by id alone
+            call = next((earlier for earlier in self._calls if earlier.id == call_id), call)
+        if call is None or _starts_another(call, call_id, name, arguments):
+            call = self._new_call()
+        self._by_index[index] = call
+        call.id = call.id or call_id
+        if name != call.name:
+            call.name = name if name.startswith(call.name) else call.name + name
+        if arguments:
+            if call.arguments == ["{}"] and arguments.startswith("{"):  # a placeholder, then the real ones
+                call.arguments.clear()
+            call.arguments.append(arguments)
+        call.extra = part.get("extra_content") or call.extra
+
+    def _opaque(self) -> dict[str, Any]:
+        opaque: dict[str, Any] = {name: clean("".join(parts)) for name, parts in self._reasoning.items()}
+        opaque["reasoning_details"] = self._details
+        opaque["extra_content"] = self._extra
+        opaque["call_extras"] = {str(at): call.extra for at, call in enumerate(self._calls) if call.extra}
+        return {name: value for name, value in opaque.items() if value}
+
+
+def _starts_another(call: DraftCall, call_id: str, name: str, arguments: str) -> bool:
+    """Whether a piece with this call's index is a new call. Servers reuse indexes, and repeat or omit ids."""
+    if not name or not call.name:
+        return bool(call_id and call.id and call_id != call.id and _is_whole(call) and arguments.strip())
+    if call_id and call.id and call_id != call.id:
+        return True
+    if name == call.name:
+        return _is_whole(call) and (arguments.lstrip().startswith("{") or not (call_id or arguments))
+    # With no arguments on either side, this is the rest of a name, unless it comes with a body of its own.
+    return bool(call.arguments or arguments.lstrip().startswith("{")) and not (
+        call_id and call_id == call.id and not call.arguments
+    )
+
+
+def _is_whole(call: DraftCall) -> bool:
+    if not call.arguments or not call.arguments[-1].rstrip().endswith(("}", "]")):
+        return False
+    try:
+        json.loads("".join(call.arguments))
+    except ValueError:
+        return False
+    return True
+
+
+def _usage(usage: dict[str, Any]) -> Usage:
+    details = usage.get("prompt_tokens_details") or {}
+    prompt = as_count(usage.get("prompt_tokens"))
+    # Gemini counts its thinking in the total only.
+    output = max(as_count(usage.get("completion_tokens")), as_count(usage.get("total_tokens")) - prompt)
+    cached = as_count(details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens"))
+    return Usage(prompt, output, cached, as_count(details.get("cache_write_tokens")))

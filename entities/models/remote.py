@@ -1,0 +1,220 @@
+"""One model call over HTTP: send, read the stream, and try again when that can help."""
+
+import asyncio
+import json
+import random
+import re
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import aiohttp
+from yarl import URL
+
+from entities.gates.redaction import MASK, Redactor
+from entities.models import failures
+from entities.models.connections import Connections, route
+from entities.models.draft import Draft, Oversized
+from entities.models.failures import Failure
+from entities.models.messages import ModelError, Reply, Request, TextSink
+from entities.models.sse import EventParser
+
+MAX_ERROR_BYTES = 64 * 1024
+MAX_SHOWN_CHARS = 600
+MAX_ADAPTATIONS = 8
+
+_PARTLY_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
+_HINTS = {
+    401: "Check the key that inference.api_key_env names.",
+    404: "Check inference.model and inference.base_url.",
+    **dict.fromkeys((301, 302, 303, 307, 308), "Redirects are not followed: correct inference.base_url."),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    attempts: int = 5
+    first_backoff_seconds: float = 0.5
+    max_retry_after_seconds: float = 120
+    call_seconds: float = 1800
+    """For one call with its retries; or twice the timeout, if that is longer."""
+    stream_bytes: int = 64 * 1024 * 1024
+    sleep: Callable[[float], Awaitable[None]] = asyncio.sleep
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    base_url: URL = field(repr=False)
+    api_key: str | None = field(repr=False)
+    timeout: float
+    proxy: str | None = field(repr=False)
+
+
+class Dialect(Protocol):
+    """One API's formats, for one model."""
+
+    path: str
+
+    def headers(self, api_key: str | None) -> Mapping[str, str]: ...
+
+    def body(self, request: Request) -> bytes: ...
+
+    def draft(self, request: Request, sink: TextSink) -> Draft: ...
+
+    def adapt(self, failure: Failure, request: Request) -> None:
+        """If the server refused something that can be left out or put another way, do so from now on."""
+
+
+class RemoteModel:
+    def __init__(
+        self, dialect: Dialect, endpoint: Endpoint, connections: Connections, limits: Limits
+    ) -> None:
+        self._dialect = dialect
+        self._endpoint = endpoint
+        self._connections = connections
+        self._limits = limits
+        self._url = route(endpoint.base_url, dialect.path)
+        self._headers = {"Content-Type": "application/json", **dialect.headers(endpoint.api_key)}
+
+    async def complete(self, request: Request, sink: TextSink) -> Reply:
+        seconds = max(self._limits.call_seconds, 2 * self._endpoint.timeout)
+        try:
+            async with asyncio.timeout(seconds):
+                return await self._persist(request, sink)
+        except TimeoutError:
+            raise self._error(ModelError, f"did not finish within {seconds:g} s.") from None
+        except Oversized as limit:
+            raise self._error(ModelError, f"sent a reply of {limit}.") from None
+
+    async def _persist(self, request: Request, sink: TextSink) -> Reply:
+        limits, body = self._limits, self._dialect.body(request)
+        attempts = adaptations = 0
+        while True:
+            draft = self._dialect.draft(request, sink)
+            try:
+                return await self._attempt(body, draft)
+            except Failure as caught:
+                failure = caught
+            finally:
+                if not draft.complete:
+                    draft.discard()
+            if not failure.may_pass:
+                self._dialect.adapt(failure, request)
+                # Compared by bytes: a call beside this one may have made the same adaptation first.
+                refused, body = body, self._dialect.body(request)
+                adaptations += 1
+                if body == refused or adaptations > MAX_ADAPTATIONS:
+                    raise self._give_up(failure, _HINTS.get(failure.status or 0, ""))
+                continue
+            attempts += 1
+            asked = failure.retry_after or 0
+            if asked > limits.max_retry_after_seconds:
+                raise self._give_up(failure, f"It asks for a wait of {asked:.0f} s; try again after that.")
+            if attempts == limits.attempts:
+                raise self._give_up(failure, f"Tried {attempts} times.")
+            backoff = limits.first_backoff_seconds * 2 ** (attempts - 1)
+            # The jitter only adds: a fleet that was refused together comes back apart, and never early.
+            await limits.sleep(max(asked, backoff) + random.uniform(0, backoff / 2))
+
+    async def _attempt(self, body: bytes, draft: Draft) -> Reply:
+        endpoint = self._endpoint
+        try:
+            async with (
+                asyncio.timeout(endpoint.timeout) as silence,
+                self._connections.session.post(
+                    self._url, data=body, headers=self._headers, proxy=endpoint.proxy, allow_redirects=False
+                ) as response,
+            ):
+                if response.status != 200:
+                    raise await _refusal(response)
+                await self._read(response, draft, silence)
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise self._error(ModelError, f"is not trusted: {error.certificate_error}") from None
+        except (aiohttp.ClientError, OSError) as error:
+            if not draft.complete:
+                raise Failure(None, self._explain(error)) from None
+        except BaseException:
+            draft.complete = False
+            raise
+        if not draft.complete:
+            raise Failure(None, "the stream ended before the reply did")
+        return draft.reply()
+
+    async def _read(self, response: aiohttp.ClientResponse, draft: Draft, silence: asyncio.Timeout) -> None:
+        """Events or one JSON document, told apart by the first byte since servers mislabel both."""
+        parser, document, size, streamed = EventParser(), bytearray(), 0, None
+        clock = asyncio.get_running_loop().time
+        async for chunk in response.content.iter_any():
+            size += len(chunk)
+            if size > self._limits.stream_bytes:
+                raise Oversized(f"more than {self._limits.stream_bytes} bytes")
+            if draft.closed:
+                continue  # read to the end, or the connection can't be used again
+            if streamed is None and (start := chunk.lstrip()):
+                streamed = start[:1] not in b"{[<"
+            if streamed:
+                _take_events(parser.feed(chunk), draft)
+            else:
+                document += chunk
+            silence.reschedule(clock() + (1 if draft.closed else self._endpoint.timeout))
+        if streamed:
+            _take_events(parser.close(), draft)
+        elif streamed is not None:
+            _take(draft.take_whole, bytes(document))
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, TimeoutError):
+            return f"it was silent for {self._endpoint.timeout:g} s (inference.timeout)"
+        if isinstance(error, aiohttp.ClientResponseError):  # its text holds the URL, or the proxy's
+            return f"{error.status} {error.message}"
+        if isinstance(error, aiohttp.InvalidURL):
+            return "its address, or the proxy's, is not a usable URL"
+        return str(error) or type(error).__name__
+
+    def _give_up(self, failure: Failure, advice: str) -> ModelError:
+        detail = self._redact(failure.detail)[:MAX_SHOWN_CHARS].rstrip(".") or "no reason given"
+        verb = f"answered {failure.status}" if failure.status else "failed"
+        return self._error(failure.kind, f"{verb}: {detail}. {advice}".rstrip())
+
+    def _error(self, kind: type[ModelError], what: str) -> ModelError:
+        return kind(f"The model server at {self._url.host_port_subcomponent} {what}")
+
+    def _redact(self, text: str) -> str:
+        redactor = Redactor()
+        for secret in (self._endpoint.api_key, self._url.password, *self._url.query.values()):
+            redactor.add(secret)
+        if key := self._endpoint.api_key:  # one too short for the redactor
+            text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", MASK, text)
+        return _PARTLY_MASKED_KEY.sub(MASK, redactor(text))
+
+
+async def _refusal(response: aiohttp.ClientResponse) -> Failure:
+    body = b""
+    with suppress(aiohttp.ClientPayloadError):  # the status and Retry-After still hold
+        while len(body) < MAX_ERROR_BYTES and (chunk := await response.content.readany()):
+            body += chunk
+    return failures.from_response(response.status, response.headers, body[:MAX_ERROR_BYTES], time.time())
+
+
+def _take_events(events: list[bytes], draft: Draft) -> None:
+    for data in events:
+        if data.strip() == b"[DONE]":
+            draft.complete = draft.closed = True
+        elif data and not draft.closed:
+            _take(draft.take_event, data)
+    draft.show()
+
+
+def _take(take: Callable[[dict[str, Any]], None], data: bytes) -> None:
+    text = data.decode(errors="replace")
+    try:
+        event = json.loads(text, strict=False)
+        if isinstance(event, list):  # Gemini wraps an error in a list
+            event = event[0]
+        if event.get("error") or event.get("object") == "error":
+            raise failures.from_event(event)
+        take(event)
+    except (ValueError, TypeError, LookupError, AttributeError, RecursionError):
+        raise Failure(None, f"it sent something that is not part of a reply: {text}") from None
