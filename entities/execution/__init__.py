@@ -1,0 +1,1 @@
+"""Where an Entity's commands run and its files are kept."""
