@@ -1,0 +1,130 @@
+"""Reads one public https page or endpoint."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from pydantic import Field, field_validator
+
+from entities.config.section import Switch
+from entities.tools.context import Context
+from entities.tools.excerpt import excerpt
+from entities.tools.family import Family
+from entities.tools.tool import Arguments, Result, ToolError, tool
+from entities.web.readable import Unreadable, html_to_markdown
+
+if TYPE_CHECKING:
+    from entities.web.client import Response
+
+MAX_KEPT_PAGES = 4
+MAX_PARSERS = 2
+MAX_SHOWN_URL_CHARS = 500
+
+_ACCEPT = "text/markdown, text/html;q=0.9, application/json;q=0.9, */*;q=0.8"
+_HTML = ("text/html", "application/xhtml+xml")
+_BINARY = ("image/", "audio/", "video/", "font/", "application/pdf")
+
+
+class FetchSettings(Switch):
+    path = "tools.fetch_url"
+
+    max_bytes: int = Field(5 * 2**20, ge=1, le=64 * 2**20, description="Of one response, once unpacked.")
+
+
+class Fetch(Arguments):
+    url: str = Field(description="Starts with https://")
+    offset: int = Field(0, ge=0, description="Where to read on, if the text was cut.")
+    raw: bool = Field(False, description="Return HTML as it is, not its main text.")
+    timeout: float = Field(22, gt=0, le=120, description="Seconds.")
+
+    @field_validator("url")
+    @classmethod
+    def _trim(cls, url: str) -> str:
+        return url.strip()
+
+
+@dataclass(frozen=True, slots=True)
+class _Page:
+    heading: str
+    text: str
+    ok: bool
+
+
+class _Reading:
+    """The latest pages, so that reading on costs no request and sees the same text."""
+
+    busy = False
+
+    def __init__(self) -> None:
+        self.parsers = asyncio.Semaphore(MAX_PARSERS)
+        self.pages: dict[tuple[str, bool], _Page] = {}
+
+    def keep(self, key: tuple[str, bool], page: _Page) -> None:
+        self.pages.pop(key, None)
+        self.pages[key] = page
+        if len(self.pages) > MAX_KEPT_PAGES:
+            del self.pages[next(iter(self.pages))]
+
+    async def close(self) -> None:
+        self.pages.clear()
+
+
+def _check_address(ctx: Context, call: Fetch) -> None:
+    """Nobody is asked to approve a URL that can't be fetched."""
+    from entities.web.client import client_for
+
+    client_for(ctx).check_url(call.url)
+
+
+@tool(Fetch, repeatable=True, untrusted=True, gate=_check_address)
+async def fetch_url(ctx: Context, call: Fetch) -> Result:
+    """Fetch a public https page or endpoint. A page comes back as its main text with links; JSON and plain
+    text come back as they are."""
+    reading = ctx.resources.get(_Reading, _Reading)
+    key = (call.url, call.raw)
+    page = reading.pages.get(key) if call.offset else None
+    page = page or await _load(ctx, call, reading.parsers)
+    if page.ok:
+        reading.keep(key, page)
+    return Result(excerpt(ctx, page.text, call.offset if page.ok else 0, page.heading), is_error=not page.ok)
+
+
+async def _load(ctx: Context, call: Fetch, parsers: asyncio.Semaphore) -> _Page:
+    from entities.web.client import client_for
+
+    response = await client_for(ctx).request(
+        "GET",
+        call.url,
+        headers={"Accept": _ACCEPT},
+        timeout_seconds=call.timeout,
+        max_bytes=ctx.entity.section(FetchSettings).max_bytes,
+    )
+    if response.media_type in _HTML and not call.raw:
+        async with parsers:
+            text = await _main_text(response)
+    else:
+        text = _plain_text(response)
+    heading = f"url: {ctx.redactor(response.url)[:MAX_SHOWN_URL_CHARS]}\nstatus: {response.status}\n\n"
+    return _Page(heading, text, response.ok)
+
+
+async def _main_text(response: "Response") -> str:
+    html = response.text.encode(errors="replace") if response.charset else response.body
+    try:
+        text = await html_to_markdown(html, response.url)
+    except Unreadable as error:
+        raise ToolError(f"Finding the page's text {error}. Call again with raw=true for its HTML.") from None
+    return text or "[The page has no readable text. It may need JavaScript; raw=true returns its HTML.]"
+
+
+def _plain_text(response: "Response") -> str:
+    kind, text = response.media_type, response.text
+    if "\0" in text or (kind.startswith(_BINARY) and not kind.endswith("+xml")):
+        raise ToolError(
+            f"The response (status {response.status}, {len(response.body):,} bytes of "
+            f"{kind[:80] or 'an unknown type'}) is not text, and fetch_url reads only text."
+        )
+    return text
+
+
+FAMILY = Family("Read a public https page or endpoint.", [fetch_url], switch=FetchSettings)

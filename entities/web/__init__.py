@@ -1,0 +1,1 @@
+"""Reaching the web: a guarded client, readable text, and search."""
