@@ -91,6 +91,7 @@ def _parse_front_matter(header: str) -> dict[str, Any]:
     """Every scalar stays text, so `name: 2048` and `description: no` mean what they say."""
     import yaml
 
+    header = header.replace("\xa0", " ")  # text pasted from a web page has no-break spaces
     try:
         depth = 0
         for event in yaml.parse(header, yaml.BaseLoader):
