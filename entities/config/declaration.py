@@ -10,6 +10,9 @@ from entities.config.servers import McpServer
 
 ID_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
 
+PERSONA = ("name", "personality", "values", "boundaries")
+"""The keys that a Player may change. `${…}` in them is only text."""
+
 S = TypeVar("S", bound=Section)
 
 
@@ -98,8 +101,8 @@ class Settings(Block):
     approval: Approval = Approval()
     security: Security = Security()
     deployment: Deployment = Deployment()
-    network: Network = Network()
-    players: Players = Players()
+    network: Network = Field(Network(), description="Fleet only.")
+    players: Players = Field(Players(), description="Fleet only.")
     mcp_servers: dict[str, McpServer] = {}
 
     merged: dict[str, Any] = Field({}, exclude=True)

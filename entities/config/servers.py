@@ -1,14 +1,22 @@
-"""How to reach an MCP server."""
+"""How to reach an MCP server. Entries pasted from another client's `mcpServers` block are understood."""
 
-from typing import Literal
+import re
+from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from entities.config.section import Block
 
+_KEYS = {"type": "transport", "transportType": "transport", "serverUrl": "url", "httpUrl": "url"}
+_OTHER_CLIENTS_KEYS = {"alwaysAllow", "autoApprove", "description", "disabled", "trust"}
+_STREAMABLE = re.compile(r"streamable[-_ ]?http")
+_EDITOR_PLACEHOLDER = re.compile(r"\$\{env:(\w+)\}")
+
 
 class McpServer(Block):
-    transport: Literal["stdio", "http", "sse"]
+    transport: Literal["stdio", "http", "sse"] = Field(
+        description="Default: stdio for a `command`, sse for a `url` that ends in /sse, else http."
+    )
     url: str | None = Field(None, description="For http and sse.")
     headers: dict[str, str] = Field({}, description="For http and sse. Write secrets as ${NAME}.")
     command: str | None = Field(None, description="For stdio.")
@@ -17,3 +25,62 @@ class McpServer(Block):
     inherit_env: list[str] = Field([], description="Names of variables passed on to the child.")
     cwd: str | None = Field(None, description="Where the child runs. Default: where the file was applied.")
     timeout: float = Field(120, gt=0, description="Seconds allowed for one call.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_pasted(cls, entry: Any) -> Any:
+        if not isinstance(entry, dict):
+            return entry
+        if is_disabled(entry):
+            raise ValueError("this server is marked `disabled`")
+        entry = respell_server(entry)
+        if "transport" not in entry:
+            if "command" not in entry and "url" not in entry:
+                raise ValueError("a server needs a `command` or a `url`")
+            is_sse = str(entry.get("url")).partition("?")[0].rstrip("/").endswith("/sse")
+            entry["transport"] = "stdio" if "command" in entry else "sse" if is_sse else "http"
+        return entry
+
+    @model_validator(mode="after")
+    def _fits_its_transport(self) -> Self:
+        needed, other = ("command", "url") if self.transport == "stdio" else ("url", "command")
+        if not getattr(self, needed):
+            raise ValueError(f"the transport {self.transport} needs a `{needed}`")
+        if getattr(self, other):
+            raise ValueError("a server has a `command` or a `url`, not both")
+        if self.url and not self.url.lower().startswith(("http://", "https://", "${")):
+            raise ValueError("`url` must start with http:// or https://")
+        return self
+
+
+def is_disabled(entry: dict[str, Any]) -> bool:
+    return str(entry.get("disabled")).lower() in ("true", "yes", "on")
+
+
+def respell_server(entry: dict[str, Any]) -> dict[str, Any]:
+    """The same entry in populace's words. It may be partial, as when an Entity amends its template's."""
+    ours = {
+        _KEYS[key] if key in _KEYS and not entry.get(_KEYS[key]) else key: value
+        for key, value in entry.items()
+        if key not in _OTHER_CLIENTS_KEYS and value not in (None, "")
+    }
+    if isinstance(transport := ours.get("transport"), str):
+        ours["transport"] = _transport(transport)
+        if _transport(str(ours.get("type"))) == ours["transport"]:
+            del ours["type"]
+    if isinstance(ours.get("args"), list):
+        ours["args"] = [_text(argument) for argument in ours["args"]]
+    for key in ("env", "headers"):
+        if isinstance(ours.get(key), dict):
+            ours[key] = {name: _text(value) for name, value in ours[key].items()}
+    return ours
+
+
+def _transport(spelling: str) -> str:
+    return _STREAMABLE.sub("http", spelling.strip().lower())
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, str):
+        return _EDITOR_PLACEHOLDER.sub(r"${\1}", value)
+    return str(value).lower() if isinstance(value, bool | int | float) else value

@@ -1,0 +1,1 @@
+"""What the store knows of the fleet's declarations: Entities, templates, skills, servers and grants."""

@@ -1,0 +1,64 @@
+"""Applies a bundle of files to the store: all of them, or none.
+
+Parsing and checking take long, so they work on a copy of the catalog and hold no lock. The commit is short.
+It first makes sure that what the plan rests on still stands; if not, the plan is made again.
+"""
+
+import asyncio
+from collections.abc import Mapping
+
+from entities.catalog.changes import Changes
+from entities.catalog.entities import undeclare
+from entities.catalog.grants import drop_server, drop_skill
+from entities.catalog.plan import Plan, plan
+from entities.catalog.rows import LOCK, EntityRow, Shared, read_entities, read_shared
+from entities.config.files import Bundle
+from entities.errors import Conflict
+from entities.store.database import Database, Tx
+
+ATTEMPTS = 4
+
+
+async def apply(store: Database, bundle: Bundle, *, prune: bool = False, dry_run: bool = False) -> Changes:
+    for _ in range(ATTEMPTS):
+        shared, entities = await store.read(lambda tx: (read_shared(tx), read_entities(tx)))
+        planned = await asyncio.to_thread(plan, bundle, shared, entities, prune=prune)
+        planned.changes.dry_run = dry_run
+        if dry_run or not planned.changes.changes or await store.write(commit, planned, shared, entities):
+            return planned.changes
+    raise Conflict("The fleet's declarations kept changing meanwhile, so nothing was applied. Try again.")
+
+
+def commit(tx: Tx, planned: Plan, shared: Shared, entities: Mapping[str, EntityRow]) -> bool:
+    """Returns False, having written nothing, if the catalog is no longer the one that was planned on."""
+    tx.lock(LOCK)
+    reaches_all = planned.shared != shared
+    ids = None if reaches_all else [*planned.writes.rows, *planned.pruned]
+    expected = entities if ids is None else {id: entities[id] for id in ids if id in entities}
+    if read_shared(tx) != shared or read_entities(tx, ids) != expected:
+        return False
+    planned.writes.write(tx)
+    undeclare(tx, planned.pruned)
+    if reaches_all:
+        _write_shared(tx, shared, planned.shared)
+    return True
+
+
+def _write_shared(tx: Tx, old: Shared, new: Shared) -> None:
+    for kind, name in old.documents.keys() - new.documents.keys():
+        tx.run("DELETE FROM documents WHERE kind = ? AND name = ?", kind, name)
+        if kind == "skill":
+            drop_skill(tx, name)
+    tx.many(
+        "INSERT INTO documents (kind, name, body) VALUES (?, ?, ?)"
+        " ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body",
+        [(*key, body) for key, body in new.documents.items() if old.documents.get(key) != body],
+    )
+    for name in old.servers.keys() - new.servers.keys():
+        drop_server(tx, name)
+    tx.many(
+        "INSERT INTO servers (name, source, owner, body, base_dir) VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT (name) DO UPDATE SET body = excluded.body, base_dir = excluded.base_dir",
+        [(name, *row) for name, row in new.servers.items() if old.servers.get(name) != row],
+    )
+    tx.run("UPDATE fleet SET revision = revision + 1")

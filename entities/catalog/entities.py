@@ -1,0 +1,123 @@
+"""Declares, changes and deletes one Entity, as the bridge does."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from entities.catalog.read import revision
+from entities.catalog.rows import LOCK, EntityRow, EntityWrites, encode, read_entities, read_shared
+from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
+from entities.config.declaration import PERSONA
+from entities.config.granting import is_pattern
+from entities.config.layout import layout
+from entities.config.problems import Document, listed, shown
+from entities.errors import ConfigError, NotFound, NotOperator, TooLarge
+from entities.origin import Role
+from entities.store.database import Tx
+
+MAX_DECLARATION_CHARS = 2**20
+
+_STATUS_KEYS = ("state", "epoch", "pid", "node_ip")
+"""GET shows these beside the declaration, so they come back with it."""
+
+
+def document(tx: Tx, id: str) -> dict[str, Any]:
+    """The Entity as it was declared: without its templates and defaults, and with its `${NAME}`s unread."""
+    if not is_name(id) or (row := read_entities(tx, [id]).get(id)) is None:
+        raise no_such_entity(id)
+    return {"id": id, **json.loads(row.declaration)}
+
+
+def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, role: Role) -> bool:
+    """Returns True if the Entity is new. One that exists keeps its `base_dir`, and so its workspace."""
+    tx.lock(LOCK)
+    if not is_name(id):
+        raise ConfigError(f"`{shown(id)}` is not an id: {NAME_RULE}")
+    if not isinstance(document, Mapping):
+        raise ConfigError('A declaration is a JSON object, such as {"name": "Ada"}.')
+    body = {key: value for key, value in document.items() if key not in _STATUS_KEYS}
+    if body.pop("id", None) not in (id, None):
+        raise ConfigError(f"The declaration's `id` must be {id}, as in the address, or be left out.")
+    old = read_entities(tx, [id]).get(id)
+    before = json.loads(old.declaration) if old else {}
+    if role != "operator":
+        if role != "player" or old is None:
+            raise NotOperator("Only an Operator may declare an Entity.")
+        body = _as_a_player_may(body, before)
+
+    resolver = read_shared(tx, skill_bodies=False).resolver(layout(), {})
+    cleaned = clean(Document(body, id), "entity", resolver.layout.shape, Notes())
+    if role == "player":
+        persona = {key: value for key, value in cleaned.body.items() if key in PERSONA}
+        cleaned = Document({key: value for key, value in before.items() if key not in PERSONA} | persona, id)
+    resolved = resolver.resolve(id, cleaned, excused=before.get("grants", ()))
+    for grant in set(cleaned.body.get("grants", ())) - set(before.get("grants", ())):
+        check_peer(tx, grant, id)
+    declaration = old.declaration if old and cleaned.body == before else encode(cleaned.body)
+    if len(declaration) > MAX_DECLARATION_CHARS and (old is None or len(declaration) > len(old.declaration)):
+        raise TooLarge("A declaration may hold 1 MiB at most.")
+    new = EntityRow(
+        resolved.merged["name"],
+        declaration,
+        old.source if old else "api",
+        old.base_dir if old else str(base_dir),
+        old.declared_grants if old and role == "player" else encode(resolved.grants),
+    )
+    if new != old:
+        writes = EntityWrites()
+        writes.add(id, old, new)
+        writes.write(tx)
+    return old is None
+
+
+def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
+    """Without `purge` its history stays, for when the id is declared again. Its folder is the caller's."""
+    tx.lock(LOCK)
+    if not is_name(id) or not (
+        tx.one("SELECT 1 FROM entities WHERE id = ?", id) if purge else revision(tx, id)
+    ):
+        raise no_such_entity(id)
+    if purge:
+        from entities.store.actors import fence_all
+
+        fence_all(tx, id)
+        tx.run("DELETE FROM entities WHERE id = ?", id)
+    else:
+        undeclare(tx, [id])
+
+
+def undeclare(tx: Tx, ids: Sequence[str]) -> None:
+    for id in ids:
+        from entities.store.inbox import cancel_all
+
+        cancel_all(tx, id, time.time())
+    rows = [(id,) for id in ids]
+    tx.many("DELETE FROM grants WHERE entity = ?", rows)
+    tx.many(
+        "UPDATE entities SET declaration = NULL, declared_grants = '[]', revision = revision + 1 WHERE id = ?",
+        rows,
+    )
+
+
+def check_peer(tx: Tx, grant: str, holder: str) -> None:
+    """An `entity:` grant names a declared Entity, unless it is a pattern."""
+    kind, _, id = grant.partition(":")
+    if kind == "entity" and not is_pattern(id) and id != holder and revision(tx, id) is None:
+        raise ConfigError(f"`{shown(grant)}` names no Entity.")
+
+
+def no_such_entity(id: str) -> NotFound:
+    return NotFound(f"There is no Entity `{shown(id)}`. `populace status` lists them.")
+
+
+def _as_a_player_may(body: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:
+    """The persona that results. What a Player leaves out stays as it was."""
+    if others := [
+        shown(key) for key, value in body.items() if key not in PERSONA and value != before.get(key)
+    ]:
+        raise NotOperator(
+            f"Only an Operator may change {listed(others)}. A Player may change {listed(PERSONA)}."
+        )
+    return {key: value for key, value in {**before, **body}.items() if key in PERSONA}

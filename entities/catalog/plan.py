@@ -1,0 +1,249 @@
+"""Works out what a bundle changes, given the catalog as it was. This touches no store."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from entities.catalog.changes import Change, Changes, differing_keys
+from entities.catalog.read import DEFAULTS
+from entities.catalog.rows import EntityRow, EntityWrites, ServerRow, Shared, encode, stored
+from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
+from entities.config.files import Bundle, File
+from entities.config.granting import is_pattern
+from entities.config.layout import layout
+from entities.config.merging import as_settings
+from entities.config.parsing import parse
+from entities.config.problems import Document, Problems, did_you_mean, listed, shown
+from entities.config.resolving import Resolved, Resolver
+from entities.errors import ConfigError
+
+
+@dataclass(slots=True)
+class Plan:
+    shared: Shared
+    """As it will be."""
+    writes: EntityWrites = field(default_factory=EntityWrites)
+    pruned: list[str] = field(default_factory=list)
+    declared: dict[str, str] = field(default_factory=dict)
+    """The Entities in the files, and where each stands."""
+    changes: Changes = field(default_factory=Changes)
+    notes: Notes = field(default_factory=Notes)
+
+
+def plan(
+    bundle: Bundle,
+    shared: Shared,
+    entities: Mapping[str, EntityRow],
+    *,
+    prune: bool = False,
+    watch: Callable[[str, Resolved], None] = lambda id, resolved: None,
+) -> Plan:
+    """`watch` is shown each Entity in the files, once it has passed its own checks."""
+    return _Planner(bundle, shared, entities, prune, watch).run()
+
+
+class _Planner:
+    def __init__(
+        self,
+        bundle: Bundle,
+        shared: Shared,
+        entities: Mapping[str, EntityRow],
+        prune: bool,
+        watch: Callable[[str, Resolved], None],
+    ) -> None:
+        self._bundle, self._old, self._entities, self._prune, self._watch = (
+            bundle,
+            shared,
+            entities,
+            prune,
+            watch,
+        )
+        self._layout = layout()
+        self._plan = Plan(Shared(dict(shared.documents), dict(shared.servers)))
+        self._fresh: dict[tuple[str, str], Document] = {}
+        self._warned: dict[str, list[str]] = defaultdict(list)
+        """For each warning, the Entities that it is about."""
+        self._peers: dict[str, str] = {}
+        """Each id in an `entity:` grant, and where it stands. It may be declared further on."""
+
+    def run(self) -> Plan:
+        resolver = self._take_shared()
+        with Problems() as problems:
+            for file in self._bundle.files:
+                if file.kind == "entities":
+                    with problems.gather():
+                        self._take_entities(file, resolver, problems)
+        others = {id: row for id, row in self._entities.items() if id not in self._plan.declared}
+        if self._prune:
+            self._plan.pruned = [id for id, row in others.items() if row.source == "file"]
+        for id in self._plan.pruned:
+            del others[id]
+            self._plan.changes.changes.append(Change(action="removed", kind="entity", name=id))
+        with Problems() as problems:
+            self._check_peers(others, problems)
+            for id, row in others.items() if self._plan.shared != self._old else ():
+                with problems.gather():
+                    resolved = resolver.resolve(id, stored(row.declaration, f"Entity {id}"))
+                    self._record(id, resolved, row)
+        if self._prune and self._bundle.has_folder:
+            self._prune_documents({**others, **self._plan.writes.rows}, resolver)
+        self._plan.changes.changes[:0] = self._shared_changes()
+        self._plan.changes.warnings += self._warnings()
+        return self._plan
+
+    def _take_shared(self) -> Resolver:
+        documents = self._plan.shared.documents
+        with Problems() as problems:
+            for file in self._bundle.files:
+                if file.kind != "entities":
+                    with problems.gather():
+                        self._take_document(file)
+            for name, skill in self._bundle.skills.items():
+                if not is_name(name):
+                    problems.add(f"skills/{shown(name)}: not a skill's name: {NAME_RULE}")
+                documents["skill", name] = encode(skill)
+        if defaults := self._fresh.get(DEFAULTS):
+            self._plan.shared.resolver(self._layout, self._fresh).check_defaults()
+            self._take_servers(defaults)
+        resolver = self._plan.shared.resolver(self._layout, self._fresh)
+        with Problems() as problems:
+            for name, template in resolver.templates.items():
+                with problems.gather():
+                    resolver.resolve(name, template)
+        return resolver
+
+    def _take_document(self, file: File) -> None:
+        key = DEFAULTS if file.kind == "defaults" else (file.kind, file.name)
+        if key in self._fresh:
+            raise ConfigError(
+                f"{file.path}: {self._fresh[key].source} takes the same place. Keep one of them."
+            )
+        if not is_name(key[1]):
+            raise ConfigError(f"{file.path}: not a template's name: {NAME_RULE}")
+        documents = parse(file.text, file.path)
+        document = next(documents, Document({}, file.path))
+        if second := next(documents, None):
+            raise ConfigError(second.problem((), "this file takes one document, and this is a second"))
+        kind = "defaults" if file.kind == "defaults" else "template"
+        document = self._fresh[key] = clean(document, kind, self._layout.shape, self._plan.notes)  # type: ignore[arg-type]
+        self._plan.shared.documents[key] = _unless_same(self._old.documents.get(key), document.body)
+
+    def _take_servers(self, defaults: Document) -> None:
+        servers = self._plan.shared.servers
+        for name in [name for name, server in servers.items() if server.source == "file"]:
+            del servers[name]
+        with Problems() as problems:
+            for name, server in as_settings(defaults.body).mcp_servers.items():
+                if name in servers:
+                    taken = (
+                        "a server of this name was registered through the API. Remove it, or rename this one."
+                    )
+                    problems.add(defaults.problem(("mcp_servers", name), taken))
+                servers[name] = ServerRow("file", None, encode(server.model_dump()), self._bundle.base_dir)
+
+    def _take_entities(self, file: File, resolver: Resolver, problems: Problems) -> None:
+        document, name = None, file.name
+        for document in parse(file.text, file.path):
+            with problems.gather():
+                self._take_entity(
+                    name, clean(document, "entity", self._layout.shape, self._plan.notes), resolver
+                )
+        if document is None:
+            self._plan.changes.warnings.append(f"{file.path} declares nothing")
+
+    def _take_entity(self, file_name: str, document: Document, resolver: Resolver) -> None:
+        where = ("id",) if "id" in document.body else ()
+        id = document.body.pop("id", file_name)
+        if not is_name(id):
+            fix = "" if where else ". Rename the file, or give an `id`."
+            raise ConfigError(document.problem(where, f"`{shown(str(id))}` is not an id: {NAME_RULE}{fix}"))
+        if first := self._plan.declared.get(id):
+            raise ConfigError(
+                document.problem(where, f"`{id}` is also declared at {first}. Give each its own `id`.")
+            )
+        self._plan.declared[id] = document.problem((), "")
+        resolved = resolver.resolve(id, document)
+        old = self._entities.get(id)
+        declaration = _unless_same(old and old.declaration, document.body)
+        if not self._record(id, resolved, EntityRow("", declaration, "file", self._bundle.base_dir, "")):
+            self._plan.changes.unchanged += 1
+        if not resolved.grants and old is None:
+            self._warned["no grants, and so only the tools that are always on"].append(id)
+        for grant in resolver.switched_off(resolved):
+            self._warned[f"`{grant}` is granted, but gives nothing until it has `enabled: true`"].append(id)
+        for index, grant in enumerate(resolved.merged.get("grants", ())):
+            if grant.startswith("entity:") and not is_pattern(grant) and not resolved.grants_from.stored:
+                self._peers[grant.removeprefix("entity:")] = resolved.grants_from.problem(
+                    ("grants", index), ""
+                )
+        self._watch(id, resolved)
+
+    def _record(self, id: str, resolved: Resolved, row: EntityRow) -> bool:
+        old = self._entities.get(id)
+        new = row._replace(name=resolved.merged["name"], declared_grants=encode(resolved.grants))
+        if new == old:
+            return False
+        details = self._plan.writes.add(id, old, new)
+        if old:
+            details[:0] = differing_keys(json.loads(old.declaration), json.loads(new.declaration))
+            details += [f"relative paths now start from {new.base_dir}"] * (old.base_dir != new.base_dir)
+            details += ["now from a file"] * (old.source != new.source)
+        change = Change(action="changed" if old else "added", kind="entity", name=id, details=details)
+        self._plan.changes.changes.append(change)
+        return True
+
+    def _check_peers(self, others: Mapping[str, EntityRow], problems: Problems) -> None:
+        for id, place in self._peers.items():
+            if id not in self._plan.declared and id not in others:
+                hint = did_you_mean(id, [*self._plan.declared, *others][:1000])
+                problems.add(f"{place}: `entity:{shown(id)}` names no Entity.{hint}")
+
+    def _prune_documents(self, rows: Mapping[str, EntityRow], resolver: Resolver) -> None:
+        """Templates and skills that left the folder go too, once no declaration needs them."""
+        rows = {id: self._entities[id] for id in self._plan.declared if id not in rows} | dict(rows)
+        keep = {DEFAULTS, *self._fresh, *(("skill", name) for name in self._bundle.skills)}
+        if keep >= self._plan.shared.documents.keys():
+            return
+        bodies = [
+            *(json.loads(row.declaration) for row in rows.values()),
+            *(d.body for d in self._fresh.values()),
+        ]
+        for body in bodies:  # the list grows by each template that is kept
+            keep.update(
+                ("skill", grant[6:]) for grant in body.get("grants", ()) if grant.startswith("skill:")
+            )
+            if (name := body.get("extends")) and ("template", name) not in keep:
+                keep.add(("template", name))
+                bodies.append(resolver.templates[name].body)
+        documents = {key: body for key, body in self._plan.shared.documents.items() if key in keep}
+        self._plan.shared = replace(self._plan.shared, documents=documents)
+
+    def _shared_changes(self) -> Iterator[Change]:
+        def bodies(shared: Shared) -> dict[tuple[str, str], str]:
+            servers = {("server", name): encode(_described(row)) for name, row in shared.servers.items()}
+            return shared.documents | servers
+
+        old, new = bodies(self._old), bodies(self._plan.shared)
+        for (kind, name), body in {**old, **new}.items():
+            if (kind, name) not in new or (kind, name) not in old:
+                yield Change(action="added" if (kind, name) in new else "removed", kind=kind, name=name)
+            elif body != old[kind, name]:
+                details = list(differing_keys(json.loads(old[kind, name]), json.loads(body)))
+                yield Change(action="changed", kind=kind, name=name, details=details)
+
+    def _warnings(self) -> Iterator[str]:
+        for source, keys in self._plan.notes.unused.items():
+            yield f"{source}: populace has no use for {listed(keys, 60)}"
+        for warning, ids in self._warned.items():
+            yield f"{listed(ids)}: {warning}"
+
+
+def _described(server: ServerRow) -> dict[str, object]:
+    return {**json.loads(server.body), "base_dir": server.base_dir}
+
+
+def _unless_same(old: str | None, body: object) -> str:
+    """The same keys in another order are no change."""
+    new = encode(body)
+    return old if old and (old == new or json.loads(old) == body) else new

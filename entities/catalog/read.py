@@ -1,0 +1,40 @@
+"""What an Entity reads as it wakes. Nothing here imports YAML or a tool family."""
+
+import json
+from typing import Any
+
+from entities.config.declaration import Declaration, Settings
+from entities.config.merging import as_declaration, as_settings, merge_entity
+from entities.store.database import Tx
+
+DEFAULTS = ("defaults", "default")
+"""The kind and name of `default.yaml` among the documents."""
+
+
+def revision(tx: Tx, id: str) -> tuple[int, int] | None:
+    """Changes whenever the Entity's declaration or grants may have. None if it is not declared."""
+    row = tx.one(
+        "SELECT entities.revision AS own, fleet.revision AS shared FROM entities, fleet"
+        " WHERE entities.id = ? AND declaration IS NOT NULL",
+        id,
+    )
+    return (row["own"], row["shared"]) if row else None
+
+
+def load_declaration(tx: Tx, id: str) -> Declaration | None:
+    row = tx.one("SELECT declaration, base_dir FROM entities WHERE id = ? AND declaration IS NOT NULL", id)
+    if row is None:
+        return None
+    layers = [json.loads(row["declaration"])]
+    while template := layers[0].get("extends"):
+        layers.insert(0, _document(tx, "template", template))
+    return as_declaration(merge_entity(id, _document(tx, *DEFAULTS), layers), row["base_dir"])
+
+
+def load_settings(tx: Tx) -> Settings:
+    return as_settings(_document(tx, *DEFAULTS))
+
+
+def _document(tx: Tx, kind: str, name: str) -> dict[str, Any]:
+    body = tx.value("SELECT body FROM documents WHERE kind = ? AND name = ?", kind, name)
+    return json.loads(body) if body else {}

@@ -1,0 +1,136 @@
+"""The catalog's rows, read and written in bulk."""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from entities.catalog.read import DEFAULTS
+from entities.config.granting import Grantable
+from entities.config.layout import Layout
+from entities.config.problems import Document
+from entities.config.resolving import Resolver
+from entities.store.database import Tx
+
+LOCK = "catalog"
+"""Taken by every transaction that changes a declaration, a grant or a server."""
+
+_PAGE_ROWS = 2000  # between pages PostgreSQL sees the transaction at work, and so does not end it as frozen
+
+
+class EntityRow(NamedTuple):
+    name: str
+    declaration: str
+    source: str
+    base_dir: str
+    declared_grants: str
+
+
+class ServerRow(NamedTuple):
+    source: str
+    owner: str | None
+    body: str
+    base_dir: str
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """What every declaration draws on."""
+
+    documents: dict[tuple[str, str], str] = field(default_factory=dict)
+    servers: dict[str, ServerRow] = field(default_factory=dict)
+
+    def names(self, kind: str) -> list[str]:
+        return [name for found, name in self.documents if found == kind]
+
+    def resolver(self, layout: Layout, fresh: Mapping[tuple[str, str], Document]) -> Resolver:
+        """`fresh` holds those of the documents that come from files, and so know their lines."""
+
+        def document(key: tuple[str, str], label: str) -> Document:
+            return fresh.get(key) or stored(self.documents.get(key, "{}"), label)
+
+        templates = {
+            name: document(("template", name), f"template {name}") for name in self.names("template")
+        }
+        servers = {name for name, server in self.servers.items() if server.owner is None}
+        grantable = Grantable(layout.families, servers, set(self.names("skill")))
+        return Resolver(layout, document(DEFAULTS, "default.yaml"), templates, grantable)
+
+
+def encode(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def stored(body: str, label: str) -> Document:
+    return Document(json.loads(body), f"the stored {label}", stored=True)
+
+
+def read_shared(tx: Tx, *, skill_bodies: bool = True) -> Shared:
+    body = "body" if skill_bodies else "CASE kind WHEN 'skill' THEN '' ELSE body END AS body"
+    documents = tx.all(f"SELECT kind, name, {body} FROM documents")
+    servers = tx.all("SELECT name, source, owner, body, base_dir FROM servers")
+    return Shared(
+        {(row["kind"], row["name"]): row["body"] for row in documents},
+        {row["name"]: ServerRow(*map(row.__getitem__, ServerRow._fields)) for row in servers},
+    )
+
+
+def read_entities(tx: Tx, ids: Collection[str] | None = None) -> dict[str, EntityRow]:
+    """The declared Entities: all of them, or those among `ids`."""
+    select = f"SELECT id, {', '.join(EntityRow._fields)} FROM entities WHERE declaration IS NOT NULL AND"
+
+    def pages() -> Iterator[list[Mapping[str, Any]]]:
+        if ids is None:
+            after = ""
+            while page := tx.all(f"{select} id > ? ORDER BY id LIMIT {_PAGE_ROWS}", after):
+                after = page[-1]["id"]
+                yield page
+        else:
+            wanted = list(ids)
+            for start in range(0, len(wanted), _PAGE_ROWS):
+                some = wanted[start : start + _PAGE_ROWS]
+                yield tx.all(f"{select} id IN ({', '.join('?' * len(some))})", *some)
+
+    return {
+        row["id"]: EntityRow(*map(row.__getitem__, EntityRow._fields)) for page in pages() for row in page
+    }
+
+
+@dataclass(slots=True)
+class EntityWrites:
+    rows: dict[str, EntityRow] = field(default_factory=dict)
+    granted: list[tuple[str, str]] = field(default_factory=list)
+    revoked: list[tuple[str, str]] = field(default_factory=list)
+
+    def add(self, id: str, old: EntityRow | None, new: EntityRow) -> list[str]:
+        """Only the grants that changed in the declaration change, so one revoked by hand stays revoked.
+
+        Returns them, marked + and -.
+        """
+        self.rows[id] = new
+        before, after = (
+            set(json.loads(old.declared_grants) if old else ()),
+            set(json.loads(new.declared_grants)),
+        )
+        granted, revoked = sorted(after - before), sorted(before - after)
+        self.granted += [(id, grant) for grant in granted]
+        self.revoked += [(id, grant) for grant in revoked]
+        return [f"+{grant}" for grant in granted] + [f"-{grant}" for grant in revoked]
+
+    def write(self, tx: Tx) -> None:
+        updates = ", ".join(f"{column} = excluded.{column}" for column in EntityRow._fields)
+        _insert(
+            tx,
+            f"entities (id, {', '.join(EntityRow._fields)})",
+            [(id, *row) for id, row in self.rows.items()],
+            f"ON CONFLICT (id) DO UPDATE SET {updates}, revision = entities.revision + 1",
+        )
+        tx.many("DELETE FROM grants WHERE entity = ? AND name = ?", self.revoked)
+        _insert(tx, "grants (entity, name)", self.granted, "ON CONFLICT DO NOTHING")
+
+
+def _insert(tx: Tx, into: str, rows: list[Any], conflict: str) -> None:
+    for start in range(0, len(rows), 500):
+        some = rows[start : start + 500]
+        marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+        tx.run(f"INSERT INTO {into} VALUES {marks} {conflict}", *(value for row in some for value in row))

@@ -1,0 +1,78 @@
+"""What a grant may name, and what a declaration grants."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from entities.config.problems import did_you_mean, find, shown
+from entities.tools.family import ALWAYS, BUNDLES, Family
+
+MAX_GRANT_CHARS = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Grantable:
+    families: Mapping[str, Family]
+    servers: Collection[str]
+    skills: Collection[str]
+
+    def builtin(self) -> list[str]:
+        plain = [name for name, family in self.families.items() if not family.targeted and name != ALWAYS]
+        return sorted([*plain, *BUNDLES])
+
+    def fault(self, grant: str, own_servers: Collection[str] = ()) -> str | None:
+        """Why this grant names nothing, if so. A server's tools are not known until it runs."""
+        name, colon, target = grant.partition(":")
+        family = self.families.get(name)
+        if len(grant) > MAX_GRANT_CHARS or not grant.isprintable():
+            return f"a grant is one line of at most {MAX_GRANT_CHARS} characters"
+        if family and family.targeted:
+            if not target or grant.endswith("/"):
+                return f"`{shown(grant)}` needs a name after it, as in `{name}:<name>`"
+            server = server_of(grant)
+            if server is not None and server not in self.servers and server not in own_servers:
+                hint = did_you_mean(server, [*self.servers, *own_servers])
+                return f"`{shown(grant)}` names no server in `mcp_servers`, nor one an Operator registered.{hint}"
+            if name == "skill" and target not in self.skills:
+                return f"`{shown(grant)}` names no folder in skills/.{did_you_mean(target, self.skills)}"
+            return None
+        if not colon and (name in BUNDLES or (family and name != ALWAYS)):
+            return None
+        return f"`{shown(grant)}` is not a grant.{self._hint(grant)}"
+
+    def _hint(self, grant: str) -> str:
+        for name, family in self.families.items():
+            if any(tool.name == grant for tool in family.tools):
+                return " It needs none." if name == ALWAYS else f" That tool comes with `{name}`."
+        known = [*self.builtin(), *(f"mcp:{name}" for name in self.servers)]
+        known += [f"skill:{name}" for name in self.skills]
+        return did_you_mean(grant, known) or f" The built-in ones are {', '.join(self.builtin())}."
+
+
+def implied_grants(own: Mapping[str, Any], families: Mapping[str, Family]) -> Iterator[str]:
+    """What is granted without `grants`. `own` is an Entity merged with its templates, without the defaults."""
+    for name, family in families.items():
+        if family.switch and not family.targeted and find(own, [*family.switch.path.split("."), "enabled"]):
+            yield name
+    if find(own, ("tools", "execution", "allow_local")):
+        yield "sandbox"
+    yield from (f"mcp:{name}" for name in own.get("mcp_servers", ()))
+
+
+def server_of(grant: str) -> str | None:
+    return grant.removeprefix("mcp:").partition("/")[0] if grant.startswith("mcp:") else None
+
+
+def covers(wide: str, grant: str) -> bool:
+    """Whether holding `wide` gives all that `grant` does."""
+    return (
+        wide == grant
+        or grant in BUNDLES.get(wide, ())
+        or wide == f"mcp:{server_of(grant)}"
+        or (wide.startswith("entity:") and not is_pattern(grant) and fnmatchcase(grant, wide))
+    )
+
+
+def is_pattern(grant: str) -> bool:
+    return any(sign in grant for sign in "*?[")

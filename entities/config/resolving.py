@@ -1,0 +1,143 @@
+"""Checks a cleaned document together with the templates and defaults that lie under it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from entities.config.granting import Grantable, implied_grants
+from entities.config.layout import Layout
+from entities.config.merging import merge, merge_entity
+from entities.config.problems import Document, KeyPath, Problems, did_you_mean, find, shown
+from entities.config.section import Block
+from entities.errors import ConfigError
+from entities.tools.family import families_of
+
+MAX_TEMPLATES_DEEP = 16
+
+_WORDING = {
+    "missing": "this key is required",
+    "model_type": "expected keys under this one",
+    "dict_type": "expected keys under this one",
+    "list_type": "expected a list, such as [a, b]",
+    "string_type": "expected text. Put quotes around text that holds `: ` or starts with [ or {.",
+    "bool_parsing": "expected true or false",
+    "int_parsing": "expected a whole number, in digits only",
+    "float_parsing": "expected a number, such as 0.5",
+    "string_too_short": "must not be empty",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Resolved:
+    merged: dict[str, Any]
+    checked: Block
+    """With every default filled in."""
+    grants: list[str]
+    """Sorted."""
+    grants_from: Document
+    """The document whose `grants` counted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Resolver:
+    layout: Layout
+    defaults: Document
+    templates: Mapping[str, Document]
+    grantable: Grantable
+
+    def check_defaults(self) -> None:
+        self._validate({**self.defaults.body, "id": "default", "name": "default"}, [self.defaults])
+
+    def resolve(self, id: str, document: Document, *, excused: Sequence[str] = ()) -> Resolved:
+        """A grant that names nothing is an error, unless it is `excused` or stored. Those are left out."""
+        layers = self._layers(document)
+        own = merge(layer.body for layer in layers)
+        merged = merge_entity(id, self.defaults.body, [own])
+        checked = self._validate(merged, [self.defaults, *layers])
+        own_servers = own.get("mcp_servers", {})
+        grants = set(implied_grants(own, self.layout.families))
+        grants_from = _giver(("grants",), layers)
+        with Problems() as problems:
+            for index, grant in enumerate(own.get("grants", ())):
+                if (fault := self.grantable.fault(grant, own_servers)) is None:
+                    grants.add(grant)
+                elif not grants_from.stored and grant not in excused:
+                    problems.add(grants_from.problem(("grants", index), fault))
+            for name in own_servers:
+                if name in self.grantable.servers:
+                    problems.add(_problem(("mcp_servers", name), layers, _SHARED.format(name)))
+            mode = ("deployment", "mode")
+            if find(self.defaults.body, mode) == "cloud" and find(own, mode) == "local":
+                problems.add(
+                    _problem(mode, layers, "default.yaml says `cloud`, which holds for every Entity")
+                )
+            if not merged["name"].strip() or len(merged["name"].splitlines()) > 1:
+                problems.add(_problem(("name",), layers, "a name is one line of text"))
+        return Resolved(merged, checked, sorted(grants), grants_from)
+
+    def switched_off(self, resolved: Resolved) -> list[str]:
+        """The grants that give nothing, because their families are not enabled."""
+
+        def is_off(name: str) -> bool:
+            switch = (family := self.layout.families.get(name)) and family.switch
+            return (
+                switch is not None and not reduce(getattr, switch.path.split("."), resolved.checked).enabled
+            )  # type: ignore[attr-defined]
+
+        return [grant for grant in resolved.grants if all(map(is_off, families_of(grant)))]
+
+    def _layers(self, document: Document) -> list[Document]:
+        layers, names = [document], list[str]()
+        while name := layers[0].body.get("extends"):
+            if not isinstance(name, str):
+                fault = "expected the name of one template"
+            elif name not in self.templates:
+                fault = f"there is no templates/{shown(name)}.yaml.{did_you_mean(name, self.templates)}"
+            elif name in names:
+                fault = f"templates extend each other in a circle: {' > '.join([*names[names.index(name) :], name])}"
+            elif len(names) == MAX_TEMPLATES_DEEP:
+                fault = f"more than {MAX_TEMPLATES_DEEP} templates extend one another"
+            else:
+                names.append(name)
+                layers.insert(0, self.templates[name])
+                continue
+            raise ConfigError(layers[0].problem(("extends",), fault))
+        return layers
+
+    def _validate(self, merged: Mapping[str, Any], layers: Sequence[Document]) -> Block:
+        try:
+            return self.layout.model.model_validate(merged)
+        except ValidationError as error:
+            details = error.errors(include_url=False)
+        with Problems() as problems:
+            for detail in details:
+                problems.add(_problem(detail["loc"], layers, _reword(detail)))
+        raise AssertionError("a ValidationError holds at least one error")
+
+
+_SHARED = "the fleet has a shared server of this name. Rename this one, or grant `mcp:{}` in its place."
+
+
+def _giver(path: KeyPath, layers: Sequence[Document]) -> Document:
+    """The topmost layer that says the most about this path."""
+    for length in range(len(path), 0, -1):
+        for layer in reversed(layers):
+            if layer.holds(path[:length]):
+                return layer
+    return layers[-1]
+
+
+def _problem(path: KeyPath, layers: Sequence[Document], message: str) -> str:
+    return _giver(path, layers).problem(path, message)
+
+
+def _reword(detail: ErrorDetails) -> str:
+    """The value is never repeated: it may be a secret."""
+    message = _WORDING.get(detail["type"]) or detail["msg"].removeprefix("Value error, ")
+    if isinstance(detail["input"], str) and "${" in detail["input"]:
+        message += " (${NAME} works in free text only)"
+    return message.replace("Input should be", "must be", 1)
