@@ -18,7 +18,6 @@ from typing import Any
 
 import httpx
 
-from entities.errors import ConfigError
 from entities.gates.addresses import Guard
 from entities.tools.context import Context
 from entities.tools.tool import Refused, ToolError
@@ -101,7 +100,7 @@ class WebClient:
         except httpx.LocalProtocolError:  # its message quotes the header
             raise ToolError("A header holds a character that HTTP does not allow.") from None
         except (httpx.TransportError, OSError) as error:
-            cause = str(error) or "the connection was lost"
+            cause = str(error)[:200] or "the connection was lost"
             raise ToolError(f"The request to {request.url.host} failed: {cause}") from None
         raise ToolError(f"{target.host} redirected more than {MAX_REDIRECTS} times.")
 
@@ -153,10 +152,7 @@ def client_for(
     ctx: Context, schemes: Sequence[str] = ("https",), also_allow: Sequence[str] = ()
 ) -> WebClient:
     """A client under this Entity's `network.allow`. Only hosts that an Operator set belong in `also_allow`."""
-    try:
-        return WebClient(Guard([*ctx.entity.network.allow, *also_allow]), ctx.site.environ, schemes)
-    except ConfigError as error:
-        raise ToolError(str(error)) from None
+    return WebClient(Guard([*ctx.entity.network.allow, *also_allow]), ctx.site.environ, schemes)
 
 
 def _load_trust(file: str | None) -> ssl.SSLContext:

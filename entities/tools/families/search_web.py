@@ -11,7 +11,7 @@ from entities.config.section import Switch
 from entities.errors import ConfigError
 from entities.tools.context import Context
 from entities.tools.family import Family
-from entities.tools.tool import Arguments, ToolError, tool
+from entities.tools.tool import Arguments, tool
 
 if TYPE_CHECKING:
     from entities.web.search import Hit
@@ -51,13 +51,9 @@ class Search(Arguments):
 @tool(Search, repeatable=True, untrusted=True)
 async def search_web(ctx: Context, call: Search) -> dict[str, Any]:
     """Search the web. Each result has a title, an address and a snippet."""
-    try:
-        hits = await _search(ctx, call)
-    except ConfigError as error:
-        raise ToolError(str(error)) from None
     results = [
         {"title": hit.title[:MAX_TITLE_CHARS], "href": hit.href, "body": hit.body[:MAX_BODY_CHARS]}
-        for hit in hits
+        for hit in await _search(ctx, call)
         if len(hit.href) <= MAX_HREF_CHARS
     ]
     return {"results": results[: call.max_results]}

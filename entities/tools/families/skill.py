@@ -73,7 +73,9 @@ async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
     listed = "".join(f"\n- {row['name']}: {row['description']}" for row in rows if row["name"] in targets)
     if not listed:
         return Offer()
-    return Offer([read_skill], f"Your skills. When a task fits one, first read it with read_skill:{listed}")
+    return Offer(prompt=f"Your skills. When a task fits one, first read it with read_skill:{listed}")
 
 
-FAMILY = Family("Instructions that an Entity reads when a task calls for them.", targeted=True, offer=_offer)
+FAMILY = Family(
+    "Instructions that an Entity reads when a task calls for them.", [read_skill], targeted=True, offer=_offer
+)

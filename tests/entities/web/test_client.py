@@ -5,6 +5,8 @@ import tracemalloc
 
 import pytest
 from aiohttp import web
+from hypothesis import given
+from hypothesis import strategies as st
 
 from entities.gates.addresses import Guard
 from entities.tools.tool import Refused, ToolError
@@ -257,3 +259,14 @@ async def test_text_follows_the_declared_charset(get, website, charset, encoding
     website.page("/", "Grüße".encode(encoding), kind=f"Text/Plain; charset={charset}")
     response = await get("/")
     assert (response.media_type, response.text) == ("text/plain", "Grüße")
+
+
+class NoWayOut(Guard):
+    async def resolve(self, host, port):
+        raise socket.gaierror
+
+
+@given(st.text() | st.lists(st.sampled_from(["xn--", "a", "ß", "\u200d", *"[]:./%?# _-1"])).map("".join))
+def test_any_url_fails_as_a_tool_error(text):
+    with pytest.raises(ToolError):
+        asyncio.run(WebClient(NoWayOut(), {}).request("GET", f"https://{text}"))

@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from entities.errors import ConfigError
 from entities.tools.families.search_web import FAMILY, search_web
 from entities.tools.tool import ToolError
 from tests.support.direct_calls import call, context
@@ -156,7 +157,7 @@ async def test_a_wrong_key_is_reported(with_brave, website):
 async def test_a_mistake_in_the_settings_is_told_to_operator_and_model(site, website, settings, cause):
     ctx = searching(site, **{"base_url": website.url(), **settings})
     assert cause in FAMILY.lacks(ctx.entity, site.secrets)
-    with pytest.raises(ToolError, match=cause):
+    with pytest.raises(ConfigError, match=cause):
         await call(search_web, ctx, query="otters")
 
 

@@ -46,9 +46,7 @@ async def ctx(site):
 async def test_the_prompt_has_only_names_and_descriptions_of_granted_skills(ctx):
     offer = await FAMILY.offer(ctx, ["tea", "notes", "gone"])
     assert offer.prompt.splitlines()[1:] == ['- notes: Writes "notes" 📝', "- tea: Makes tea"]
-    assert list(offer.tools) == [read_skill]
-    nothing = await FAMILY.offer(ctx, ["gone"])
-    assert (nothing.prompt, nothing.tools) == (None, ())
+    assert (await FAMILY.offer(ctx, ["gone"])).prompt is None
 
 
 async def test_instructions_and_files_are_read_on_demand(ctx):
