@@ -26,7 +26,8 @@ class Hub:
         self._report = report
         login = hf_home / "token"
         token = environ.get("HF_TOKEN") or (login.read_text("utf-8") if login.is_file() else "")
-        self._api = HfApi(endpoint=environ.get("HF_ENDPOINT", "").rstrip("/"), token=token.strip() or False)
+        endpoint = environ.get("HF_ENDPOINT", "").rstrip("/") or None
+        self._api = HfApi(endpoint=endpoint, token=token.strip() or False)
 
     def listing(self, repo: str) -> list[str]:
         if self._offline:
