@@ -33,11 +33,11 @@ async def choose(
     """The same block with nothing left to defaults, or `ModelError`. Its `${…}` stay as they are."""
     try:
         if inference.provider == "auto" and not _value(inference.base_url, secrets):
-            return await _first_available(inference, secrets)
+            return await _first_available(inference, secrets, environ)
         if inference.provider == "embedded":
             return inference
         if inference.provider == "ollama":
-            return await _ollama(inference, secrets)
+            return await _ollama(inference, secrets, environ)
         return await _server(inference, secrets, environ)
     except ConfigError as error:
         raise ModelError(str(error)) from None
@@ -65,14 +65,14 @@ def _value(text: str | None, secrets: Secrets) -> str:
     return secrets.expand(text or "").strip()
 
 
-async def _first_available(inference: Inference, secrets: Secrets) -> Inference:
+async def _first_available(inference: Inference, secrets: Secrets, environ: Mapping[str, str]) -> Inference:
     # A key that the block names was meant for some server of its own, so it goes to none of these.
     inference = inference.model_copy(update={"api_key_env": None, "base_url": None})
     for provider, (_, _, variable) in HOSTED.items():
         if secrets.find(variable):
-            return await _server(inference.model_copy(update={"provider": provider}), secrets, {})
+            return await _server(inference.model_copy(update={"provider": provider}), secrets, environ)
     try:
-        found = await _ollama(inference.model_copy(update={"model": None}), secrets)
+        found = await _ollama(inference.model_copy(update={"model": None}), secrets, environ)
     except ModelError:
         return inference.model_copy(update={"provider": "embedded"})
     return found.model_copy(update={"model": inference.model or found.model})
@@ -96,7 +96,7 @@ async def _server(inference: Inference, secrets: Secrets, environ: Mapping[str, 
 
 
 async def _only_model(url: URL, key: str | None, proxy: str | None) -> str:
-    listing = await _ask(route(url, "models"), key=key, proxy=proxy)
+    listing = await _ask(route(url, "models"), key, proxy)
     names = [str(entry.get("id")) for entry in _entries(listing, "data")]
     if len(names) != 1:
         offer = f"offers {', '.join(names[:10])}" if names else "did not say which models it has"
@@ -104,12 +104,14 @@ async def _only_model(url: URL, key: str | None, proxy: str | None) -> str:
     return names[0]
 
 
-async def _ollama(inference: Inference, secrets: Secrets) -> Inference:
+async def _ollama(inference: Inference, secrets: Secrets, environ: Mapping[str, str]) -> Inference:
     given = _value(inference.base_url, secrets)
     url = parse_url(given) if given else _ollama_host(secrets.find("OLLAMA_HOST") or "127.0.0.1")
     filled = {"provider": "ollama", "base_url": inference.base_url if given else str(ollama_api(url))}
     if not _value(inference.model, secrets):
-        filled["model"] = await _installed_model(ollama_api(url).parent, read_key(inference, secrets))
+        filled["model"] = await _installed_model(
+            ollama_api(url).parent, read_key(inference, secrets), proxy_for(url, environ)
+        )
     return inference.model_copy(update=filled)
 
 
@@ -127,14 +129,14 @@ def _ollama_host(text: str) -> URL:
     return url.with_host("127.0.0.1") if url.host in ("0.0.0.0", "::") else url
 
 
-async def _installed_model(root: URL, key: str | None) -> str:
+async def _installed_model(root: URL, key: str | None, proxy: str | None) -> str:
     """The newest that calls tools. One that Ollama would run in its cloud is never picked."""
     where = f"Ollama at {root.host_port_subcomponent}"
-    if (tags := await _ask(route(root, "api/tags"), key=key)) is None:
+    if (tags := await _ask(route(root, "api/tags"), key, proxy)) is None:
         raise ModelError(f"{where} does not answer. Start it with `ollama serve`, or set inference.base_url.")
     local = [str(entry.get("name")) for entry in _entries(tags, "models") if not entry.get("remote_host")]
     for name in local[:MAX_MODELS_PROBED]:
-        shown = await _ask(route(root, "api/show"), {"model": name}, key) or {}
+        shown = await _ask(route(root, "api/show"), key, proxy, {"model": name}) or {}
         # Releases that list no capabilities get the benefit of the doubt.
         if "tools" in (shown.get("capabilities") or (() if "embed" in name else ("tools",))):
             return name
@@ -146,9 +148,7 @@ def _entries(document: Mapping[str, Any] | None, name: str) -> list[dict[str, An
     return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
 
-async def _ask(
-    url: URL, body: Any = None, key: str | None = None, proxy: str | None = None
-) -> dict[str, Any] | None:
+async def _ask(url: URL, key: str | None, proxy: str | None, body: Any = None) -> dict[str, Any] | None:
     """The JSON object at this address, or None for any other outcome."""
     try:
         async with aiohttp.request(

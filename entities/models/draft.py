@@ -8,7 +8,7 @@ from secrets import token_hex
 from typing import Any, Literal
 
 from entities.models.messages import AssistantMessage, Reply, Request, TextSink, ToolCall, Usage
-from entities.models.wire import clean
+from entities.models.wire import clean, storable
 
 MAX_CALLS = 512
 _CHARS_PER_TOKEN = 4
@@ -80,7 +80,7 @@ class Draft(ABC):
 
     def reply(self) -> Reply:
         self.show()
-        opaque = self._opaque()
+        opaque = storable(self._opaque())
         message = AssistantMessage(
             "".join(self._text), self._finish_calls(), {"source": self._source, **opaque} if opaque else {}
         )

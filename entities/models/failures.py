@@ -64,6 +64,8 @@ class Failure(Exception):
     def kind(self) -> type[ModelError]:
         if self.status is None or self.status == 401 or _OUT_OF_CREDIT.search(self.detail):
             return ModelError
+        if self.status == 429:  # OpenAI's words for a request that no amount of waiting would admit
+            return ContextOverflow if self.says("request too large") else ModelError
         if self.status == 413 or _OVERFLOW.search(self.detail):
             return ContextOverflow
         about_content = self.status in (400, 422) and _CONTENT.search(self.detail)

@@ -6,7 +6,6 @@ from typing import Any
 from entities.models import failures
 from entities.models.draft import Draft, DraftCall, as_count, as_text
 from entities.models.messages import Request, TextSink, Usage
-from entities.models.wire import clean
 
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
 REASONING_FIELDS = (*_REASONING_TEXTS, "reasoning_details")
@@ -87,43 +86,44 @@ class OpenAIDraft(Draft):
         arguments, index = as_text(function.get("arguments")), part.get("index")
         if not (call_id or name or arguments or part.get("extra_content")):
             return
-        call = self._by_index.get(index)
-        if call is None and self._calls and (index is None or not (call_id or name)):
-            call = self._calls[-1]
+        last = self._calls[-1] if self._calls else None
+        call = last if index is None else self._by_index.get(index)
+        if call is None and last and not (call_id or name or _is_whole(last)):
+            call = last  # each piece has another index
         if call and call_id and not name and call.id != call_id:  # interleaved, and told apart by id alone
             call = next((earlier for earlier in self._calls if earlier.id == call_id), call)
-        if call is None or _starts_another(call, call_id, name, arguments):
+        if call is None or self._starts_another(call, call_id, name, arguments):
             call = self._new_call()
         self._by_index[index] = call
         call.id = call.id or call_id
         if name != call.name:
-            call.name = name if name.startswith(call.name) else call.name + name
+            call.name += name
         if arguments:
             if call.arguments == ["{}"] and arguments.startswith("{"):  # a placeholder, then the real ones
                 call.arguments.clear()
             call.arguments.append(arguments)
         call.extra = part.get("extra_content") or call.extra
 
+    def _starts_another(self, call: DraftCall, call_id: str, name: str, arguments: str) -> bool:
+        """Whether a piece with this call's index is a new call. Servers reuse indexes, and repeat or omit ids."""
+        other_id = bool(call_id and call.id and call_id != call.id)
+        if not name:
+            return other_id and bool(arguments.strip()) and _is_whole(call)
+        if other_id:
+            return True
+        if name == call.name:
+            return (arguments.lstrip().startswith("{") or not (call_id or arguments)) and _is_whole(call)
+        if not call.name:
+            return _is_whole(call) and bool(arguments)
+        rest_of_name = any(tool.name.startswith(call.name + name) for tool in self._request.tools)
+        return bool(call.arguments) or not rest_of_name
+
     def _opaque(self) -> dict[str, Any]:
-        opaque: dict[str, Any] = {name: clean("".join(parts)) for name, parts in self._reasoning.items()}
+        opaque: dict[str, Any] = {name: "".join(parts) for name, parts in self._reasoning.items()}
         opaque["reasoning_details"] = self._details
         opaque["extra_content"] = self._extra
         opaque["call_extras"] = {str(at): call.extra for at, call in enumerate(self._calls) if call.extra}
         return {name: value for name, value in opaque.items() if value}
-
-
-def _starts_another(call: DraftCall, call_id: str, name: str, arguments: str) -> bool:
-    """Whether a piece with this call's index is a new call. Servers reuse indexes, and repeat or omit ids."""
-    if not name or not call.name:
-        return bool(call_id and call.id and call_id != call.id and _is_whole(call) and arguments.strip())
-    if call_id and call.id and call_id != call.id:
-        return True
-    if name == call.name:
-        return _is_whole(call) and (arguments.lstrip().startswith("{") or not (call_id or arguments))
-    # With no arguments on either side, this is the rest of a name, unless it comes with a body of its own.
-    return bool(call.arguments or arguments.lstrip().startswith("{")) and not (
-        call_id and call_id == call.id and not call.arguments
-    )
 
 
 def _is_whole(call: DraftCall) -> bool:

@@ -25,6 +25,7 @@ MAX_ERROR_BYTES = 64 * 1024
 MAX_SHOWN_CHARS = 600
 MAX_ADAPTATIONS = 8
 
+_parse = json.JSONDecoder(strict=False).decode
 _PARTLY_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
 _HINTS = {
     401: "Check the key that inference.api_key_env names.",
@@ -97,9 +98,7 @@ class RemoteModel:
                 return await self._attempt(body, draft)
             except Failure as caught:
                 failure = caught
-            finally:
-                if not draft.complete:
-                    draft.discard()
+            draft.discard()
             if not failure.may_pass:
                 self._dialect.adapt(failure, request)
                 # Compared by bytes: a call beside this one may have made the same adaptation first.
@@ -135,9 +134,6 @@ class RemoteModel:
         except (aiohttp.ClientError, OSError) as error:
             if not draft.complete:
                 raise Failure(None, self._explain(error)) from None
-        except BaseException:
-            draft.complete = False
-            raise
         if not draft.complete:
             raise Failure(None, "the stream ended before the reply did")
         return draft.reply()
@@ -210,7 +206,7 @@ def _take_events(events: list[bytes], draft: Draft) -> None:
 def _take(take: Callable[[dict[str, Any]], None], data: bytes) -> None:
     text = data.decode(errors="replace")
     try:
-        event = json.loads(text, strict=False)
+        event = _parse(text)
         if isinstance(event, list):  # Gemini wraps an error in a list
             event = event[0]
         if event.get("error") or event.get("object") == "error":

@@ -1,6 +1,7 @@
 """The rules of a valid history that all providers share, applied on the way out. What is stored stays raw."""
 
 import json
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from hashlib import sha256
@@ -11,7 +12,7 @@ from entities.models.messages import AssistantMessage, Image, Message, ToolMessa
 EMPTY = "(empty)"
 GO_ON = "Continue."
 IMAGE_TYPES = frozenset({"image/jpeg", "image/png", "image/gif", "image/webp"})
-MAX_ARGUMENT_DEPTH = 64
+MAX_DEPTH = 64
 
 _ILLEGAL_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _REASONING_REFUSED = "reasoning refused"
@@ -22,6 +23,17 @@ def clean(text: str) -> str:
     if not text.isascii():
         text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     return text.replace("\0", "")
+
+
+def storable(value: Any, levels: int = MAX_DEPTH) -> Any:
+    """A server's JSON without what Python's parser takes and others refuse."""
+    if isinstance(value, dict):
+        return {clean(key): storable(item, levels - 1) for key, item in value.items()} if levels else None
+    if isinstance(value, list):
+        return [storable(item, levels - 1) for item in value] if levels else None
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return clean(value) if isinstance(value, str) else value
 
 
 def encode(value: Any) -> bytes:
@@ -36,19 +48,11 @@ def legal_arguments(arguments: str) -> dict[str, Any]:
     """An object, whatever the model wrote. Junk is kept as text, so that the model can see its mistake."""
     try:
         value = json.loads(arguments.strip() or "{}")
-        if isinstance(value, dict) and _is_shallow(value):
-            json.dumps(value, allow_nan=False)
-            return value
+        if isinstance(value, dict):
+            return dict(storable(value))
     except (ValueError, RecursionError):
         pass
     return {"invalid_arguments": arguments[:2000]}
-
-
-def _is_shallow(value: Any, levels: int = MAX_ARGUMENT_DEPTH) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    items = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_is_shallow(item, levels - 1) for item in items)
 
 
 def unreadable(image: Image) -> str:
