@@ -1,0 +1,140 @@
+"""An awake Entity's view of its servers: what each offers, and which can't be reached."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from entities.config.declaration import Declaration
+from entities.errors import UserError
+from entities.gates.addresses import Guard
+from entities.mcp import listings
+from entities.mcp.endpoint import allowed, expander
+from entities.mcp.listings import ListedTool
+from entities.mcp.reach import ask
+from entities.mcp.registration import Registration, own, shared
+from entities.site import Site
+from entities.store.database import Tx
+from entities.tools.tool import ToolError
+
+FIRST_WAIT_SECONDS = 10.0
+"""How long a turn waits for a server that has never been tried."""
+RETRY_WAIT_SECONDS = 2.0
+KNOCK_SECONDS = 1.5
+MAX_KNOCK_PAUSE_SECONDS = 60.0
+
+
+@dataclass(frozen=True, slots=True)
+class Shelf:
+    """One server, as the store has it."""
+
+    registration: Registration
+    status: listings.Status
+    tools: Sequence[ListedTool]
+
+
+@dataclass(slots=True)
+class _Watch:
+    """What was last done to learn whether one server is there."""
+
+    fingerprint: str
+    asking: asyncio.Task[str | None] | None = None
+    wait_until: float = 0
+    knock_again_at: float = 0
+    knock_failure: str | None = None
+
+
+class Toolbox:
+    busy = False
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._shelves: dict[str, Shelf] = {}
+        self._watches: dict[str, _Watch] = {}
+        self._asking: set[asyncio.Task[str | None]] = set()
+
+    async def close(self) -> None:
+        for task in self._asking:
+            task.cancel()
+
+    async def survey(self, entity: Declaration, names: Sequence[str]) -> tuple[list[Shelf], dict[str, str]]:
+        """These servers, and why each that can't be reached can't. Most turns cost one read of the store."""
+        shelves = await self._site.store.read(self._read, entity, names)
+        problems = await asyncio.gather(*(self._check(shelf, entity) for shelf in shelves))
+        found = {shelf.registration.name: problem for shelf, problem in zip(shelves, problems, strict=True)}
+        if not all(_is_listed(shelf) for shelf in shelves):
+            shelves = await self._site.store.read(self._read, entity, names)
+        return shelves, {name: problem for name, problem in found.items() if problem}
+
+    def _read(self, tx: Tx, entity: Declaration, names: Sequence[str]) -> list[Shelf]:
+        shelves = {}
+        for name in names:
+            if registration := own(entity, name) or shared(tx, name):
+                status, before = listings.status(tx, registration), self._shelves.get(name)
+                is_same = before is not None and before.status.digest == status.digest
+                tools = before.tools if before and is_same else listings.tools(tx, registration)
+                shelves[name] = Shelf(registration, status, tools)
+        self._shelves = shelves
+        return list(shelves.values())
+
+    async def _check(self, shelf: Shelf, entity: Declaration) -> str | None:
+        registration, status = shelf.registration, shelf.status
+        watch = self._watches.get(registration.name)
+        if watch is None or watch.fingerprint != registration.fingerprint:
+            watch = self._watches[registration.name] = _Watch(registration.fingerprint)
+        if _is_listed(shelf):
+            return (
+                None if registration.server.transport == "stdio" else await self._knock(watch, shelf, entity)
+            )
+        if self._site.clock() < status.retry_at:
+            return status.error
+        # One attempt holds turns up only once, however long it goes on.
+        if watch.asking is None or watch.asking.done():
+            watch.asking = asyncio.create_task(self._refresh(registration))
+            watch.wait_until = time.monotonic() + (RETRY_WAIT_SECONDS if status.error else FIRST_WAIT_SECONDS)
+            self._asking.add(watch.asking)
+            watch.asking.add_done_callback(self._asking.discard)
+        asking = watch.asking
+        await asyncio.wait([asking], timeout=max(0, watch.wait_until - time.monotonic()))
+        return asking.result() if asking.done() else status.error or "It has not answered yet."
+
+    async def _refresh(self, registration: Registration) -> str | None:
+        try:
+            await ask(self._site.fleet, registration.connection, lambda actor: actor.refresh())
+        except ToolError as error:
+            return str(error)
+        return None
+
+    async def _knock(self, watch: _Watch, shelf: Shelf, entity: Declaration) -> str | None:
+        """See whether a remote server still takes connections, without waking its actor.
+
+        The answer is kept for 50 times as long as it took, so knocking never costs more than a few percent.
+        """
+        if (started := time.monotonic()) >= watch.knock_again_at:
+            takes = await _takes_connections(shelf.registration, entity, self._site)
+            watch.knock_failure = None if takes else "It could not be connected to."
+            ended = time.monotonic()
+            watch.knock_again_at = ended + min(50 * (ended - started), MAX_KNOCK_PAUSE_SECONDS)
+        return watch.knock_failure
+
+
+def _is_listed(shelf: Shelf) -> bool:
+    return shelf.status.digest is not None and shelf.status.error is None
+
+
+async def _takes_connections(registration: Registration, entity: Declaration, site: Site) -> bool:
+    with suppress(OSError, ValueError, UserError, ToolError):
+        async with asyncio.timeout(KNOCK_SECONDS):
+            url = urlsplit(expander(registration, site.secrets)(registration.server.url or ""))
+            port = url.port or (443 if url.scheme == "https" else 80)
+            guard = Guard(allowed(registration, entity.network.allow_mcp))
+            for address in await guard.resolve(url.hostname or "", port):
+                with suppress(OSError):
+                    transport, _ = await asyncio.get_running_loop().create_connection(
+                        asyncio.Protocol, address, port
+                    )
+                    transport.close()
+                    return True
+    return False

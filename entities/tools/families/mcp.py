@@ -1,0 +1,80 @@
+"""The tools of MCP servers: `mcp:<server>` grants all of one server's, and `mcp:<server>/<tool>` one."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from entities.mcp.listings import ListedTool
+from entities.mcp.names import model_names
+from entities.mcp.reach import call_tool
+from entities.mcp.registration import Registration
+from entities.mcp.results import as_result
+from entities.mcp.toolbox import Shelf, Toolbox
+from entities.models.messages import ToolSpec
+from entities.tools.context import Context
+from entities.tools.family import Family, Offer
+from entities.tools.tool import Result, Tool, ToolError
+
+
+class _Offers(Toolbox):
+    """Hands out the same tools for as long as nothing changes, so that each is serialised once."""
+
+    _last: tuple[object, Offer] = (None, Offer())
+
+    async def offer(self, ctx: Context, targets: Sequence[str]) -> Offer:
+        servers = sorted({target.partition("/")[0] for target in targets})
+        shelves, problems = await self.survey(ctx.entity, servers)
+        key = (set(targets), [(shelf.registration, shelf.status.digest) for shelf in shelves])
+        if key != self._last[0]:
+            self._last = (key, _granted(shelves, set(targets)))
+        notes = [
+            f"The MCP server `{server}` is unreachable right now, so its tools are missing or will fail. "
+            f"{problem.splitlines()[0]} Say so if someone needs them."
+            for server, problem in problems.items()
+        ]
+        return replace(self._last[1], prompt="\n".join(notes) or None)
+
+
+def _granted(shelves: Sequence[Shelf], targets: set[str]) -> Offer:
+    # A Player's server comes last, so that it can't take the name by which an approval rule knows another's tool.
+    shelves = sorted(shelves, key=lambda shelf: shelf.registration.player is not None)
+    listed = [(shelf.registration, tool) for shelf in shelves for tool in shelf.tools]
+    names = model_names((registration.name, tool.name) for registration, tool in listed)
+    tools, grants = [], {}
+    for registration, tool in listed:
+        sufficient = (registration.name, f"{registration.name}/{tool.name}")
+        if targets.intersection(sufficient):
+            name = names[registration.name, tool.name]
+            tools.append(_tool(name, registration, tool))
+            grants[name] = [f"mcp:{target}" for target in sufficient]
+    return Offer(tools, grants=grants)
+
+
+def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dict[str, Any]]:
+    def parse(arguments: dict[str, Any]) -> dict[str, Any]:
+        """The server checks the rest."""
+        if missing := [key for key in listed.parameters.get("required", ()) if key not in arguments]:
+            raise ValueError(f"These arguments are required: {', '.join(missing)}.")
+        return {listed.renamed.get(key, key): value for key, value in arguments.items()}
+
+    async def run(ctx: Context, arguments: dict[str, Any]) -> Result:
+        try:
+            outcome = await call_tool(ctx.site.fleet, registration.connection, listed.name, arguments)
+        except ToolError as error:
+            # A result and not an exception: it may quote the server, so it is marked as untrusted too.
+            return Result(f"The MCP server `{registration.name}` failed. {error}", is_error=True)
+        return await asyncio.to_thread(as_result, outcome, ctx.folder / "mcp")
+
+    description = listed.description or f"The tool {listed.name!r} of the MCP server {registration.name}."
+    repeatable = listed.read_only and registration.player is None
+    return Tool(
+        ToolSpec(name, description, listed.parameters), parse, run, repeatable=repeatable, untrusted=True
+    )
+
+
+async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
+    return await ctx.resources.get(_Offers, lambda: _Offers(ctx.site)).offer(ctx, targets)
+
+
+FAMILY = Family("The tools of an MCP server.", targeted=True, offer=_offer)
