@@ -9,9 +9,10 @@ from collections.abc import Mapping
 
 from entities.catalog.changes import Changes
 from entities.catalog.entities import undeclare
-from entities.catalog.grants import drop_server, drop_skill
+from entities.catalog.grants import drop_server
 from entities.catalog.plan import Plan, plan
-from entities.catalog.rows import LOCK, EntityRow, Shared, read_entities, read_shared
+from entities.catalog.read import LOCK
+from entities.catalog.rows import EntityRow, Shared, read_entities, read_shared
 from entities.config.files import Bundle
 from entities.errors import Conflict
 from entities.store.database import Database, Tx
@@ -37,25 +38,29 @@ def commit(tx: Tx, planned: Plan, shared: Shared, entities: Mapping[str, EntityR
     expected = entities if ids is None else {id: entities[id] for id in ids if id in entities}
     if read_shared(tx) != shared or read_entities(tx, ids) != expected:
         return False
-    planned.writes.write(tx)
-    undeclare(tx, planned.pruned)
     if reaches_all:
         _write_shared(tx, shared, planned.shared)
+    planned.writes.write(tx)
+    undeclare(tx, planned.pruned)
+    _drop_shared(tx, shared, planned.shared)  # last, since an Entity may have made such a server its own
     return True
 
 
-def _write_shared(tx: Tx, old: Shared, new: Shared) -> None:
+def _drop_shared(tx: Tx, old: Shared, new: Shared) -> None:
+    for name in old.servers.keys() - new.servers.keys():
+        drop_server(tx, name)
     for kind, name in old.documents.keys() - new.documents.keys():
         tx.run("DELETE FROM documents WHERE kind = ? AND name = ?", kind, name)
         if kind == "skill":
-            drop_skill(tx, name)
+            tx.run("DELETE FROM grants WHERE name = ?", f"skill:{name}")
+
+
+def _write_shared(tx: Tx, old: Shared, new: Shared) -> None:
     tx.many(
         "INSERT INTO documents (kind, name, body) VALUES (?, ?, ?)"
         " ON CONFLICT (kind, name) DO UPDATE SET body = excluded.body",
         [(*key, body) for key, body in new.documents.items() if old.documents.get(key) != body],
     )
-    for name in old.servers.keys() - new.servers.keys():
-        drop_server(tx, name)
     tx.many(
         "INSERT INTO servers (name, source, owner, body, base_dir) VALUES (?, ?, ?, ?, ?)"
         " ON CONFLICT (name) DO UPDATE SET body = excluded.body, base_dir = excluded.base_dir",

@@ -6,16 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from entities.catalog.read import revision
-from entities.catalog.rows import LOCK, EntityRow, EntityWrites, encode, read_entities, read_shared
+from entities.catalog.batches import batches
+from entities.catalog.grants import check_peer
+from entities.catalog.read import LOCK, no_such_entity, revision
+from entities.catalog.rows import EntityRow, EntityWrites, encode, read_entities, read_shared
 from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
 from entities.config.declaration import PERSONA
-from entities.config.granting import is_pattern
 from entities.config.layout import layout
 from entities.config.problems import Document, listed, shown
-from entities.errors import ConfigError, NotFound, NotOperator, TooLarge
+from entities.errors import ConfigError, NotOperator, TooLarge
 from entities.origin import Role
+from entities.store.actors import fence_all
 from entities.store.database import Tx
+from entities.store.inbox import cancel_all
 
 MAX_DECLARATION_CHARS = 2**20
 
@@ -52,7 +55,8 @@ def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, r
     if role == "player":
         persona = {key: value for key, value in cleaned.body.items() if key in PERSONA}
         cleaned = Document({key: value for key, value in before.items() if key not in PERSONA} | persona, id)
-    resolved = resolver.resolve(id, cleaned, excused=before.get("grants", ()))
+    excused = [*before.get("grants", ()), *json.loads(old.declared_grants if old else "[]")]
+    resolved = resolver.resolve(id, cleaned, excused=excused)
     for grant in set(cleaned.body.get("grants", ())) - set(before.get("grants", ())):
         check_peer(tx, grant, id)
     declaration = old.declaration if old and cleaned.body == before else encode(cleaned.body)
@@ -80,8 +84,6 @@ def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
     ):
         raise no_such_entity(id)
     if purge:
-        from entities.store.actors import fence_all
-
         fence_all(tx, id)
         tx.run("DELETE FROM entities WHERE id = ?", id)
     else:
@@ -89,27 +91,16 @@ def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
 
 
 def undeclare(tx: Tx, ids: Sequence[str]) -> None:
-    for id in ids:
-        from entities.store.inbox import cancel_all
-
-        cancel_all(tx, id, time.time())
-    rows = [(id,) for id in ids]
-    tx.many("DELETE FROM grants WHERE entity = ?", rows)
-    tx.many(
-        "UPDATE entities SET declaration = NULL, declared_grants = '[]', revision = revision + 1 WHERE id = ?",
-        rows,
-    )
-
-
-def check_peer(tx: Tx, grant: str, holder: str) -> None:
-    """An `entity:` grant names a declared Entity, unless it is a pattern."""
-    kind, _, id = grant.partition(":")
-    if kind == "entity" and not is_pattern(id) and id != holder and revision(tx, id) is None:
-        raise ConfigError(f"`{shown(grant)}` names no Entity.")
-
-
-def no_such_entity(id: str) -> NotFound:
-    return NotFound(f"There is no Entity `{shown(id)}`. `populace status` lists them.")
+    for marks, some in batches(ids):
+        tx.run(
+            "UPDATE entities SET declaration = NULL, declared_grants = '[]', revision = revision + 1"
+            f" WHERE id IN ({marks})",
+            *some,
+        )
+        tx.run(f"DELETE FROM grants WHERE entity IN ({marks})", *some)
+        open_work = f"SELECT DISTINCT entity FROM inbox WHERE due_at IS NOT NULL AND entity IN ({marks})"
+        for id in tx.column(open_work, *some):
+            cancel_all(tx, id, time.time())
 
 
 def _as_a_player_may(body: Mapping[str, Any], before: Mapping[str, Any]) -> dict[str, Any]:

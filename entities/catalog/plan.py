@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from entities.catalog.changes import Change, Changes, differing_keys
 from entities.catalog.read import DEFAULTS
 from entities.catalog.rows import EntityRow, EntityWrites, ServerRow, Shared, encode, stored
-from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
+from entities.config.cleaning import NAME_RULE, Kind, Notes, clean, is_name
 from entities.config.files import Bundle, File
 from entities.config.granting import is_pattern
 from entities.config.layout import layout
@@ -125,8 +125,8 @@ class _Planner:
         document = next(documents, Document({}, file.path))
         if second := next(documents, None):
             raise ConfigError(second.problem((), "this file takes one document, and this is a second"))
-        kind = "defaults" if file.kind == "defaults" else "template"
-        document = self._fresh[key] = clean(document, kind, self._layout.shape, self._plan.notes)  # type: ignore[arg-type]
+        kind: Kind = "defaults" if file.kind == "defaults" else "template"
+        document = self._fresh[key] = clean(document, kind, self._layout.shape, self._plan.notes)
         self._plan.shared.documents[key] = _unless_same(self._old.documents.get(key), document.body)
 
     def _take_servers(self, defaults: Document) -> None:

@@ -5,7 +5,11 @@ from typing import Any
 
 from entities.config.declaration import Declaration, Settings
 from entities.config.merging import as_declaration, as_settings, merge_entity
+from entities.errors import NotFound
 from entities.store.database import Tx
+
+LOCK = "catalog"
+"""Taken by every transaction that changes a declaration, a grant or a server."""
 
 DEFAULTS = ("defaults", "default")
 """The kind and name of `default.yaml` among the documents."""
@@ -33,6 +37,10 @@ def load_declaration(tx: Tx, id: str) -> Declaration | None:
 
 def load_settings(tx: Tx) -> Settings:
     return as_settings(_document(tx, *DEFAULTS))
+
+
+def no_such_entity(id: str) -> NotFound:
+    return NotFound(f"There is no Entity {id[:80]!a}. `populace status` lists them.")
 
 
 def _document(tx: Tx, kind: str, name: str) -> dict[str, Any]:

@@ -1,21 +1,19 @@
 """The catalog's rows, read and written in bulk."""
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from entities.catalog.batches import BATCH, batches
+from entities.catalog.grants import revoke
 from entities.catalog.read import DEFAULTS
-from entities.config.granting import Grantable
+from entities.catalog.read import LOCK as LOCK
+from entities.config.granting import Grantable, server_of
 from entities.config.layout import Layout
 from entities.config.problems import Document
 from entities.config.resolving import Resolver
 from entities.store.database import Tx
-
-LOCK = "catalog"
-"""Taken by every transaction that changes a declaration, a grant or a server."""
-
-_PAGE_ROWS = 2000  # between pages PostgreSQL sees the transaction at work, and so does not end it as frozen
 
 
 class EntityRow(NamedTuple):
@@ -82,14 +80,12 @@ def read_entities(tx: Tx, ids: Collection[str] | None = None) -> dict[str, Entit
     def pages() -> Iterator[list[Mapping[str, Any]]]:
         if ids is None:
             after = ""
-            while page := tx.all(f"{select} id > ? ORDER BY id LIMIT {_PAGE_ROWS}", after):
+            while page := tx.all(f"{select} id > ? ORDER BY id LIMIT {BATCH}", after):
                 after = page[-1]["id"]
                 yield page
         else:
-            wanted = list(ids)
-            for start in range(0, len(wanted), _PAGE_ROWS):
-                some = wanted[start : start + _PAGE_ROWS]
-                yield tx.all(f"{select} id IN ({', '.join('?' * len(some))})", *some)
+            for marks, some in batches(list(ids)):
+                yield tx.all(f"{select} id IN ({marks})", *some)
 
     return {
         row["id"]: EntityRow(*map(row.__getitem__, EntityRow._fields)) for page in pages() for row in page
@@ -125,12 +121,23 @@ class EntityWrites:
             [(id, *row) for id, row in self.rows.items()],
             f"ON CONFLICT (id) DO UPDATE SET {updates}, revision = entities.revision + 1",
         )
-        tx.many("DELETE FROM grants WHERE entity = ? AND name = ?", self.revoked)
+        revoke(tx, self.revoked + self._orphans(tx))
         _insert(tx, "grants (entity, name)", self.granted, "ON CONFLICT DO NOTHING")
 
+    def _orphans(self, tx: Tx) -> list[tuple[str, str]]:
+        """Grants of single tools of an Entity's own server that is gone. They would reach the next of its name."""
+        gone = {(id, grant) for id, grant in self.revoked if grant == f"mcp:{server_of(grant)}"}
+        if not gone:
+            return []
+        shared = set(tx.column("SELECT name FROM servers WHERE owner IS NULL"))
+        rows = tx.all("SELECT entity, name FROM grants WHERE name LIKE 'mcp:%/%'")
+        return [
+            (row["entity"], row["name"])
+            for row in rows
+            if (server := server_of(row["name"])) not in shared and (row["entity"], f"mcp:{server}") in gone
+        ]
 
-def _insert(tx: Tx, into: str, rows: list[Any], conflict: str) -> None:
-    for start in range(0, len(rows), 500):
-        some = rows[start : start + 500]
-        marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
+
+def _insert(tx: Tx, into: str, rows: Sequence[Sequence[Any]], conflict: str) -> None:
+    for marks, some in batches(rows, f"({', '.join('?' * len(rows[0]))})") if rows else ():
         tx.run(f"INSERT INTO {into} VALUES {marks} {conflict}", *(value for row in some for value in row))

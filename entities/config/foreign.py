@@ -5,6 +5,7 @@ searched for the keys under it; any other block is passed over whole.
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 Keys = Mapping[str, "Keys"]
 
@@ -61,11 +62,11 @@ _AETHON = {
 
 
 def _tree(*tables: Mapping[str, str]) -> Keys:
-    root: dict[str, dict[str, Keys]] = {}
+    root: dict[str, Any] = {}
     for table in tables:
         for block, keys in table.items():
             for key in keys.split():
-                branch: dict = root  # type: ignore[type-arg]
+                branch = root
                 for step in filter(None, [*block.split("."), key]):
                     branch = branch.setdefault(step, {})
     return root

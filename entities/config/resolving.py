@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 from pydantic import ValidationError
@@ -68,7 +68,7 @@ class Resolver:
                 elif not grants_from.stored and grant not in excused:
                     problems.add(grants_from.problem(("grants", index), fault))
             for name in own_servers:
-                if name in self.grantable.servers:
+                if name in self.grantable.servers and f"mcp:{name}" not in excused:
                     problems.add(_problem(("mcp_servers", name), layers, _SHARED.format(name)))
             mode = ("deployment", "mode")
             if find(self.defaults.body, mode) == "cloud" and find(own, mode) == "local":
@@ -83,10 +83,10 @@ class Resolver:
         """The grants that give nothing, because their families are not enabled."""
 
         def is_off(name: str) -> bool:
-            switch = (family := self.layout.families.get(name)) and family.switch
-            return (
-                switch is not None and not reduce(getattr, switch.path.split("."), resolved.checked).enabled
-            )  # type: ignore[attr-defined]
+            family = self.layout.families.get(name)
+            if family is None or family.switch is None:
+                return False
+            return not attrgetter(f"{family.switch.path}.enabled")(resolved.checked)
 
         return [grant for grant in resolved.grants if all(map(is_off, families_of(grant)))]
 
@@ -138,6 +138,8 @@ def _problem(path: KeyPath, layers: Sequence[Document], message: str) -> str:
 def _reword(detail: ErrorDetails) -> str:
     """The value is never repeated: it may be a secret."""
     message = _WORDING.get(detail["type"]) or detail["msg"].removeprefix("Value error, ")
+    if detail["loc"] == ("inference", "provider"):
+        message += ". For any other server that speaks OpenAI's API, write openai and a `base_url`."
     if isinstance(detail["input"], str) and "${" in detail["input"]:
         message += " (${NAME} works in free text only)"
     return message.replace("Input should be", "must be", 1)

@@ -23,6 +23,7 @@ _PRESETS = {
     "openrouter": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     "gemini": ("https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY"),
 }
+_GATEWAY_KEY = "NGRAM_INFERENCE_GATEWAY_TOKEN"  # in their default.yaml whichever provider is chosen
 _WRITERS = ("write_file", "append_file", "edit_file", "apply_patch")
 _AETHON_TOOLS = {
     "file_write": _WRITERS,
@@ -96,11 +97,17 @@ def _ngram_provider(document: Document) -> None:
     if hybrid:
         _set(document, "deployment.mode", "cloud")
     provider = _get(document, "inference.provider")
-    if not provider and (hybrid or document.holds(("ollama",))):
+    derived = provider == "" and document.holds(("deployment", "mode"))
+    if not provider and (hybrid or derived or document.holds(("ollama",))):
         provider = "remote_gateway" if hybrid else "local"
+    if _get(document, "inference.api_key_env") == _GATEWAY_KEY and provider not in (
+        "remote_gateway",
+        "custom",
+    ):
+        del document.body["inference"]["api_key_env"]
     base_url = _get(document, "inference.base_url")
     if provider == "local" and _set(document, "inference.provider", "ollama"):
-        document.body["inference"].pop("api_key_env", None)  # it names the key of their gateway
+        document.body["inference"].pop("api_key_env", None)  # their local server takes no key
     elif provider in ("remote_gateway", "custom"):
         if not base_url:
             raise ConfigError(
@@ -140,8 +147,7 @@ def _preset(document: Document) -> None:
         inference = document.body["inference"]
         inference["provider"] = "openai"
         inference["base_url"] = inference.get("base_url") or preset[0]
-        if inference.get("api_key_env") in (None, "", "NGRAM_INFERENCE_GATEWAY_TOKEN"):
-            inference["api_key_env"] = preset[1]
+        inference["api_key_env"] = inference.get("api_key_env") or preset[1]
 
 
 def _approvals(document: Document) -> None:

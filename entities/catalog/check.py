@@ -1,0 +1,106 @@
+"""Checks files with no store, as if they were applied to an empty fleet, and says what each Entity would get."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Any
+
+from entities.catalog.plan import plan
+from entities.catalog.read import DEFAULTS
+from entities.catalog.rows import Shared
+from entities.config.declaration import Declaration
+from entities.config.files import Bundle
+from entities.config.granting import implied_grants
+from entities.config.layout import layout
+from entities.config.merging import as_declaration
+from entities.config.problems import did_you_mean, find, listed, shown
+from entities.config.resolving import Resolved
+from entities.config.secrets import Secrets
+from entities.tools.family import ALWAYS, BUNDLES, Family, families_of
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    resolved: Resolved
+    tools: dict[str, list[str]]
+    """For each grant, its tools, as far as they are known before the Entity runs."""
+    lacks: dict[str, str]
+    """For each of its families that can't work on this machine, the reason."""
+
+    def declaration(self) -> dict[str, Any]:
+        """With every default filled in, and with all that it grants under `grants`."""
+        return self.resolved.checked.model_dump(mode="json") | {"grants": self.resolved.grants}
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    entities: dict[str, Checked]
+    warnings: list[str]
+
+
+def check(bundle: Bundle, secrets: Secrets) -> Report:
+    """Raises `ConfigError` as `apply` would."""
+    families = layout().families
+    entities: dict[str, Checked] = {}
+    warned: dict[str, list[str]] = {}
+
+    def watch(id: str, resolved: Resolved) -> None:
+        entity = as_declaration(resolved.merged, bundle.base_dir)
+        entities[id] = _checked(entity, resolved, families, secrets)
+        for warning in _approval_warnings(entity, families):
+            warned.setdefault(warning, []).append(id)
+
+    planned = plan(bundle, Shared(), {}, watch=watch)
+    warnings = planned.changes.warnings + [f"{listed(ids)}: {warning}" for warning, ids in warned.items()]
+    for name, place in planned.notes.variables.items():
+        if secrets.find(name) is None:
+            warnings.append(f"{place}: {name} is not set here. Export it, or put it in .env.")
+    defaults = json.loads(planned.shared.documents.get(DEFAULTS, "{}"))
+    held = {
+        name
+        for entity in entities.values()
+        for grant in entity.resolved.grants
+        for name in families_of(grant)
+    }
+    for grant in implied_grants(defaults, families):
+        if not grant.startswith("mcp:") and held.isdisjoint(families_of(grant)):
+            warnings.append(f"default.yaml switches on `{grant}`, but no Entity is granted it")
+    return Report(entities, warnings)
+
+
+def _checked(
+    entity: Declaration, resolved: Resolved, families: Mapping[str, Family], secrets: Secrets
+) -> Checked:
+    tools: dict[str, list[str]] = {}
+    lacks: dict[str, str] = {}
+    for grant in [ALWAYS, *resolved.grants]:
+        for name in families_of(grant):
+            if (family := families.get(name)) and family.enabled(entity):
+                tools.setdefault(grant, []).extend([tool.name for tool in family.tools] or _offered(grant))
+                if family.lacks and name not in lacks and (reason := family.lacks(entity, secrets)):
+                    lacks[name] = reason
+    return Checked(resolved, tools, lacks)
+
+
+def _offered(grant: str) -> list[str]:
+    """Stands for tools that are made as a turn starts."""
+    kind, _, target = grant.partition(":")
+    server, _, tool = target.partition("/")
+    return {"mcp": [f"mcp_{server}_{tool or '*'}"], "skill": ["read_skill"]}.get(kind, [])
+
+
+def _approval_warnings(entity: Declaration, families: Mapping[str, Family]) -> Iterator[str]:
+    """A misspelt rule would let the very call through that it was written to hold."""
+    rules = find(entity.merged, ("approval", "requires_approval"))
+    if not rules:
+        return
+    if find(entity.merged, ("approval", "enabled")) is None:
+        yield "`approval.requires_approval` does nothing without `approval.enabled: true`"
+    known = [*BUNDLES, *families, *(tool.name for family in families.values() for tool in family.tools)]
+    for rule in rules:
+        name = rule.partition(":")[0]
+        if not name.startswith(("mcp_", "read_skill")) and not any(
+            fnmatchcase(other, name) for other in known
+        ):
+            yield f"`{shown(rule)}` in `requires_approval` is no built-in tool or grant.{did_you_mean(name, known)}"

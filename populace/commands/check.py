@@ -1,0 +1,39 @@
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from entities.catalog.check import Report, check
+from entities.config.files import load
+from entities.config.secrets import Secrets
+from entities.home import Home
+
+
+def command(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.")],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print each Entity's resolved declaration.")
+    ] = False,
+) -> None:
+    """Validate files and show each Entity's tools. No fleet is needed."""
+    secrets = Secrets(os.environ, [Path(".env"), Home.of(os.environ).root / ".env"])
+    report = check(load(paths, Path.cwd()), secrets)
+    if as_json:
+        entities = {id: entity.declaration() for id, entity in report.entities.items()}
+        typer.echo(json.dumps({"entities": entities, "warnings": report.warnings}, indent=2))
+    else:
+        typer.echo("\n".join(_lines(report)))
+
+
+def _lines(report: Report) -> Iterator[str]:
+    for id, entity in report.entities.items():
+        yield f"{id} ({entity.resolved.merged['name']})"
+        width = max(map(len, entity.tools), default=0)
+        yield from (f"  {grant:{width}}  {', '.join(tools)}" for grant, tools in entity.tools.items())
+        yield from (f"  ! {family}: {reason}" for family, reason in entity.lacks.items())
+    yield from (f"warning: {warning}" for warning in report.warnings)
+    count = len(report.entities)
+    yield f"{count:,} {'Entity is' if count == 1 else 'Entities are'} valid."
