@@ -102,7 +102,7 @@ class _Planner:
             for name, skill in self._bundle.skills.items():
                 if not is_name(name):
                     problems.add(f"skills/{shown(name)}: not a skill's name: {NAME_RULE}")
-                documents["skill", name] = encode(skill)
+                documents["skill", name] = encode(skill.model_dump())
         if defaults := self._fresh.get(DEFAULTS):
             self._plan.shared.resolver(self._layout, self._fresh).check_defaults()
             self._take_servers(defaults)
@@ -150,6 +150,8 @@ class _Planner:
                     name, clean(document, "entity", self._layout.shape, self._plan.notes), resolver
                 )
         if document is None:
+            if self._prune or len(self._bundle.files) == 1:  # one that was cut short must not cost its Entity
+                raise ConfigError(f"{file.path} declares nothing. Write `name: …` in it, or delete it.")
             self._plan.changes.warnings.append(f"{file.path} declares nothing")
 
     def _take_entity(self, file_name: str, document: Document, resolver: Resolver) -> None:
@@ -235,6 +237,10 @@ class _Planner:
     def _warnings(self) -> Iterator[str]:
         for source, keys in self._plan.notes.unused.items():
             yield f"{source}: populace has no use for {listed(keys, 60)}"
+        for name, skill in self._bundle.skills.items():
+            if skill.left_out:
+                reasons = (f"{shown(path)} ({reason})" for path, reason in skill.left_out.items())
+                yield f"skill {name} is stored without {listed(reasons)}"
         for warning, ids in self._warned.items():
             yield f"{listed(ids)}: {warning}"
 

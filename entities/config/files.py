@@ -3,11 +3,12 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from entities.errors import ConfigError
+from entities.skills import Skill, read_folder
 
 MAX_FILE_BYTES = 16 * 2**20
 
@@ -35,7 +36,7 @@ class Bundle(BaseModel):
     base_dir: str
     """Where the relative paths in these files start."""
     files: list[File] = []
-    skills: dict[str, dict[str, Any]] = {}
+    skills: dict[str, Skill] = {}
     has_folder: bool = False
     """A whole folder was read, so a template or skill that is missing here was left out on purpose."""
 
@@ -44,7 +45,7 @@ def load(paths: Sequence[Path], base_dir: Path) -> Bundle:
     """Read files and folders. A relative PATH starts from `base_dir`."""
     base_dir = base_dir.absolute()
     files: dict[Path, File] = {}
-    skills: dict[str, dict[str, Any]] = {}
+    skills: dict[str, Skill] = {}
     has_folder = False
     try:
         for given in paths:
@@ -112,12 +113,10 @@ def _storable(path: str) -> str:
     return path
 
 
-def _add_skills(folder: Path, skills: dict[str, dict[str, Any]]) -> bool:
+def _add_skills(folder: Path, skills: dict[str, Skill]) -> bool:
     found = [path for path in _visible(folder) if path.is_dir()]
     for path in found:
-        from entities.skills import read_folder
-
-        skill = read_folder(path).model_dump(mode="json")
-        if skills.setdefault(skill["name"], skill) != skill:
-            raise ConfigError(f"{path}: another folder holds a different skill named {skill['name']}")
+        skill = read_folder(path)
+        if skills.setdefault(skill.name, skill) != skill:
+            raise ConfigError(f"{path}: another folder holds a different skill named {skill.name}")
     return bool(found)

@@ -29,6 +29,7 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{1,17})?")
 _STANDARD_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 }
+_NO_BREAK = "This file holds no-break spaces, as text copied from a web page does. Use plain spaces."
 _HINTS = {
     "cannot start any token": "Indent with spaces, not tabs, and put quotes around text that starts with a symbol.",
     "tab character": "Indent with spaces, not tabs.",
@@ -47,6 +48,10 @@ def parse(text: str, source: str) -> Iterator[Document]:
         began = error.context_mark.line + 1 if error.context_mark else line
         context = f" ({error.context} from line {began})" if began != line else ""
         hint = next((hint for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
+        if text.startswith("```"):
+            hint = "Remove the ``` lines around it."
+        elif re.search(r"(?m)^[ -]*(\w+:)?\xa0", text):
+            hint = _NO_BREAK
         raise ConfigError(
             f"{source}:{line}: not valid YAML: {error.problem}{context}. {hint}".strip()
         ) from None
@@ -76,13 +81,14 @@ class _Reader:
     def documents(self) -> Iterator[Document]:
         while (event := self._next()) is not None:
             if isinstance(event, yaml.DocumentStartEvent):
-                first = self._next()
+                first: Any = self._next()
                 self._anchors, self._lines, self._values = {}, {(): first.start_mark.line + 1}, 0
                 body = self._value(first, ())
                 if isinstance(body, dict):
                     yield Document(body, self._source, self._lines)
                 elif body is not None:
-                    raise self._error(first, "expected keys, such as `name: Ada`. Put --- between Entities.")
+                    hint = _NO_BREAK if "\xa0" in str(body) else "Put --- between Entities."
+                    raise self._error(first, f"expected keys, such as `name: Ada`. {hint}")
 
     def _value(self, event: Any, path: KeyPath) -> Any:
         kind = type(event)
@@ -122,6 +128,8 @@ class _Reader:
                     event, "a key must be plain text. Put quotes around text that starts with {."
                 )
             key, here = event.value, (*path, event.value)
+            if key.startswith("\xa0"):
+                raise self._error(event, _NO_BREAK)
             if key in mapping:
                 raise self._error(event, f"`{shown(key)}` is given twice; first on line {self._lines[here]}")
             self._lines[here] = event.start_mark.line + 1

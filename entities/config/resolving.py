@@ -1,5 +1,6 @@
 """Checks a cleaned document together with the templates and defaults that lie under it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -14,10 +15,13 @@ from entities.config.merging import merge, merge_entity
 from entities.config.problems import Document, KeyPath, Problems, did_you_mean, find, shown
 from entities.config.section import Block
 from entities.errors import ConfigError
+from entities.gates.addresses import Guard
 from entities.tools.family import families_of
 
 MAX_TEMPLATES_DEEP = 16
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_SHARED = "the fleet has a shared server of this name. Rename this one, or grant `mcp:{}` in its place."
 _WORDING = {
     "missing": "this key is required",
     "model_type": "expected keys under this one",
@@ -51,6 +55,13 @@ class Resolver:
 
     def check_defaults(self) -> None:
         self._validate({**self.defaults.body, "id": "default", "name": "default"}, [self.defaults])
+        with Problems() as problems:
+            for key, entries in self.defaults.body.get("network", {}).items():
+                for index, entry in enumerate(entries):
+                    try:
+                        Guard([entry])
+                    except ConfigError as error:
+                        problems.add(self.defaults.problem(("network", key, index), str(error)))
 
     def resolve(self, id: str, document: Document, *, excused: Sequence[str] = ()) -> Resolved:
         """A grant that names nothing is an error, unless it is `excused` or stored. Those are left out."""
@@ -75,7 +86,7 @@ class Resolver:
                 problems.add(
                     _problem(mode, layers, "default.yaml says `cloud`, which holds for every Entity")
                 )
-            if not merged["name"].strip() or len(merged["name"].splitlines()) > 1:
+            if not merged["name"].strip() or _CONTROL.search(merged["name"]):
                 problems.add(_problem(("name",), layers, "a name is one line of text"))
         return Resolved(merged, checked, sorted(grants), grants_from)
 
@@ -117,9 +128,6 @@ class Resolver:
             for detail in details:
                 problems.add(_problem(detail["loc"], layers, _reword(detail)))
         raise AssertionError("a ValidationError holds at least one error")
-
-
-_SHARED = "the fleet has a shared server of this name. Rename this one, or grant `mcp:{}` in its place."
 
 
 def _giver(path: KeyPath, layers: Sequence[Document]) -> Document:

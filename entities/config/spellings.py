@@ -7,6 +7,8 @@ from entities.config.secrets import PLACEHOLDER
 from entities.config.servers import is_disabled, respell_server
 from entities.errors import ConfigError
 
+MAX_SERVERS = 500
+
 # Theirs, then ours. Where several say the same thing, ours wins, and then the first here.
 _MOVES = (
     ("cognition.deliberate_model", "inference.model"),
@@ -168,6 +170,8 @@ def _servers(document: Document) -> None:
             raise ConfigError(
                 document.problem(path, "expected a name for each server, with its keys under it")
             )
+        if len(block or {}) > MAX_SERVERS:
+            raise ConfigError(document.problem(path, f"more than {MAX_SERVERS} servers"))
         for name, entry in (block or {}).items():
             if name.lower() in servers:
                 raise ConfigError(document.problem((*path, name), "this server is given twice"))

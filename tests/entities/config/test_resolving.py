@@ -1,0 +1,88 @@
+import pytest
+
+from tests.support.folders import SKILL
+
+
+def test_mappings_merge_and_lists_replace(folder):
+    files = {
+        "default.yaml": "values: [a]\nboundaries: [b]\ncognition: {temperature: 0.1, max_steps: 3}",
+        "templates/person.yaml": "cognition: {temperature: 0.2}\nmcp_servers: {h: {type: sse, url: 'http://h'}}",
+        "templates/guard.yaml": "extends: person\nvalues: [c, d]\npersonality: {core_traits: {calm: 1, wit: 1}}",
+        "ada.yaml": "extends: Guard\npersonality: {core_traits: {wit: 0}}\nmcp_servers: {h: {url: 'http://g'}}",
+    }
+    ada = folder.check(files).entities["ada"].declaration()
+    assert (ada["values"], ada["boundaries"]) == (["c", "d"], ["b"])
+    assert (ada["cognition"]["temperature"], ada["cognition"]["max_steps"]) == (0.2, 3)
+    assert ada["personality"]["core_traits"] == {"calm": 1, "wit": 0}
+    assert (ada["mcp_servers"]["h"]["transport"], ada["mcp_servers"]["h"]["url"]) == ("sse", "http://g")
+
+
+def test_what_grants_and_what_does_not(folder):
+    files = {
+        "default.yaml": """
+            tools: {shell: {enabled: true}, execution: {allow_local: true}}
+            mcp_servers: {shared: {url: "https://h"}}
+        """,
+        "templates/t.yaml": "tools: {search_web: {enabled: true}}",
+        "skills/notes/SKILL.md": SKILL,
+        "all.yaml": """
+            id: plain
+            ---
+            {id: heir, extends: t, grants: ["skill:notes", "mcp:shared/find"]}
+            ---
+            {id: declines, extends: t, tools: {search_web: {enabled: false}}}
+            ---
+            {id: local, tools: {execution: {allow_local: true}}, mcp_servers: {own: {command: x}}}
+        """,
+    }
+    entities = {id: entity.declaration() for id, entity in folder.check(files).entities.items()}
+    assert {id: entity["grants"] for id, entity in entities.items()} == {
+        "plain": [],
+        "heir": ["mcp:shared/find", "search_web", "skill:notes"],
+        "declines": [],
+        "local": ["mcp:own", "sandbox"],
+    }
+    assert entities["plain"]["mcp_servers"] == {}
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            {"ada.yaml": "grants:\n  - shell\n  - curent_time"},
+            "ada.yaml:3: grants[1]: `curent_time` is not a grant. Did",
+        ),
+        ({"ada.yaml": "grants: [run_command]"}, "That tool comes with `shell`"),
+        ({"ada.yaml": "grants: [always]"}, "is not a grant"),
+        ({"ada.yaml": "grants: ['shell:ls']"}, "is not a grant"),
+        ({"ada.yaml": "grants: [mcp]"}, "needs a name after it"),
+        ({"ada.yaml": "grants: ['mcp:gone/tool']"}, "names no server"),
+        ({"ada.yaml": "grants: ['skill:note']", "skills/notes/SKILL.md": SKILL}, "Did you mean `notes`?"),
+        ({"default.yaml": "grants: [shell]"}, "default.yaml:1: grants: default.yaml can't grant"),
+        ({"default.yaml": "name: X"}, "name: not a default"),
+        ({"default.yaml": "{}\n---\n{}"}, "default.yaml:3: this file takes one document"),
+        ({"default.yaml": "", "default.yml": ""}, "takes the same place"),
+        ({"default.yaml": "network:\n  allow: ['*.corp']"}, "default.yaml:2: network.allow[0]: "),
+        ({"default.yaml": "mcp_servers: {a: }"}, "mcp_servers.a: a server needs"),
+        ({"default.yaml": "mcp_servers: {a b: {command: x}}"}, "not a server's name"),
+        (
+            {"default.yaml": "mcp_servers: {a: {command: x}}", "b.yaml": "mcp_servers: {a: {command: y}}"},
+            "shared",
+        ),
+        (
+            {"default.yaml": "deployment: {mode: cloud}", "b.yaml": "deployment: {mode: local}"},
+            "every Entity",
+        ),
+        ({"templates/t.yaml": "\n\n{cognition: {max_steps: 0}}"}, "templates/t.yaml:1: cognition.max_steps"),
+        ({"templates/t.yaml": "id: x"}, "a template has no id"),
+        ({"templates/a.yaml": "extends: b", "templates/b.yaml": "extends: a"}, "in a circle: b > a > b"),
+        ({f"templates/t{n}.yaml": f"extends: t{n + 1}" for n in range(20)}, "more than 16 templates"),
+        ({"templates/guard.yaml": "", "ada.yaml": "extends: gaurd"}, "Did you mean `guard`?"),
+        ({"ada.yaml": "extends: [a]"}, "expected the name of one template"),
+        ({"ada.yaml": "name: A\n---\nname: B"}, "ada.yaml:3: `ada` is also declared at ada.yaml:1"),
+        ({"my ada.yaml": "name: A"}, "Rename the file, or give an `id`"),
+        ({"ada.yaml": "# to do"}, "ada.yaml declares nothing"),
+    ],
+)
+def test_a_mistake_across_files(folder, files, message):
+    assert message in folder.error(files)
