@@ -179,7 +179,7 @@ class Link:
 
     async def _hold(self, mode: str) -> None:
         client = Client(
-            self._wire.streams(self.close),
+            self._wire.streams(self._lost),
             mode=mode,
             client_info=Implementation(name="populace", version="1"),
             message_handler=self._notice,
@@ -197,6 +197,12 @@ class Link:
                 with suppress(ToolError):
                     await self.relist()
                 await anyio.sleep(_RELIST_PAUSE_SECONDS)
+
+    def _lost(self) -> None:
+        if (
+            self._client is not None
+        ):  # before that, the handshake fails by itself, and another way may be tried
+            self.close()
 
     async def _notice(self, message: object) -> None:
         if isinstance(message, ToolListChangedNotification):

@@ -58,6 +58,10 @@ def sign_ins_under_way(tx: Tx, connection: str, now: float) -> int:
     )
 
 
+def has_state(tx: Tx, state: str, now: float) -> bool:
+    return bool(tx.one(f"SELECT 1 FROM mcp_oauth WHERE key = ? AND {_LIVE}", state_key(state), now))
+
+
 def claim_state(tx: Tx, state: str, now: float) -> str | None:
     """The connection whose sign-in this state belongs to. A state works once."""
     connection: str | None = tx.value(

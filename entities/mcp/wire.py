@@ -37,8 +37,13 @@ class Wire:
     @asynccontextmanager
     async def streams(self, on_end: Callable[[], None]) -> AsyncIterator[Streams]:
         mended, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
-        async with mended, incoming, self._open(on_end) as (read, write), anyio.create_task_group() as tasks:
-            tasks.start_soon(_relay, read, mended, on_end)
+
+        def end() -> None:
+            mended.close()  # which fails every request that waits for an answer
+            on_end()
+
+        async with mended, incoming, self._open(end) as (read, write), anyio.create_task_group() as tasks:
+            tasks.start_soon(_relay, read, mended, end)
             yield incoming, write
             tasks.cancel_scope.cancel()
 

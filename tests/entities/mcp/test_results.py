@@ -1,0 +1,60 @@
+from base64 import b64encode
+
+import pytest
+
+from entities.mcp.results import KEPT_FILES, Attachment, Outcome, as_result
+from entities.models.messages import Image
+
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+
+
+@pytest.fixture
+async def answer(fleet, remote):
+    await fleet.share(s={"url": remote.url})
+    return lambda **result: fleet.call("mcp_s_answer", **result)
+
+
+async def test_an_image_alone_is_passed_on_as_what_it_really_is(answer):
+    result = await answer(content=[{"type": "image", "data": PNG, "mimeType": "image/jpeg"}])
+    assert result.images == (Image("image/png", PNG),)
+    assert result.content == "[Image 1 is attached.]"
+
+
+async def test_what_no_model_takes_is_saved_as_a_file(answer, site):
+    result = await answer(
+        content=[{"type": "image", "data": b64encode(b"<svg/>").decode(), "mimeType": "image/svg+xml"}]
+    )
+    (file,) = (site.home.folder("ada") / "mcp").iterdir()
+    assert (file.suffix, file.read_bytes(), result.images) == (".svg", b"<svg/>", ())
+    assert str(file) in result.content
+
+
+@pytest.mark.parametrize(
+    ("result", "text", "is_error"),
+    [
+        ({"content": [{"type": "text", "text": "no such row"}], "isError": True}, "no such row", True),
+        ({"content": [], "isError": True}, "gave no reason", True),
+        ({"content": []}, "returned nothing", False),
+        ({"structuredContent": {"sum": 3, "rest": None}}, '{"sum": 3, "rest": null}', False),
+        (
+            {"content": [{"type": "resource", "resource": {"uri": "a://b", "text": "hi"}}]},
+            "[a://b]\nhi",
+            False,
+        ),
+        ({"content": [{"type": "resource_link", "uri": "a://b", "name": "B"}]}, "[a://b] B", False),
+        ({"content": [{"type": "image", "data": "é", "mimeType": "image/png"}]}, "not valid Base64", False),
+        ({"content": "text"}, "not valid MCP", True),
+    ],
+)
+async def test_each_kind_of_answer(answer, result, text, is_error):
+    answered = await answer(**result)
+    assert text in answered.content
+    assert answered.is_error is is_error
+
+
+def test_saved_files_do_not_pile_up(tmp_path):
+    for number in range(KEPT_FILES + 5):
+        result = as_result(Outcome("", (Attachment("audio/wav", bytes([number])),)), tmp_path)
+    files = list(tmp_path.iterdir())
+    assert len(files) == KEPT_FILES
+    assert any(str(file) in result.content for file in files)
