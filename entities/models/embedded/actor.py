@@ -179,7 +179,8 @@ class EmbeddedModel:
         self._engines = {loaded: e for loaded, e in self._engines.items() if not e.ended.done()}
         if path not in self._engines and len(self._engines) >= self._limits.loaded_models:
             await self._engines.pop(next(iter(self._engines))).stop()
-        self._engines[path] = self._engines.pop(path, None) or await Engine.load(path, self._site.environ)
+        engine = self._engines.pop(path, None)
+        self._engines[path] = engine or await Engine.load(path, self._site.environ)
         return self._engines[path]
 
 

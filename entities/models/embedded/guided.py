@@ -91,27 +91,23 @@ def _ask_topic(text: str) -> Request:
 
 
 def _as_plain_chat(messages: Sequence[Message]) -> Iterator[Message]:
-    """The model knows no roles but user and assistant, so results go in front of the question they answer."""
+    """The model knows only two roles. It sees this turn's results beside the question, and no stale ones."""
     asked: list[str] = []
     results: list[str] = []
-    for message in (*messages, None):
+    for message in messages:
         if isinstance(message, UserMessage):
             asked.append(message.text)
+            results = []
         elif isinstance(message, ToolMessage):
-            results.append(message.text)
-        elif message is None or (message.text and not message.calls):
-            if asked or results:
-                yield UserMessage(_with_results("\n\n".join(asked), results))
-                asked, results = [], []
-            if message:
-                yield AssistantMessage(message.text)
-
-
-def _with_results(question: str, results: Sequence[str]) -> str:
-    if not results:
-        return question
-    facts = "\n".join(results)
-    return f"{facts}\n\nUsing that information, answer in one sentence: {question}"
+            results.append(f"Fact: {message.text}\n")
+        elif message.text and not message.calls:
+            yield UserMessage("\n\n".join(asked))
+            yield AssistantMessage(message.text)
+            asked, results = [], []
+    text = "\n\n".join(asked)
+    if results:
+        text = f"Question: {text}\n{''.join(results)}Answer the question by stating the fact."
+    yield UserMessage(text)
 
 
 class _Unheard:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, constants, errors
-from tqdm import tqdm
+from tqdm import tqdm  # type: ignore[import-untyped]
 
 from entities.errors import ConfigError
 

@@ -11,7 +11,7 @@ PROMPT_CACHE_MIB = 1024
 
 
 def main() -> None:
-    import xllamacpp
+    import xllamacpp  # type: ignore[import-untyped]
 
     settings = json.loads(sys.stdin.readline())
     params = xllamacpp.CommonParams()
