@@ -1,5 +1,12 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
 
+from cluster.scripted import Step
+from entities.catalog.apply import apply
+from entities.config.files import load
 from entities.skills import Skill
 from entities.tools.families.skill import FAMILY, read_skill
 from entities.tools.tool import Refused, ToolError
@@ -81,3 +88,32 @@ async def test_a_revocation_holds_from_the_next_call(ctx):
     await ctx.site.store.write(lambda tx: tx.run("DELETE FROM grants WHERE name = 'skill:tea'"))
     with pytest.raises(Refused, match=r"Yours: notes\."):
         await call(read_skill, ctx, name="tea")
+
+
+async def test_the_manuals_skill_is_applied_read_and_revoked_in_mid_turn(stage, tmp_path):
+    manual = (Path(__file__).parents[4] / "docs/skills.md").read_text()
+    examples = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
+    for path, text in {
+        "default.yaml": json.dumps({"inference": stage.inference}),
+        "entities/ada.yaml": examples["yaml"],
+        "skills/release-notes/SKILL.md": examples["markdown"],
+        "skills/release-notes/references/style.md": "Be brief.",
+        "skills/tea/SKILL.md": "---\nname: tea\ndescription: Makes tea\n---\nBoil water.",
+    }.items():
+        (tmp_path / "fleet" / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "fleet" / path).write_text(text)
+    await apply(stage.site.store, load([tmp_path / "fleet"], tmp_path))
+
+    async def swap_grants_and_read_on(request):
+        await stage.api("PUT", "/api/entities/ada/tools", {"grants": ["skill:tea"]})
+        return Step(calls=[("read_skill", {"name": "release-notes", "file": "references/style.md"})])
+
+    stage.will(Step(calls=[("read_skill", {"name": "release-notes"})]), swap_grants_and_read_on, "done")
+    assert (await stage.send())["reply"] == "done"
+
+    first = json.dumps(stage.model.requests[0])
+    assert "release-notes: Writes release notes." in first
+    assert not re.search("Group the changes|Makes tea", first)
+    read, refused = await stage.events("tool_result")
+    assert read["text"].startswith("Group the changes by area")
+    assert refused["text"] == "You have no skill 'release-notes'. Yours: tea."
