@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from entities.execution.tether import tethered
-from tests.entities.execution.processes import nap, napping, until
+from tests.support.processes import nap, napping, until
 
 # What macOS runs: the same script, where orphans can't be adopted.
 WITHOUT_ADOPTION = """

@@ -1,0 +1,107 @@
+"""Shell commands, in the foreground and the background."""
+
+from fnmatch import fnmatchcase
+from typing import ClassVar
+
+from pydantic import Field
+
+from entities.config.section import Switch
+from entities.execution.client import execution, lacks, seconds_allowed
+from entities.execution.interface import Command, shell
+from entities.execution.settings import ExecutionSettings
+from entities.tools.context import Context
+from entities.tools.families.shell.background import Background
+from entities.tools.families.shell.rules import DENY, broken_rule
+from entities.tools.families.shell.words import simple_commands
+from entities.tools.family import Family
+from entities.tools.tool import Arguments, Refused, Result, tool
+
+
+class ShellSettings(Switch):
+    path: ClassVar[str] = "tools.shell"
+
+    deny: list[str] = Field(
+        DENY, description="Replaces the shipped list; `security.blocked_commands` adds to it."
+    )
+    timeout: float = Field(600, gt=0, description="Seconds, for a call that names none.")
+    background_timeout: float = Field(86_400, gt=0, description="Seconds that a background process may live.")
+    max_background: int = Field(16, ge=1, description="Background processes at one time.")
+
+
+class Line(Arguments):
+    command: str = Field(min_length=1, max_length=100_000)
+
+
+class TimedLine(Line):
+    timeout: float | None = Field(None, gt=0, description="Seconds.")
+
+
+class Named(Arguments):
+    process_id: str = Field(max_length=100)
+
+
+class Check(Named):
+    wait: float = Field(0, ge=0, description="Seconds to wait for it to end.")
+
+
+def _gate(ctx: Context, line: Line, tools: tuple[str, ...] = ("run_command",)) -> str | None:
+    rules = [*ctx.entity.section(ShellSettings).deny, *ctx.entity.security.blocked_commands]
+    if rule := broken_rule(line.command, rules):
+        raise Refused(f"The command was not run: the deny-list forbids `{rule}`.")
+    if not ctx.entity.approval.enabled:
+        return None
+    # The door matches a pattern against the whole line, which would let `cd x && git push` through.
+    commands = [line.command, *(" ".join(command.words) for command in simple_commands(line.command))]
+    for entry in ctx.entity.approval.requires_approval:
+        name, _, pattern = entry.partition(":")
+        if name in tools and any(fnmatchcase(command, pattern.strip() or "*") for command in commands):
+            return f"it matches `{entry}`"
+    return None
+
+
+def _background_gate(ctx: Context, line: Line) -> str | None:
+    """What needs approval in the foreground needs it in the background."""
+    return _gate(ctx, line, ("run_command", "run_background"))
+
+
+def _background(ctx: Context) -> Background:
+    return ctx.resources.get(Background, Background)
+
+
+@tool(TimedLine, on_host=True, gate=_gate, subject=lambda line: line.command)
+async def run_command(ctx: Context, line: TimedLine) -> Result:
+    """Run a bash command and wait for it. Each call starts in the workspace, in a new shell, with no input.
+    Whatever it leaves running is killed, so start servers with run_background."""
+    seconds = seconds_allowed(ctx, line.timeout, ctx.entity.section(ShellSettings).timeout)
+    return (await execution(ctx).run(Command(shell(line.command), seconds))).result()
+
+
+@tool(Line, on_host=True, gate=_background_gate, subject=lambda line: line.command)
+async def run_background(ctx: Context, line: Line) -> Result:
+    """Start a bash command in the workspace and return its process_id at once. Don't add `&`."""
+    settings = ctx.entity.section(ShellSettings)
+    command = Command(shell(line.command), settings.background_timeout)
+    name = await _background(ctx).start(execution(ctx), command, settings.max_background)
+    return Result({"process_id": name, "running": True})
+
+
+@tool(Check, on_host=True, repeatable=True, waits=lambda check: check.wait > 0)
+async def check_process(ctx: Context, check: Check) -> Result:
+    """Get a background process's state and its output so far. Set `wait` rather than call this again and again."""
+    seconds = min(check.wait, ctx.entity.section(ExecutionSettings).max_timeout)
+    return (await _background(ctx).find(check.process_id).wait(seconds)).result(process_id=check.process_id)
+
+
+@tool(Named, on_host=True)
+async def kill_process(ctx: Context, named: Named) -> Result:
+    """End a background process and all that it started."""
+    return (await _background(ctx).find(named.process_id).kill()).result(process_id=named.process_id)
+
+
+FAMILY = Family(
+    "Run shell commands in the workspace.",
+    [run_command, run_background, check_process, kill_process],
+    switch=ShellSettings,
+    sections=[ExecutionSettings],
+    lacks=lacks,
+)
