@@ -22,9 +22,6 @@ from entities.store.inbox import cancel_all
 
 MAX_DECLARATION_CHARS = 2**20
 
-_STATUS_KEYS = ("state", "epoch", "pid", "node_ip")
-"""GET shows these beside the declaration, so they come back with it."""
-
 
 def document(tx: Tx, id: str) -> dict[str, Any]:
     """The Entity as it was declared: without its templates and defaults, and with its `${NAME}`s unread."""
@@ -40,7 +37,7 @@ def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, r
         raise ConfigError(f"`{shown(id)}` is not an id: {NAME_RULE}")
     if not isinstance(document, Mapping):
         raise ConfigError('A declaration is a JSON object, such as {"name": "Ada"}.')
-    body = {key: value for key, value in document.items() if key not in _STATUS_KEYS}
+    body = dict(document)
     if body.pop("id", None) not in (id, None):
         raise ConfigError(f"The declaration's `id` must be {id}, as in the address, or be left out.")
     old = read_entities(tx, [id]).get(id)

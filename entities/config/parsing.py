@@ -81,8 +81,8 @@ class _Reader:
     def documents(self) -> Iterator[Document]:
         while (event := self._next()) is not None:
             if isinstance(event, yaml.DocumentStartEvent):
-                first: Any = self._next()
-                self._anchors, self._lines, self._values = {}, {(): first.start_mark.line + 1}, 0
+                first = self._next()
+                self._anchors, self._lines, self._values = {}, {(): _line(first)}, 0
                 body = self._value(first, ())
                 if isinstance(body, dict):
                     yield Document(body, self._source, self._lines)
@@ -116,14 +116,14 @@ class _Reader:
         items: list[Any] = []
         while type(event := self._next()) is not yaml.SequenceEndEvent:
             here = (*path, len(items))
-            self._lines[here] = event.start_mark.line + 1
+            self._lines[here] = _line(event)
             items.append(self._value(event, here))
         return items
 
     def _mapping(self, path: KeyPath) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
-            if type(event) is not yaml.ScalarEvent:
+            if not isinstance(event, yaml.ScalarEvent):
                 raise self._error(
                     event, "a key must be plain text. Put quotes around text that starts with {."
                 )
@@ -132,7 +132,7 @@ class _Reader:
                 raise self._error(event, _NO_BREAK)
             if key in mapping:
                 raise self._error(event, f"`{shown(key)}` is given twice; first on line {self._lines[here]}")
-            self._lines[here] = event.start_mark.line + 1
+            self._lines[here] = _line(event)
             self._chars += len(key)
             mapping[key] = self._value(self._next(), here)
         if "<<" in mapping:
@@ -162,10 +162,14 @@ class _Reader:
             raise self._error(event, f"this document holds more than {MAX_VALUES:,} values, aliases expanded")
 
     def _error(self, event: Any, message: str) -> ConfigError:
-        return ConfigError(f"{self._source}:{event.start_mark.line + 1}: {message}")
+        return ConfigError(f"{self._source}:{_line(event)}: {message}")
 
 
 def _bare(text: str) -> Any:
     if _NUMBER.fullmatch(text) and repr(number := json.loads(text)) == text:
         return number
     return _WORDS.get(text, text)
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1

@@ -1,12 +1,11 @@
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlencode
 
 import typer
 
-import populace
 from entities.catalog.changes import Changes
 from entities.config.files import load
+from populace.client import Client
 
 
 def command(
@@ -20,6 +19,7 @@ def command(
 ) -> None:
     """Change the running fleet to match the files, and print the difference. All files or none."""
     bundle = load(paths, Path.cwd())
-    query = urlencode({"prune": prune, "dry_run": dry_run}).lower()
-    answer = populace.Client().request("POST", f"/api/apply?{query}", json=bundle.model_dump())
+    options = {"prune": prune, "dry_run": dry_run}
+    with Client() as client:
+        answer = client.request("POST", "/api/apply", params=options, json=bundle.model_dump())
     typer.echo("\n".join(Changes.model_validate(answer).lines()))

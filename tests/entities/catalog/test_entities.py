@@ -29,9 +29,7 @@ async def test_what_was_read_can_be_put_back(put, store):
     assert document == {"id": "ada", **ADA}
     assert await store.read(grants.granted, "ada") == ["mcp:h", "shell"]
     for role in ("operator", "player"):
-        assert (
-            await put(document | {"state": "asleep", "epoch": 3, "pid": None}, role, base_dir="/b") is False
-        )
+        assert await put(document, role, base_dir="/b") is False
     assert await store.read(revision, "ada") == before
 
 
