@@ -34,6 +34,10 @@ class Line:
         self._oauth: OAuth | None = None
         if endpoint.transport != "stdio" and "authorization" not in map(str.lower, endpoint.headers):
             self._oauth = OAuth(Store(site, vault, registration), endpoint, self._redactor)
+        if registration.entity and endpoint.cwd == site.home.folder(registration.entity):
+            endpoint.cwd.mkdir(
+                parents=True, exist_ok=True
+            )  # an Entity declared through the bridge has none yet
         self._links: list[Link] = []
         self._finished = False
         # The SDK logs what it could not parse, and httpx2 each URL. Either may hold a credential.

@@ -7,6 +7,7 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any, Protocol
 
 import anyio
@@ -56,7 +57,7 @@ class Link:
         self, endpoint: Endpoint, label: str, redactor: Redactor, auth: httpx2.Auth | None, observer: Observer
     ) -> None:
         self._redactor, self._observer = redactor, observer
-        self._new_wire = lambda transport: Wire(endpoint, transport, label, redactor, auth)
+        self._new_wire = partial(Wire, endpoint, label=label, redactor=redactor, auth=auth)
         self._transport = endpoint.transport
         self._wire = self._new_wire(endpoint.transport)
         self._scope = anyio.CancelScope(deadline=anyio.current_time() + OPEN_SECONDS)

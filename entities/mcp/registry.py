@@ -18,7 +18,7 @@ from entities.catalog.read import load_settings
 from entities.catalog.rows import LOCK, encode
 from entities.config.cleaning import NAME_RULE, is_name
 from entities.config.problems import shown
-from entities.config.secrets import check_name
+from entities.config.secrets import PLACEHOLDER, check_name
 from entities.config.servers import McpServer, is_disabled, respell_server
 from entities.errors import ConfigError, Conflict, NotFound, NotOperator, TooLarge, TooMany
 from entities.gates.addresses import Guard
@@ -85,8 +85,9 @@ class Registry:
     player: str | None
     """Who asks, unless it is an Operator."""
 
-    async def register(self, entries: Mapping[str, Mapping[str, Any]], base_dir: Path) -> list[Registration]:
+    async def register(self, entries: Mapping[str, Mapping[str, Any]]) -> list[Registration]:
         """All of them, or none."""
+        base_dir = Path(await self.site.store.read(_folder_of_files) or self.site.home.root)
         new = []
         for name, entry in entries.items():
             server, values = self._read(name, respell_server(dict(entry)), self.player)
@@ -153,7 +154,8 @@ class Registry:
             _pop_authorization(headers)
             headers["Authorization"] = authorization.strip()
         check_headers(headers)
-        for variable in server.inherit_env:
+        named = PLACEHOLDER.findall(json.dumps([server.model_dump(), headers])) if owner is None else []
+        for variable in (*server.inherit_env, *(name for name, _ in named)):
             check_name(variable)
         if owner is not None and server.timeout > MAX_PLAYERS_TIMEOUT_SECONDS:
             raise ConfigError(f"{name}: `timeout` may be {MAX_PLAYERS_TIMEOUT_SECONDS} seconds at most.")
@@ -198,6 +200,14 @@ class Registry:
             raise TooMany(f"A fleet may have {MAX_SERVERS} servers at most.")
         if tx.value("SELECT count(*) FROM servers WHERE owner = ?", self.player) > MAX_SERVERS_PER_PLAYER:
             raise TooMany(f"A Player may register {MAX_SERVERS_PER_PLAYER} servers at most.")
+
+
+def _folder_of_files(tx: Tx) -> str | None:
+    """Where the fleet's files were applied, which is where an Operator expects relative paths to start."""
+    folder: str | None = tx.value(
+        "SELECT base_dir FROM entities WHERE source = 'file' AND declaration IS NOT NULL ORDER BY id LIMIT 1"
+    )
+    return folder
 
 
 def _update(tx: Tx, old: Registration, new: Registration) -> None:

@@ -111,19 +111,15 @@ def _flatten(part: Schema, root: Schema, followed: set[str]) -> tuple[dict[str, 
 
 
 def _valid(parts: dict[str, Schema]) -> dict[str, Schema]:
-    """An invalid part keeps as much of its type and description as is valid."""
-
-    def loosened(part: Schema) -> Schema:
-        return {key: part[key] for key in ("type", "items", "description") if key in part}
-
-    return {
-        name: next(filter(_is_valid, (part, loosened(part))), None) or _described(part)
-        for name, part in parts.items()
-    }
+    return {name: part if _is_valid(part) else _loosened(part) for name, part in parts.items()}
 
 
-def _described(part: Schema) -> Schema:
-    return {"description": part["description"]} if isinstance(part.get("description"), str) else {}
+def _loosened(part: Schema) -> Schema:
+    """As much of its type and description as is valid."""
+    for keys in (("type", "items", "description"), ("description",)):
+        if _is_valid(kept := {key: part[key] for key in keys if key in part}):
+            return kept
+    return {}
 
 
 def _is_valid(part: Any) -> bool:

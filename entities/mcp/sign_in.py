@@ -31,8 +31,8 @@ class SignIn:
         """Returns the connection's name. The state is all that authenticates the caller."""
         store, now = self.site.store, self.site.clock()
         # Anyone can ask, so a guess costs only a read.
-        connection = await store.read(has_state, state, now) and await store.write(claim_state, state, now)
-        if not isinstance(connection, str):
+        is_known = await store.read(has_state, state, now)
+        if not is_known or (connection := await store.write(claim_state, state, now)) is None:
             raise Unauthorized("This sign-in is unknown, used or expired. Start it again.")
         sealed = await self._seal(callback_url)
         await self._ask(connection, lambda actor: actor.finish_sign_in(sealed))

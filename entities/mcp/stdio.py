@@ -1,6 +1,7 @@
 """The stdio transport. Unlike the SDK's, its child dies with this process, and says why when it dies first."""
 
 import asyncio
+import json
 import logging
 from collections import deque
 from collections.abc import AsyncIterator, Callable
@@ -10,7 +11,7 @@ import anyio
 from anyio.abc import ByteReceiveStream, ByteSendStream, ObjectReceiveStream, ObjectSendStream, Process
 from anyio.streams.buffered import BufferedByteReceiveStream
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
 
 from entities.errors import ConfigError
 from entities.execution.tether import tethered
@@ -89,8 +90,8 @@ class Child:
                         "utf-8-sig", "replace"
                     )
                     try:
-                        message = jsonrpc_message_adapter.validate_json(line, by_name=False)
-                    except ValueError:
+                        message = _parse(line)
+                    except (ValueError, RecursionError):
                         self._note(line)
                     else:
                         await received.send(SessionMessage(message))
@@ -121,3 +122,9 @@ class Child:
         if line := self._redact(line).rstrip()[:_KEPT_LINE_CHARS]:
             self._printed.append(line)
             log.info("%s: %s", self._label, line)
+
+
+def _parse(line: str) -> JSONRPCMessage:
+    """JavaScript that cuts a string in mid-emoji sends half a surrogate pair, which pydantic would refuse."""
+    whole = json.dumps(json.loads(line), ensure_ascii=False).encode(errors="replace")
+    return jsonrpc_message_adapter.validate_json(whole, by_name=False)

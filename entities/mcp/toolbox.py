@@ -130,11 +130,22 @@ async def _takes_connections(registration: Registration, entity: Declaration, si
             url = urlsplit(expander(registration, site.secrets)(registration.server.url or ""))
             port = url.port or (443 if url.scheme == "https" else 80)
             guard = Guard(allowed(registration, entity.network.allow_mcp))
-            for address in await guard.resolve(url.hostname or "", port):
-                with suppress(OSError):
-                    transport, _ = await asyncio.get_running_loop().create_connection(
-                        asyncio.Protocol, address, port
-                    )
-                    transport.close()
-                    return True
+            addresses = await guard.resolve(url.hostname or "", port)
+            knocks = [asyncio.create_task(_accepts(address, port)) for address in addresses[:4]]
+            try:
+                for knock in asyncio.as_completed(knocks):
+                    if await knock:
+                        return True
+            finally:
+                for task in knocks:
+                    task.cancel()
     return False
+
+
+async def _accepts(address: str, port: int) -> bool:
+    try:
+        transport, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, address, port)
+    except OSError:
+        return False
+    transport.close()
+    return True

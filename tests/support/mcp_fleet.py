@@ -1,6 +1,5 @@
 """Declares Entities with MCP servers, and uses their tools with no model and no door."""
 
-import asyncio
 import json
 import sys
 from pathlib import Path
@@ -35,12 +34,6 @@ def processes_in(folder):
     """Every live process that runs in this folder, as a server and all that it starts do."""
     found = psutil.process_iter(["cwd", "status"])
     return [each for each in found if each.info["cwd"] == str(folder) and each.info["status"] != "zombie"]
-
-
-async def until(condition, seconds=60):
-    async with asyncio.timeout(seconds):
-        while not (await met if asyncio.iscoroutine(met := condition()) else met):
-            await asyncio.sleep(0.05)
 
 
 class McpFleet:
@@ -85,24 +78,3 @@ class McpFleet:
     async def sleep(self):
         for resources in self._resources.values():
             await resources.close()
-
-
-HELLO_FOR_SDK_1 = '''\
-from mcp.server.fastmcp import FastMCP
-
-mcp = FastMCP("hello")
-
-@mcp.tool()
-def greet(name: str) -> str:
-    """Return a greeting for a named person."""
-    return f"Hello, {name}."
-
-if __name__ == "__main__":
-    mcp.run(transport="stdio")
-'''
-HELLO_YAML = """\
-mcp_servers:
-  hello:
-    command: uv
-    args: ["run", "python", "tools/hello_mcp.py"]
-"""

@@ -48,6 +48,8 @@ class Script:
         if name == "crash":
             print(arguments.get("last_words", ""), os.environ.get("API_KEY", ""), file=sys.stderr, flush=True)
             os._exit(3)
+        if name == "cut":
+            return {"content": [{"type": "text", "text": "half \ud83d"}]}
         if name == "flood":
             said = "x" * (17 << 20)
         if name == "process":

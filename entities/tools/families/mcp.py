@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from pydantic_core import to_json
+
 from entities.mcp.listings import ListedTool
 from entities.mcp.names import model_names
 from entities.mcp.reach import call_tool
@@ -56,6 +58,10 @@ def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dic
         """The server checks the rest."""
         if missing := [key for key in listed.parameters.get("required", ()) if key not in arguments]:
             raise ValueError(f"These arguments are required: {', '.join(missing)}.")
+        try:
+            to_json([[[arguments]]])  # as deep as in a request, whose failure would break a shared connection
+        except ValueError:
+            raise ValueError("They are nested too deeply, or hold half of a surrogate pair.") from None
         return {listed.renamed.get(key, key): value for key, value in arguments.items()}
 
     async def run(ctx: Context, arguments: dict[str, Any]) -> Result:

@@ -3,14 +3,12 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from aiohttp import web
 from pydantic import ConfigDict, Field
 
-from entities.catalog.entities import no_such_entity
-from entities.catalog.read import load_declaration
+from entities.catalog.read import load_declaration, no_such_entity
 from entities.config.cleaning import is_name
 from entities.errors import ConfigError, NotOperator
 from entities.mcp import listings, oauth_rows, registry
@@ -206,7 +204,7 @@ async def _registry(call: Call) -> Registry:
 
 
 async def _register(call: Call, entries: dict[str, dict[str, Any]]) -> list[Server]:
-    registered = await (await _registry(call)).register(entries, Path.cwd())
+    registered = await (await _registry(call)).register(entries)
     return await call.site.store.read(_described, registered)
 
 

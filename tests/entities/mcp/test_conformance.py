@@ -56,7 +56,7 @@ async def test_the_manual_lists_the_scenarios_that_pass(fleet, tmp_path):
     async def take_over(reader, writer):
         scenario, url, context = json.loads(await reader.readline())
         entry = {re.sub(r"\W", "-", scenario): {"url": url}}
-        (server,) = await Registry(fleet.site, vault, None).register(entry, fleet.folder)
+        (server,) = await Registry(fleet.site, vault, None).register(entry)
         try:
             await act_as_an_operator(fleet.site, server.connection, json.loads(context or "{}"))
         except (ToolError, UserError) as error:
@@ -80,7 +80,7 @@ async def test_the_manual_lists_the_scenarios_that_pass(fleet, tmp_path):
             stdout=subprocess.PIPE,
         )
         report = (await suite.communicate())[0].decode()
-    verdicts = dict((name, mark) for mark, name in re.findall(r"^([✓✗]) (\S+): ", report, re.M))
+    verdicts = {name: mark for mark, name in re.findall(r"^([✓✗]) (\S+): ", report, re.M)}
     manual = (Path(__file__).parents[3] / "docs" / "mcp.md").read_text().partition("## Conformance")[2]
     rows = re.findall(r"^\| (.+?) \| (Pass|Fail)", manual, re.M)
     claimed = {

@@ -6,8 +6,8 @@ import pytest
 from aiohttp import web
 
 from entities.mcp import toolbox
-from tests.support.mcp_fleet import until
 from tests.support.mcp_http import HttpServer
+from tests.support.stage import eventually
 
 
 @pytest.mark.parametrize("status", [404, 400])
@@ -75,7 +75,7 @@ async def test_a_name_is_judged_by_the_address_it_has_when_it_is_connected_to(fl
     assert "tools.test is not at a public address" in (await fleet.offer()).prompt
     assert remote.requests == []
     await fleet.share(s=server)
-    await until(fleet.tools)
+    await eventually(fleet.tools)
     assert remote.requests[0].host == f"tools.test:{remote.port}"
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.mcp_fleet import installed, until
+from tests.support.mcp_fleet import installed
 from tests.support.programs import need
+from tests.support.stage import eventually
 
 EVERYTHING = "npm/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 
@@ -24,7 +25,7 @@ async def everything(mode, port=0):
     argv = [installed("node/bin/node"), "--import", ON_LOOPBACK, installed(EVERYTHING), mode]
     process = await asyncio.create_subprocess_exec(*argv, env={"PORT": str(port)}, stdout=subprocess.PIPE)
     try:
-        while not (line := await process.stdout.readuntil()).strip().isdigit():
+        while not (line := await process.stdout.readeventually()).strip().isdigit():
             pass
         yield int(line)
     finally:
@@ -109,4 +110,4 @@ async def test_a_server_that_refuses_the_handshake_is_spoken_to_without_one(flee
 
     await fleet.share(new={"command": sys.executable, "args": ["-c", STATELESS_ONLY]})
     assert (await fleet.call("mcp_new_grow")).content == "2026-07-28"
-    await until(has_grown)
+    await eventually(has_grown)

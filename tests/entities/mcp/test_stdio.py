@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from entities.mcp import connection, link, toolbox
-from tests.support.mcp_fleet import LOOPBACK, processes_in, scripted, until
+from tests.support.mcp_fleet import LOOPBACK, processes_in, scripted
+from tests.support.stage import eventually
 
 
 async def test_awkward_names_are_distinct_and_route_to_their_own_tool(fleet):
@@ -143,9 +144,9 @@ async def test_the_server_is_told_of_a_cancelled_call_and_of_one_that_timed_out(
 
     await fleet.share(s=scripted(tools=["hang", "process"]))
     call = asyncio.create_task(fleet.call("mcp_s_hang"))
-    await until(hanging)
+    await eventually(hanging)
     call.cancel()
-    await until(lambda: received("notifications/cancelled"))
+    await eventually(lambda: received("notifications/cancelled"))
 
     await fleet.share(s=scripted(tools=["hang"]) | {"timeout": 0.1})
     assert "did not answer in 0.1 seconds. The outcome is unknown" in (await fleet.call("mcp_s_hang")).content
@@ -182,7 +183,7 @@ async def test_the_actor_leaves_and_takes_its_server_along(fleet, monkeypatch, r
         monkeypatch.setattr(connection, "IDLE_SECONDS", 0)
     else:
         await fleet.declare(LOOPBACK, ada={})
-    await until(lambda: not fleet.site.fleet.live)
+    await eventually(lambda: not fleet.site.fleet.live)
     assert processes_in(fleet.folder) == []
 
 
@@ -193,7 +194,7 @@ async def test_a_slow_server_is_named_in_the_prompt_and_its_tools_come_later(fle
     assert not offer.tools
     assert "`slow` is unreachable" in offer.prompt
     (fleet.folder / "go").touch()
-    await until(fleet.tools)
+    await eventually(fleet.tools)
     assert (await fleet.offer()).prompt is None
 
 
@@ -244,3 +245,17 @@ async def test_only_a_tool_marked_read_only_may_be_repeated(fleet):
 async def test_too_many_tools_are_refused(fleet):
     await fleet.share(s=scripted(tools=[f"t{number}" for number in range(1001)]))
     assert "past 1000 tools" in (await fleet.offer()).prompt
+
+
+async def test_text_that_json_can_hardly_carry_does_not_break_the_connection(fleet):
+    await fleet.share(s=scripted(tools=["cut", "echo", "process"]))
+    pid = (await fleet.json("mcp_s_process"))["pid"]
+    assert (await fleet.call("mcp_s_cut")).content == "half ?"
+    with pytest.raises(ValueError, match="surrogate"):
+        await fleet.call("mcp_s_echo", text="\ud83d")
+    nested = []
+    with pytest.raises(ValueError, match="nested too deeply"):
+        for depth in range(300):
+            nested = [nested]
+            assert depth < 230 or not (await fleet.call("mcp_s_echo", nested=nested)).is_error
+    assert (await fleet.json("mcp_s_process"))["pid"] == pid
