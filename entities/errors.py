@@ -1,5 +1,16 @@
 """The mistakes that people make, as opposed to broken invariants, which end an actor."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
+
+
+def explain(error: "ValidationError") -> str:
+    """What is wrong and where. The values are left out, since one may be a secret."""
+    problems = ((".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors()[:10])
+    return "; ".join(f"{place[:200]}: {message}" if place else message for place, message in problems)
+
 
 class UserError(Exception):
     """Shown as it is, with no traceback. The message names the cause and the fix."""

@@ -46,3 +46,4 @@ class Site:
     environ: Mapping[str, str]
     """This node's environment, with the user's own HOME."""
     clock: Callable[[], float] = time.time
+    node_ip: str = "127.0.0.1"

@@ -1,0 +1,5 @@
+"""populace hosts persistent AI Entities on Ray. This package is its whole public Python API."""
+
+from populace.client import Client, PopulaceError, Reply
+
+__all__ = ["Client", "PopulaceError", "Reply"]

@@ -1,4 +1,5 @@
 import os
+import time
 
 import pytest
 from hypothesis import settings
@@ -10,6 +11,7 @@ from entities.store import schema
 from entities.store.database import connect
 from tests.support.local_fleet import LocalFleet
 from tests.support.postgres import PostgresServer
+from tests.support.stage import Stage
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -41,6 +43,13 @@ def environ(tmp_path):
     return {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "user")}
 
 
+class Clock:
+    ahead = 0
+
+    def __call__(self):
+        return time.time() + self.ahead
+
+
 @pytest.fixture
 async def site(tmp_path, database_url, environ):
     home = Home(tmp_path / "home")
@@ -48,9 +57,15 @@ async def site(tmp_path, database_url, environ):
     store = connect(home.root, database_url)
     await store.write(schema.prepare, home)
     fleet = LocalFleet()
-    fleet.site = Site(home, store, Secrets(environ), fleet, environ)
+    fleet.site = Site(home, store, Secrets(environ), fleet, environ, Clock())
     yield fleet.site
     try:
         await fleet.close()
     finally:
         await store.close()
+
+
+@pytest.fixture
+async def stage(site):
+    async with Stage(site) as stage:
+        yield stage

@@ -74,6 +74,11 @@ class ToolSpec(_Serialised):
     name: str
     description: str
     parameters: Mapping[str, Any]
+    tokens: int = field(init=False, repr=False, compare=False)
+    """A rough count of what it adds to a request."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tokens", len(f"{self.name}{self.description}{self.parameters}") // 4)
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +117,13 @@ class RequestRejected(ModelError):
 
 class ContextOverflow(ModelError):
     """The request is larger than the model's context."""
+
+
+class Postponed(Exception):
+    """The call was not made and can't be yet. The turn waits in the inbox, and its Entity may sleep."""
+
+    def __init__(self, until: float) -> None:
+        self.until = until
 
 
 class Model(Protocol):

@@ -58,18 +58,23 @@ def prepare(tx: Tx, home: Home) -> None:
 
 
 def _pair(tx: Tx, home: Home) -> None:
-    stored, kept = tx.value("SELECT id FROM fleet"), home.read("fleet")
-    if stored is None and kept is None:
+    stored, kept = tx.one("SELECT id, has_home FROM fleet"), home.read("fleet")
+    check = "Check POPULACE_HOME and POPULACE_DATABASE_URL."
+    if stored is None:
+        if kept:
+            raise ConfigError(
+                f"The home {home.root} belongs to fleet {kept}, but its store is empty. {check} "
+                f"To start a new fleet in this home, delete {home.root / 'fleet'}."
+            )
         tx.run("INSERT INTO fleet (id) VALUES (?)", uuid.uuid4().hex)
-    elif kept is not None and stored != kept:
+    elif kept != stored["id"] and (kept or stored["has_home"]):
         raise ConfigError(
-            f"The home {home.root} belongs to fleet {kept}, but this store "
-            f"{f'belongs to fleet {stored}' if stored else 'is empty'}. Check POPULACE_HOME and "
-            f"POPULACE_DATABASE_URL. To pair them anyway, delete {home.root / 'fleet'}."
+            f"This store belongs to fleet {stored['id']}, and {home.root} is not that fleet's home. {check} "
+            f"To make it so, write that id into {home.root / 'fleet'}."
         )
 
 
 def sign_home(tx: Tx, home: Home) -> None:
     """Record the fleet in the home. This follows the commit of `prepare`, so a crash between is harmless."""
-    stored = tx.value("SELECT id FROM fleet")
-    home.keep("fleet", lambda: str(stored))
+    tx.run("UPDATE fleet SET has_home = 1")
+    home.keep("fleet", lambda: str(tx.value("SELECT id FROM fleet")))

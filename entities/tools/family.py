@@ -13,6 +13,9 @@ from entities.tools import families
 from entities.tools.tool import Result, Tool
 
 if TYPE_CHECKING:
+    from entities.events import TurnEnded
+    from entities.journal import Page
+    from entities.store.inbox import Item
     from entities.tools.context import Context
 
 ALWAYS = "always"
@@ -43,10 +46,17 @@ class Family:
     """Its grants name a target, as in `skill:release-notes`."""
     offer: Callable[["Context", Sequence[str]], Awaitable[Offer]] | None = None
     """Called with the granted targets as a turn starts, for tools and prompt text that are not fixed."""
+    extra: str | None = None
+    """The package's extra that it needs, which `make up` installs."""
     lacks: Callable[[Declaration, Secrets], str | None] | None = None
     """The missing extra or back end, and how to get it."""
     after: Callable[["Context", Tool[Any], Any, Result], Awaitable[Result]] | None = None
     """May add to the result of any tool, given that tool and its arguments."""
+
+    on_timer: Callable[["Page", "Item", Declaration], None] | None = None
+    """Runs in the transaction that ends one of its timers, so it takes effect exactly once."""
+    on_end: Callable[["Page", "Item", "TurnEnded", Declaration], None] | None = None
+    """Runs in the transaction that ends a turn, if the family is granted and enabled or the message names it."""
 
     def enabled(self, settings: Settings) -> bool:
         return self.switch is None or settings.section(self.switch).enabled

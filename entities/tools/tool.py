@@ -1,6 +1,6 @@
 """What a tool is, and what it can answer."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import cleandoc
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -73,7 +73,7 @@ class Tool(Generic[A]):
     """Whether this call blocks until something changes, which exempts it from the retry guard."""
     gate: Callable[["Context", A], str | None] | None = None
     """The family's security rules. Raises `Refused`, or returns why this call always needs approval."""
-    subject: Callable[[A], str] | None = None
+    subject: Callable[[A], str | Sequence[str]] | None = None
     """What a `tool:pattern` in `requires_approval` is matched against. Default: each text argument."""
 
     @property
@@ -96,7 +96,7 @@ def tool(
     untrusted: bool = False,
     waits: Callable[[M], bool] | None = None,
     gate: Callable[["Context", M], str | None] | None = None,
-    subject: Callable[[M], str] | None = None,
+    subject: Callable[[M], str | Sequence[str]] | None = None,
 ) -> Callable[[Callable[["Context", M], Awaitable[Answer | Commit]]], Tool[M]]:
     """Make a tool of a function, named as it is and described by its docstring."""
 

@@ -5,68 +5,110 @@ from entities.site import Unreachable
 
 
 class LocalFleet:
-    """The `Fleet` protocol in one process: actors are plain objects, built by `kinds[prefix](name, site)`."""
+    """The `Fleet` protocol in one process: actors are plain objects, built by `kinds[prefix](name, site)`.
+
+    If a supervisor is live it starts the actors, as on Ray. Otherwise a call starts its actor itself.
+    """
 
     def __init__(self):
         self.site = None
         self.kinds = {}
+        self.default_kind = None
         self.live = {}
+        self.lives = {}
         self.failures = []
-        self._tasks = {}
+        self._nudges = set()
 
     def actor(self, name, interface=None):
-        return _Proxy(lambda: self.start(name))
+        return _Proxy(self, name, start=True)
 
     def peek(self, name, interface=None):
-        return _Proxy(lambda: self._find(name))
+        return _Proxy(self, name, start=False)
 
     def nudge(self, name, *, asleep=True):
-        if name.partition("/")[0] in self.kinds:
-            task = asyncio.ensure_future(self.start(name).nudge())
-            self._tasks[task] = task
-            task.add_done_callback(self._tasks.pop)
+        async def nudge():
+            if name in self.live:
+                await self.live[name].nudge()
+            if asleep and "supervisor" in self.live:
+                await self.live["supervisor"].nudge()
+
+        task = asyncio.ensure_future(nudge())
+        self._nudges.add(task)
+        task.add_done_callback(self._nudges.discard)
 
     def start(self, name):
         if name not in self.live:
-            self.live[name] = self.kinds[name.partition("/")[0]](name, self.site)
-            self._tasks[name] = asyncio.ensure_future(self._serve(name))
+            self.live[name] = self.kinds.get(name.partition("/")[0], self.default_kind)(name, self.site)
+            self.lives[name] = asyncio.ensure_future(self.live[name].serve())
+            self.lives[name].add_done_callback(lambda life: self._ended(name, life))
         return self.live[name]
 
     async def kill(self, name):
-        if task := self._tasks.get(name):
-            task.cancel()
-            with suppress(asyncio.CancelledError):
-                await task
-            self.live.pop(name, None)
-            self._tasks.pop(name, None)
+        if life := self.lives.get(name):
+            life.cancel()
+            await asyncio.wait([life])
 
     async def close(self):
-        self.kinds = {}
-        for name in list(self._tasks):
-            await self.kill(name)
+        await self.kill("supervisor")
+        while self.lives:
+            await self.kill(next(iter(self.lives)))
         if self.failures:
-            raise self.failures[0]
+            raise self.failures.pop()
 
-    def _find(self, name):
-        if name not in self.live:
-            raise Unreachable(name)
-        return self.live[name]
+    def _ended(self, name, life):
+        del self.live[name], self.lives[name]
+        if not life.cancelled() and life.exception():
+            self.failures.append(life.exception())
 
-    async def _serve(self, name):
-        try:
-            await self.live[name].serve()
-        except Exception as error:
-            self.failures.append(error)
-        finally:
-            del self.live[name], self._tasks[name]
+
+class LocalHost:
+    """The supervisor's `Host` over a `LocalFleet`."""
+
+    def __init__(self, fleet):
+        self._fleet = fleet
+        self.kill = fleet.kill
+
+    async def names(self):
+        return list(self._fleet.live)
+
+    async def start(self, name):
+        self._fleet.start(name)
+
+    async def outlive(self, name):
+        if life := self._fleet.lives.get(name):
+            await asyncio.wait([life])
+        return bool(life) and not life.cancelled() and not life.exception()
+
+    async def places(self, per_node):
+        return per_node or 100
 
 
 class _Proxy:
-    def __init__(self, find):
-        self._find = find
+    def __init__(self, fleet, name, *, start):
+        self._fleet, self._name, self._start = fleet, name, start
 
     def __getattr__(self, method):
         async def call(*args, **kwargs):
-            return await getattr(self._find(), method)(*args, **kwargs)
+            fleet, name = self._fleet, self._name
+            if self._start and name not in fleet.live:
+                if "supervisor" in fleet.live:
+                    await fleet.live["supervisor"].ensure(name)
+                else:
+                    fleet.start(name)
+            if name not in fleet.live:
+                raise Unreachable(name)
+            life, work = (
+                fleet.lives[name],
+                asyncio.ensure_future(getattr(fleet.live[name], method)(*args, **kwargs)),
+            )
+            try:
+                await asyncio.wait([work, life], return_when=asyncio.FIRST_COMPLETED)
+                if work.done():
+                    return work.result()
+                raise Unreachable(name)
+            finally:
+                if work.cancel():
+                    with suppress(Exception):
+                        await asyncio.wait([work])
 
         return call

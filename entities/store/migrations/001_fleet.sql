@@ -3,6 +3,7 @@
 -- One row.
 CREATE TABLE fleet (
     id TEXT PRIMARY KEY,
+    has_home INTEGER NOT NULL DEFAULT 0,
     revision BIGINT NOT NULL DEFAULT 0,  -- of `documents` and `servers`, which every declaration draws on
     paused INTEGER NOT NULL DEFAULT 0
 );
@@ -44,6 +45,12 @@ CREATE TABLE servers (
     base_dir TEXT NOT NULL
 );
 
+-- The actors that the supervisor keeps running.
+CREATE TABLE surfaces (
+    name TEXT PRIMARY KEY,
+    settings TEXT NOT NULL  -- JSON
+);
+
 CREATE TABLE tokens (
     id TEXT PRIMARY KEY,
     hash TEXT NOT NULL UNIQUE,
@@ -60,6 +67,7 @@ CREATE TABLE actors (
     name TEXT PRIMARY KEY,
     epoch BIGINT NOT NULL DEFAULT 0,
     seq BIGINT NOT NULL DEFAULT 0,  -- of its last event
+    writes BIGINT NOT NULL DEFAULT 0,  -- in this epoch; tells whether a write of unknown outcome landed
     awake INTEGER NOT NULL DEFAULT 0,
     pid INTEGER,
     node_ip TEXT,
@@ -81,14 +89,16 @@ CREATE TABLE inbox (
     background INTEGER NOT NULL,
     status TEXT NOT NULL DEFAULT 'queued',
     accepted_at DOUBLE PRECISION NOT NULL,
+    accepted_seq BIGINT NOT NULL,  -- its events all come after this one
     due_at DOUBLE PRECISION,  -- when it can next run; NULL once it has ended
+    held INTEGER NOT NULL DEFAULT 0,  -- an actor is at work on it, so a successor that finds this saw a crash
     cancelling INTEGER NOT NULL DEFAULT 0,
     crashes INTEGER NOT NULL DEFAULT 0,  -- since its last progress
     strikes INTEGER NOT NULL DEFAULT 0,  -- those of the crashes in which it ran alone
     reply TEXT NOT NULL DEFAULT '""',  -- JSON
     error TEXT,  -- JSON
     usage TEXT,  -- JSON
-    UNIQUE (actor, owner, id)
+    UNIQUE (actor, id, owner)
 );
 CREATE INDEX inbox_open ON inbox (actor, owner, conversation, number) WHERE due_at IS NOT NULL;
 CREATE INDEX inbox_due ON inbox (due_at) WHERE due_at IS NOT NULL;
@@ -100,7 +110,6 @@ CREATE TABLE events (
     entity TEXT NOT NULL REFERENCES entities ON DELETE CASCADE,
     owner TEXT NOT NULL,
     conversation TEXT NOT NULL,
-    turn BIGINT NOT NULL,  -- inbox.number
     type TEXT NOT NULL,
     body TEXT NOT NULL,  -- JSON
     PRIMARY KEY (actor, seq)

@@ -1,0 +1,46 @@
+# make up                  the example Entities, or what the home already holds
+# make up FILES=my-fleet   your own files; ARGS="--port 8000" goes to `populace up`
+# make test                ARGS="-k store" goes to pytest
+
+PYTHON ?= python3
+FILES ?=
+ARGS ?=
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: up test lint bench install
+
+up: .venv/.installed
+	@extras=$$($(BIN)/populace extras $(FILES)) && \
+	for extra in $$(echo "$$extras" | tr , ' '); do $(MAKE) --no-print-directory -s .venv/.extra-$$extra || exit; done
+	@if [ -t 0 ] && [ -t 1 ]; then chat=--chat; fi; exec $(BIN)/populace up $(FILES) $$chat $(ARGS)
+
+install: .venv/.extra-dev
+
+test: install
+	$(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed
+	$(BIN)/python -m cluster.bench $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "populace needs Python 3.11 or later. Try: make PYTHON=python3.12 up")'
+	$(PYTHON) -m venv .venv
+
+# Without bytecode an Entity wakes three times slower, and an editable install compiles none of its own.
+.venv/.installed: pyproject.toml | $(BIN)/python
+	@echo "Installing populace into .venv, which takes a minute or two."
+	@$(PIP) -e .
+	@$(BIN)/python -m compileall -q populace cluster actors surfaces entities configs
+	@touch $@
+
+.venv/.extra-%: .venv/.installed
+	@echo "Installing the extra '$*'."
+	@$(PIP) -e '.[$*]'
+	@touch $@

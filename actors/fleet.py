@@ -1,0 +1,99 @@
+"""Calls between actors, over Ray."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar, cast
+
+import ray
+from ray.exceptions import RayError, RayTaskError
+
+from entities import supervisor
+from entities.site import Unreachable
+
+T = TypeVar("T")
+
+
+class RayFleet:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._handles: dict[str, Any] = {}
+        self._tasks: set[asyncio.Future[None]] = set()
+
+    def actor(self, name: str, interface: Callable[..., T]) -> T:
+        return cast(T, _Proxy(partial(self._call, name, True)))
+
+    def peek(self, name: str, interface: Callable[..., T]) -> T:
+        return cast(T, _Proxy(partial(self._call, name, False)))
+
+    def nudge(self, name: str, *, asleep: bool = True) -> None:
+        async def nudge() -> None:
+            reached = False
+            if name in self._handles or not asleep:
+                with suppress(Unreachable):
+                    await self._call(name, False, "nudge")
+                    reached = True
+            if asleep or not reached:
+                with suppress(Unreachable):
+                    await self._call(supervisor.NAME, False, "rouse", name)
+
+        self._keep(nudge())
+
+    def remember(self, name: str, handle: Any) -> None:
+        """Keep the handle for as long as its actor lives. Looking one up is slow, and a dead one fails a call."""
+
+        async def forget_at_its_end() -> None:
+            with suppress(RayError):
+                await handle.serve.remote()
+            self._forget(name, handle)
+
+        self._handles[name] = handle
+        self._keep(forget_at_its_end())
+
+    async def find(self, name: str) -> Any:
+        if name not in self._handles:
+            try:
+                handle = await asyncio.to_thread(ray.get_actor, name, self._namespace)
+            except (ValueError, RayError):
+                raise Unreachable(f"{name} is not running") from None
+            if name not in self._handles:
+                self.remember(name, handle)
+        return self._handles[name]
+
+    async def _call(self, name: str, start: bool, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        if (
+            start
+            and name not in self._handles
+            and not await self._call(supervisor.NAME, False, "ensure", name)
+        ):
+            raise Unreachable(f"{name} could not be started in time")
+        handle = await self.find(name)
+        reference = getattr(handle, method).remote(*args, **kwargs)
+        try:
+            return await reference
+        except RayTaskError as error:
+            raise error.cause from None
+        except RayError as error:
+            self._forget(name, handle)
+            raise Unreachable(f"{name} is gone ({type(error).__name__})") from None
+        except asyncio.CancelledError:
+            ray.cancel(reference, recursive=False)
+            raise
+
+    def _forget(self, name: str, handle: Any) -> None:
+        if self._handles.get(name) is handle:
+            del self._handles[name]
+
+    def _keep(self, work: Awaitable[None]) -> None:
+        task = asyncio.ensure_future(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+class _Proxy:
+    def __init__(self, call: Callable[..., Awaitable[Any]]) -> None:
+        self._call = call
+
+    def __getattr__(self, method: str) -> Callable[..., Awaitable[Any]]:
+        return partial(self._call, method)

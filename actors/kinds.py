@@ -1,0 +1,21 @@
+"""Which class stands behind each actor's name."""
+
+from importlib import import_module
+from typing import Any
+
+KINDS = {
+    "supervisor": "entities.supervisor:Supervisor",
+    "entity/": "entities.entity:Entity",
+    "mcp/": "entities.mcp.connection:Connection",
+    "model/embedded": "entities.models.embedded.actor:EmbeddedModel",
+    "surface/bridge/": "surfaces.bridge.app:Bridge",
+}
+
+
+def actor_class(name: str) -> type[Any]:
+    for prefix, place in KINDS.items():
+        if name.startswith(prefix):
+            module, _, attribute = place.partition(":")
+            found: type[Any] = getattr(import_module(module), attribute)
+            return found
+    raise LookupError(f"no kind of actor is named {name}")

@@ -1,0 +1,28 @@
+"""What an actor is told at birth. It holds no secret, since Ray stores and shows an actor's arguments."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from entities.config.secrets import Secrets
+from entities.home import Home
+from entities.site import Fleet, Site
+from entities.store.database import connect
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    home: Home
+    namespace: str
+    start_dir: Path | None = None
+    """Under `up`, the folder whose `.env` is read before the home's."""
+    user_home: str | None = None
+    """The real HOME, where Ray was started with a private one."""
+    spare_workers: bool = False
+
+    def secrets(self) -> Secrets:
+        return Secrets(os.environ, [folder / ".env" for folder in (self.start_dir, self.home.root) if folder])
+
+    def site(self, fleet: Fleet, node_ip: str) -> Site:
+        store = connect(self.home.root, os.environ.get("POPULACE_DATABASE_URL"))
+        return Site(self.home, store, self.secrets(), fleet, os.environ, node_ip=node_ip)

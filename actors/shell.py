@@ -1,0 +1,103 @@
+"""The Ray shell around each kind of actor. It forwards calls by name, so that the dashboard shows them."""
+
+import asyncio
+import logging
+import os
+from collections.abc import Awaitable, Callable
+from functools import cache
+from inspect import getmembers, iscoroutinefunction
+from typing import Any
+
+import ray
+
+from actors.fleet import RayFleet
+from actors.kinds import actor_class
+from actors.launch import Launch
+from entities import supervisor
+
+log = logging.getLogger(__name__)
+
+MAX_CONCURRENT_CALLS = 100_000
+"""Most calls only wait, for an event or for another actor."""
+EXIT_AFTER_SECONDS = 1.0
+_OUR_LOGGERS = ("actors", "surfaces", "entities")
+
+
+class Shell:
+    def __init__(self, name: str, launch: Launch) -> None:
+        self._name, self._launch = name, launch
+        self._life: asyncio.Future[bool] | None = None
+        self._inner: Any = None
+        self._begin()  # Ray builds an async actor on its event loop, also when it restarts one
+
+    def __repr__(self) -> str:
+        return self._name
+
+    async def serve(self) -> bool:
+        """Return at the end of the actor's life: True if it left in good order."""
+        assert self._life
+        return await asyncio.shield(self._life)
+
+    def _begin(self) -> None:
+        launch = self._launch
+        if launch.user_home:
+            os.environ["HOME"] = launch.user_home
+        fleet = RayFleet(launch.namespace)
+        arguments: list[Any] = [self._name, launch.site(fleet, ray.util.get_node_ip_address())]
+        if self._name == supervisor.NAME:
+            from actors.host import RayHost
+
+            arguments.append(RayHost(launch, fleet))
+        self._inner = actor_class(self._name)(*arguments)
+        _log_to_stderr(getattr(self._inner, "redactor", str))
+        self._life = asyncio.ensure_future(self._live())
+
+    async def _live(self) -> bool:
+        try:
+            await self._inner.serve()
+            return True
+        except (Exception, BaseExceptionGroup):
+            log.exception("%s broke, and leaves its work to a successor", self._name)
+            return False
+        finally:
+            # The supervisor ends the process sooner. This is for the supervisor itself, and for a lost node.
+            asyncio.get_running_loop().call_later(EXIT_AFTER_SECONDS, os._exit, 0)
+
+
+def _log_to_stderr(redact: Callable[[str], str]) -> None:
+    class Redacting(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return redact(super().format(record))
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(message)s"))
+    logging.getLogger().addHandler(handler)
+    for name in _OUR_LOGGERS:
+        logging.getLogger(name).setLevel(logging.INFO)
+
+
+def _forwarding(method: str) -> Callable[..., Awaitable[Any]]:
+    async def forward(self: Shell, *args: Any, **kwargs: Any) -> Any:
+        return await getattr(self._inner, method)(*args, **kwargs)
+
+    forward.__name__ = method
+    return forward
+
+
+@cache
+def _remote_class(kind: type[Any]) -> Any:
+    names = [name for name, _ in getmembers(kind, iscoroutinefunction) if name[0] != "_" and name != "serve"]
+    return ray.remote(type(kind.__name__, (Shell,), {name: _forwarding(name) for name in names}))
+
+
+def create(name: str, launch: Launch, **options: Any) -> Any:
+    """Return the handle of the named, detached actor, which is made unless it exists. This blocks."""
+    settings = {
+        "namespace": launch.namespace,
+        "lifetime": "detached",
+        "max_concurrency": MAX_CONCURRENT_CALLS,
+    }
+    remote = _remote_class(actor_class(name))
+    return remote.options(name=name, get_if_exists=True, num_cpus=0, **settings | options).remote(
+        name, launch
+    )

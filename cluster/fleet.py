@@ -1,0 +1,83 @@
+"""Putting a fleet on a Ray that is already running, and taking it off again."""
+
+import asyncio
+import socket
+from contextlib import suppress
+
+from actors.launch import Launch
+from entities import supervisor
+from entities.errors import Conflict, UserError
+from entities.events import to_json
+from entities.home import Home
+from entities.site import Unreachable
+from entities.store import schema
+from entities.store.database import Database, StoreUnavailable, Tx
+
+BRIDGE = "surface/bridge/head"
+START_TIMEOUT_SECONDS = 180.0
+STOP_TIMEOUT_SECONDS = 5.0
+
+
+async def open_store(store: Database, home: Home) -> None:
+    try:
+        await store.write(schema.prepare, home)
+    except StoreUnavailable as error:
+        raise UserError(f"The store can't be opened. {error}") from None
+    await store.write(schema.sign_home, home)
+
+
+def free_port(host: str, port: int) -> int:
+    """The port itself if it can be listened on, or any free one for 0."""
+    try:
+        with socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        ) as probe:
+            return int(probe.getsockname()[1])
+    except (OSError, OverflowError) as error:
+        raise Conflict(f"Can't listen on {host} port {port}: {error}. Choose another with --port.") from None
+
+
+def url_of(host: str, port: int) -> str:
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def want_bridge(tx: Tx, host: str, port: int) -> None:
+    tx.run("DELETE FROM surfaces WHERE name LIKE 'surface/bridge/%'")
+    tx.run(
+        "INSERT INTO surfaces (name, settings) VALUES (?, ?)", BRIDGE, to_json({"host": host, "port": port})
+    )
+
+
+async def start(launch: Launch) -> None:
+    """Create the supervisor, which Ray restarts and which does the rest. Return once the bridge listens."""
+    from actors import shell
+    from actors.fleet import RayFleet
+    from surfaces.bridge.app import Bridge
+
+    await asyncio.to_thread(shell.create, supervisor.NAME, launch, max_restarts=-1)
+    fleet = RayFleet(launch.namespace)
+    try:
+        async with asyncio.timeout(START_TIMEOUT_SECONDS):
+            while True:
+                with suppress(Unreachable):
+                    await fleet.actor(BRIDGE, Bridge).port()
+                    return
+                await asyncio.sleep(0.1)
+    except TimeoutError:
+        raise UserError(
+            "The bridge did not start. Its log is in Ray's session folder, under logs/."
+        ) from None
+
+
+async def stop(launch: Launch) -> None:
+    """Let Entities put their work back, so that the next start counts no crash against it."""
+    from actors.fleet import RayFleet
+
+    with suppress(Unreachable, TimeoutError):
+        async with asyncio.timeout(2 * STOP_TIMEOUT_SECONDS):
+            await (
+                RayFleet(launch.namespace)
+                .peek(supervisor.NAME, supervisor.Supervisor)
+                .close(STOP_TIMEOUT_SECONDS)
+            )

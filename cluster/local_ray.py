@@ -1,0 +1,99 @@
+"""The private Ray that `populace up` starts. It listens on loopback only and contacts nothing."""
+
+import fcntl
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import psutil
+
+from entities.errors import Conflict
+from entities.home import Home
+
+PRELOADED = (
+    "actors.shell",
+    "entities.entity",
+    "entities.tools.families.always",
+    "entities.store.sqlite",
+    "entities.models.openai",
+    # Ray imports these on an actor's first call.
+    "pydantic.main",
+    "ray._common.pydantic_compat",
+    "ray._private.arrow_serialization",
+)
+ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes the node's address 127.0.0.1
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # a runtime_env would bypass the spare workers
+    "RAY_AUTH_MODE": "token",
+    "RAY_preload_python_modules": ",".join(PRELOADED),
+}
+OBJECT_STORE_BYTES = 256 * 2**20
+
+
+@contextmanager
+def sole_owner(home: Home) -> Iterator[None]:
+    """Refuse a second `up` on this home. The kernel frees the lock however its holder dies."""
+    with open(home.root / "up.lock", "a+", encoding="utf-8") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            lock.seek(0)
+            raise Conflict(
+                f"A fleet is already running from {home.root} (process {lock.read().strip()}). Change it with "
+                "`populace apply`, or set POPULACE_HOME to start another."
+            ) from None
+        lock.truncate(0)
+        print(os.getpid(), file=lock, flush=True)
+        yield
+
+
+@contextmanager
+def local_ray(home: Home, namespace: str, *, dashboard: bool) -> Iterator[str | None]:
+    """Run Ray for the length of the block, and give its dashboard's address. Ray must not be imported yet."""
+    user_home = str(Path.home())
+    os.environ.update(ENVIRONMENT)
+    if not os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
+        # Ray's own place for it, so that `ray list actors` works from the user's shell.
+        ray_folder = Home(Path(user_home, ".ray"))
+        ray_folder.create()
+        ray_folder.keep("auth_token", secrets.token_hex)
+        os.environ["RAY_AUTH_TOKEN_PATH"] = str(ray_folder.root / "auth_token")
+
+    # Unless HOME holds this file, Ray's dashboard process asks cloud metadata addresses which cloud it is on.
+    private = Home(home.root / "ray")
+    private.create()
+    private.write("ray_bootstrap_config.yaml", "{}")
+
+    import site
+
+    import ray
+
+    os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())  # keeps `pip install --user` importable
+    os.environ["HOME"] = str(private.root)
+    try:
+        context = ray.init(
+            address="local",
+            namespace=namespace,
+            include_dashboard=dashboard,
+            dashboard_host="127.0.0.1",
+            object_store_memory=OBJECT_STORE_BYTES,
+            num_cpus=2,  # no actor reserves one; this only sets how many workers Ray starts beforehand
+            num_gpus=0,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            _system_config={"num_workers_soft_limit": 4},
+        )
+    finally:
+        os.environ["HOME"] = user_home
+    try:
+        yield f"http://{context.dashboard_url}" if context.dashboard_url else None
+    finally:
+        started = psutil.Process().children(recursive=True)
+        ray.shutdown()
+        for process in started:  # the dashboard's children outlast `shutdown`
+            with suppress(psutil.NoSuchProcess):
+                process.kill()

@@ -1,0 +1,121 @@
+"""The actor `entity/<id>`: it answers messages, delivers notices, fires timers and runs single tool calls."""
+
+import logging
+from dataclasses import replace
+
+from entities.catalog.grants import granted
+from entities.config.declaration import Declaration
+from entities.errors import NotFound, UserError
+from entities.events import Event, Noticed, Received, Replied, TurnEnded, to_json
+from entities.journal import Page
+from entities.models.messages import Image, ModelError, ToolCall, ToolSpec
+from entities.origin import Origin
+from entities.site import Site
+from entities.store import inbox
+from entities.store.inbox import CALL, Item
+from entities.tools.door import Door
+from entities.tools.family import load_family
+from entities.tools.toolbox import granted_families, open_toolbox
+from entities.turn import prompt
+from entities.turn.ending import end_turn
+from entities.turn.history import History
+from entities.turn.loop import Turn
+from entities.worker import Worker
+
+log = logging.getLogger(__name__)
+
+
+class Entity(Worker):
+    def __init__(self, name: str, site: Site) -> None:
+        super().__init__(name, site)
+        self.journal.reactions.append(self._tell_families)
+
+    async def tools(self, origin: Origin) -> list[ToolSpec]:
+        """The tools that a turn begun now would have."""
+        await self._opened.wait()
+        await self.journal.read(self._look)
+        if self.declaration is None:
+            raise NotFound(self._undeclared)
+        grants = await self.journal.read(lambda tx: granted(tx, self.journal.entity))
+        box = await open_toolbox(self._context(self.declaration, origin), grants)
+        return [replace(tool.spec) for tool in box.tools(grants)]
+
+    async def _work(self, item: Item, entity: Declaration) -> None:
+        if item.kind in inbox.ERRANDS:
+            await self.journal.write(lambda page: inbox.hold(page.tx, item.number))  # so that a crash counts
+            return await self.journal.write(lambda page: self._run_errand(page, item, entity))
+        await self.journal.write(lambda page: self._begin(page, item))
+        log.info("%s took up %s %r", self.name, item.kind, item.id)
+        history = await self.journal.history(item)
+        try:
+            await (self._call if item.kind == CALL else self._converse)(item, entity, history)
+        except (ModelError, UserError) as error:
+            await end_turn(self.journal, item, "failed", self.redactor(str(error)))
+        finally:
+            self.live.drop_pen(item)
+
+    def _run_errand(self, page: Page, item: Item, entity: Declaration) -> None:
+        if not inbox.is_open(page.tx, item.number):
+            return  # a timer that was dropped just now
+        inbox.finish(page.tx, item.number, TurnEnded(status="done"))
+        if item.kind == inbox.NOTICE:
+            page.append(item, Noticed(text=self.redactor(item.body["text"])))
+        elif on_timer := load_family(item.body["family"]).on_timer:
+            on_timer(page, item, entity)
+
+    def _tell_families(self, page: Page, item: Item, event: Event) -> None:
+        if isinstance(event, TurnEnded) and self.declaration:
+            families = granted_families(self.declaration, self.grants)
+            if named := item.body.get("family"):
+                families[named] = load_family(named)
+            for family in families.values():
+                if family.on_end:
+                    family.on_end(page, item, event, self.declaration)
+
+    def _begin(self, page: Page, item: Item) -> None:
+        inbox.hold(page.tx, item.number)
+        if item.status != "queued":
+            return
+        body = item.body
+        received = Received(
+            text=self.redactor(body.get("text", "")),
+            person=item.origin.person,
+            name=item.origin.name,
+            images=tuple(Image(**image) for image in body.get("images", ())),
+            context=self.redactor(body.get("context") or "") or None,
+        )
+        page.append(item, received)
+        if item.kind == CALL:
+            call = ToolCall("call", body["tool"], self.redactor(to_json(body["arguments"])))
+            page.append(item, Replied(text="", calls=(call,)))
+
+    async def _door(self, item: Item, entity: Declaration, history: History) -> tuple[Door, list[str]]:
+        """The door for this turn, and what its tools add to the prompt."""
+        ctx, grants = self._context(entity, item.origin), self.grants
+        box = await open_toolbox(ctx, grants)
+        ctx = replace(ctx, tools=box.tools(grants))
+        marked = entity.security.mark_untrusted_content and any(tool.untrusted for tool in ctx.tools)
+        door = Door(self.journal, item, history, ctx, box, can_ask=item.kind != CALL)
+        return door, [prompt.UNTRUSTED] * marked + box.prompts
+
+    async def _converse(self, item: Item, entity: Declaration, history: History) -> None:
+        door, layers = await self._door(item, entity, history)
+        await Turn(
+            journal=self.journal,
+            item=item,
+            history=history,
+            door=door,
+            model=await self._model(item, entity),
+            system=prompt.layers(entity, layers),
+            cognition=entity.cognition,
+            sink=self.live.pen(item),
+            redact=self.redactor,
+            should_yield=self._should_yield,
+        ).run()
+
+    async def _call(self, item: Item, entity: Declaration, history: History) -> None:
+        door, _ = await self._door(item, entity, history)
+        assert history.progress
+        for state in history.progress.open_calls:
+            await door.call(state)
+        await end_turn(self.journal, item, "done")

@@ -1,0 +1,21 @@
+"""What happens to a tool's text on its way to the model."""
+
+import re
+
+_TAG = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
+
+
+def cap(text: str, limit: int) -> str:
+    """Keep two thirds of `limit` from the head and one third from the tail. A limit of 0 keeps everything."""
+    if not limit or len(text) <= limit:
+        return text
+    head = limit * 2 // 3
+    marker = (
+        f"[... truncated: {len(text) - limit} of {len(text)} characters cut. Ask for less to see them ...]"
+    )
+    return f"{text[:head]}\n{marker}\n{text[len(text) - (limit - head) :]}"
+
+
+def mark_untrusted(text: str) -> str:
+    """The text can't close the tag, or open another."""
+    return f"<untrusted>\n{_TAG.sub('&lt;', text)}\n</untrusted>"

@@ -1,0 +1,238 @@
+"""The inbox: work that was accepted. It is consumed by status, never by a cursor."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+from entities.errors import Conflict, TooMany
+from entities.events import TurnEnded, to_json
+from entities.models.messages import Usage
+from entities.origin import Origin
+from entities.store import actors
+from entities.store.database import Row, Tx
+
+Status = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
+
+MESSAGE = "message"
+"""A turn. Its body is `{text, images?, context?}`; `family` names one whose `on_end` is told how it ended."""
+CALL = "call"
+"""One tool call that comes from a client, not from the model. Its body is `{tool, arguments}`."""
+NOTICE = "notice"
+"""Text to deliver to a conversation. Its body is `{text}`."""
+TIMER = "timer"
+"""An item that falls due later. Its body names the `family` whose `on_timer` it is for."""
+ERRANDS = (NOTICE, TIMER)
+"""These need no model, and so neither wait their turn nor heed a pause."""
+
+# Work that can go on now: it is due, first in its conversation and not paused. Cancelling needs none of that.
+_READY = f"""
+    FROM inbox i JOIN entities e ON e.id = i.entity
+    WHERE i.due_at <= ? AND (i.cancelling = 1 OR (i.kind IN {ERRANDS} AND e.declaration IS NOT NULL) OR (
+        i.kind NOT IN {ERRANDS} AND e.paused = 0 AND (SELECT paused FROM fleet) = 0 AND NOT EXISTS (
+            SELECT 1 FROM inbox earlier
+            WHERE earlier.actor = i.actor AND earlier.owner = i.owner AND earlier.conversation = i.conversation
+              AND earlier.due_at IS NOT NULL AND earlier.number < i.number AND earlier.kind NOT IN {ERRANDS})))
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    number: int
+    id: str
+    kind: str
+    body: Mapping[str, Any]
+    origin: Origin
+    background: bool
+    status: Status
+    accepted_at: float
+    cancelling: bool
+    crashes: int
+    strikes: int
+
+    @classmethod
+    def of(cls, row: Row) -> "Item":
+        return cls(
+            *(row["number"], row["id"], row["kind"], json.loads(row["body"])),
+            *(
+                Origin(**json.loads(row["origin"])),
+                bool(row["background"]),
+                row["status"],
+                row["accepted_at"],
+            ),
+            *(bool(row["cancelling"]), row["crashes"], row["strikes"]),
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    id: str
+    status: Status
+    reply: str = ""
+    error: str | None = None
+    usage: Usage | None = None
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ("done", "failed", "cancelled")
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    fresh: bool
+    """False if this id was accepted before."""
+    awake: bool
+
+
+def enqueue(
+    tx: Tx,
+    actor: str,
+    id: str,
+    kind: str,
+    body: Mapping[str, Any],
+    origin: Origin,
+    *,
+    now: float,
+    background: bool = False,
+    due_at: float | None = None,
+    limit: int | None = None,
+) -> Accepted:
+    """Store work under the idempotency key `id`. After the commit, nudge the actor."""
+    awake = actors.lock(tx, actor)
+    known = tx.one(
+        "SELECT kind, body FROM inbox WHERE actor = ? AND owner = ? AND id = ?", actor, origin.owner, id
+    )
+    if known:
+        text = json.loads(to_json(body.get("text")))
+        if known["kind"] != kind or json.loads(known["body"]).get("text") != text:
+            raise Conflict(f"The id {id!r} was already used for a different message.")
+        return Accepted(fresh=False, awake=awake)
+    if limit is not None and depth(tx, actor) >= limit:
+        raise TooMany(f"{actor} has {limit} unanswered messages, which is its runtime.max_inbox. Try later.")
+    tx.run(
+        "INSERT INTO inbox (actor, entity, owner, conversation, id, kind, body, origin, background, "
+        "accepted_at, due_at, accepted_seq) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT seq FROM actors WHERE name = ?))",
+        *(actor, actor.partition("/")[2], origin.owner, origin.conversation, id, kind),
+        *(to_json(body), to_json(asdict(origin)), int(background), now, due_at or now, actor),
+    )
+    return Accepted(fresh=True, awake=awake)
+
+
+def depth(tx: Tx, actor: str) -> int:
+    sql = "SELECT COUNT(*) FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND kind <> ?"
+    return int(tx.value(sql, actor, TIMER))
+
+
+def drop_timer(tx: Tx, actor: str, owner: str, id: str) -> bool:
+    """False if there is no such timer, or it has fired."""
+    actors.lock(tx, actor)
+    sql = "DELETE FROM inbox WHERE actor = ? AND owner = ? AND id = ? AND kind = ? AND due_at IS NOT NULL"
+    return bool(tx.run(sql, actor, owner, id, TIMER))
+
+
+def outcome(tx: Tx, actor: str, owner: str, id: str) -> Outcome | None:
+    sql = "SELECT status, reply, error, usage FROM inbox WHERE actor = ? AND owner = ? AND id = ?"
+    if (row := tx.one(sql, actor, owner, id)) is None:
+        return None
+    usage = Usage(**json.loads(row["usage"])) if row["usage"] else None
+    return Outcome(id, row["status"], json.loads(row["reply"]), json.loads(row["error"] or "null"), usage)
+
+
+def locate(tx: Tx, actor: str, owner: str, id: str) -> tuple[str, int] | None:
+    """The item's conversation, and a seq that all its events come after."""
+    sql = "SELECT conversation, accepted_seq FROM inbox WHERE actor = ? AND owner = ? AND id = ?"
+    row = tx.one(sql, actor, owner, id)
+    return (row["conversation"], row["accepted_seq"]) if row else None
+
+
+def owners(tx: Tx, actor: str, id: str) -> list[str]:
+    """Up to two of those who used this id."""
+    return tx.column("SELECT owner FROM inbox WHERE actor = ? AND id = ? LIMIT 2", actor, id)
+
+
+def cancel(tx: Tx, actor: str, owner: str, id: str) -> None:
+    """Ask the actor to cancel. It alone ends a turn, since it alone writes events."""
+    actors.lock(tx, actor)
+    sql = "UPDATE inbox SET cancelling = 1, due_at = 0 WHERE actor = ? AND owner = ? AND id = ?"
+    tx.run(f"{sql} AND due_at IS NOT NULL", actor, owner, id)
+
+
+def cancel_all(tx: Tx, entity: str, now: float) -> None:
+    """Cancel a deleted Entity's turns. Its timers and notices wait, in case it is declared again."""
+    where = f"WHERE entity = ? AND due_at IS NOT NULL AND kind NOT IN {ERRANDS}"
+    for actor in tx.column(f"SELECT DISTINCT actor FROM inbox {where} ORDER BY actor", entity):
+        actors.lock(tx, actor)
+    tx.run(f"UPDATE inbox SET cancelling = 1, due_at = ? {where}", now, entity)
+
+
+def ready(tx: Tx, actor: str, now: float, limit: int) -> list[Item]:
+    """What the actor could take up, people's work first."""
+    order = f"ORDER BY i.cancelling DESC, i.kind IN {ERRANDS} DESC, i.background, i.number"
+    rows = tx.all(f"SELECT i.* {_READY} AND i.actor = ? AND i.held = 0 {order} LIMIT ?", now, actor, limit)
+    return [Item.of(row) for row in rows]
+
+
+def ready_actors(tx: Tx, now: float, background_delay: float) -> dict[str, float]:
+    """Each actor with work, and since when. Background work counts as `background_delay` seconds younger."""
+    since = "MIN(i.due_at + i.background * CAST(? AS DOUBLE PRECISION))"
+    rows = tx.all(f"SELECT i.actor, {since} AS since {_READY} GROUP BY i.actor", background_delay, now)
+    return {row["actor"]: row["since"] for row in rows}
+
+
+def being_cancelled(tx: Tx, actor: str) -> list[int]:
+    return tx.column(
+        "SELECT number FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND cancelling = 1", actor
+    )
+
+
+def is_open(tx: Tx, number: int) -> bool:
+    return tx.value("SELECT due_at FROM inbox WHERE number = ?", number) is not None
+
+
+def is_paused(tx: Tx, entity: str) -> bool:
+    return bool(tx.value("SELECT e.paused + f.paused FROM entities e, fleet f WHERE e.id = ?", entity))
+
+
+def count_crash(tx: Tx, actor: str) -> None:
+    """Called by a new activation: whatever is still held was running when its predecessor died."""
+    where = "WHERE actor = ? AND due_at IS NOT NULL AND held = 1"
+    alone = tx.value(f"SELECT COUNT(*) FROM inbox {where}", actor) == 1
+    tx.run(
+        f"UPDATE inbox SET held = 0, crashes = crashes + 1, strikes = strikes + ? {where}", int(alone), actor
+    )
+
+
+def hold(tx: Tx, number: int) -> None:
+    tx.run("UPDATE inbox SET held = 1, status = 'running' WHERE number = ?", number)
+
+
+def note_progress(tx: Tx, number: int) -> None:
+    tx.run("UPDATE inbox SET crashes = 0, strikes = 0 WHERE number = ?", number)
+
+
+def park(tx: Tx, number: int, until: float) -> None:
+    """Let go of a turn that can't go on before `until`, unless someone makes it due earlier."""
+    sql = "UPDATE inbox SET held = 0, status = 'waiting', due_at = CASE cancelling WHEN 1 THEN due_at ELSE ? END"
+    tx.run(f"{sql} WHERE number = ?", until, number)
+
+
+def make_due(tx: Tx, number: int, now: float) -> str | None:
+    """End a turn's wait. Return the actor to nudge."""
+    actor: str | None = tx.value("SELECT actor FROM inbox WHERE number = ?", number)
+    if actor:
+        actors.lock(tx, actor)
+        tx.run("UPDATE inbox SET due_at = ? WHERE number = ? AND due_at > ?", now, number, now)
+    return actor
+
+
+def release(tx: Tx, actor: str) -> None:
+    """Let go of everything in good order, so that no crash is counted."""
+    tx.run("UPDATE inbox SET held = 0 WHERE actor = ? AND due_at IS NOT NULL AND held = 1", actor)
+
+
+def finish(tx: Tx, number: int, end: TurnEnded) -> None:
+    tx.run(
+        "UPDATE inbox SET status = ?, due_at = NULL, held = 0, reply = ?, error = ?, usage = ? WHERE number = ?",
+        *(end.status, to_json(end.reply), to_json(end.error), to_json(asdict(end.usage)), number),
+    )

@@ -1,0 +1,72 @@
+"""Each actor's event log, and the checkpoints from which its conversations load."""
+
+from typing import NamedTuple
+
+from entities.events import Event, decode, encode
+from entities.store.database import Tx
+
+
+class Entry(NamedTuple):
+    """An event as it is stored and sent, with what is needed to tell who may read it."""
+
+    seq: int
+    owner: str
+    conversation: str
+    type: str
+    body: str
+
+
+def append(tx: Tx, actor: str, entity: str, event: Event) -> Entry:
+    entry = Entry(event.seq, event.owner, event.conversation, event.type, encode(event))
+    tx.run(
+        "INSERT INTO events (actor, entity, seq, owner, conversation, type, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(actor, entity, *entry),
+    )
+    return entry
+
+
+def read(
+    tx: Tx,
+    actor: str,
+    *,
+    after: int,
+    limit: int,
+    owner: str | None = None,
+    conversation: str | None = None,
+    newest: bool = False,
+) -> list[Entry]:
+    """The first `limit` events after `after`, or with `newest` the last, in order either way."""
+    wanted = {"actor = ?": actor, "seq > ?": after, "owner = ?": owner, "conversation = ?": conversation}
+    if owner is not None and conversation is not None:
+        wanted["entity = ?"] = actor.partition("/")[2]  # opens the conversation's index
+    given = {clause: value for clause, value in wanted.items() if value is not None}
+    rows = tx.all(
+        f"SELECT seq, owner, conversation, type, body FROM events WHERE {' AND '.join(given)} "
+        f"ORDER BY seq {'DESC' if newest else 'ASC'} LIMIT ?",
+        *given.values(),
+        limit,
+    )
+    return sorted(Entry(**row) for row in rows)
+
+
+def last_seq(tx: Tx, actor: str) -> int:
+    return int(tx.value("SELECT seq FROM actors WHERE name = ?", actor) or 0)
+
+
+def since_checkpoint(tx: Tx, actor: str, entity: str, owner: str, conversation: str) -> list[Event]:
+    where = "WHERE entity = ? AND owner = ? AND conversation = ?"
+    key = (entity, owner, conversation, actor)
+    start = tx.value(f"SELECT seq FROM checkpoints {where} AND actor = ?", *key) or 0
+    # `|| ''` keeps the planner on the conversation's index; the primary key would scan the whole log.
+    bodies = tx.column(
+        f"SELECT body FROM events {where} AND actor || '' = ? AND seq >= ? ORDER BY seq", *key, start
+    )
+    return [decode(body) for body in bodies]
+
+
+def set_checkpoint(tx: Tx, actor: str, entity: str, owner: str, conversation: str, seq: int) -> None:
+    tx.run(
+        "INSERT INTO checkpoints (entity, actor, owner, conversation, seq) VALUES (?, ?, ?, ?, ?) "
+        "ON CONFLICT (entity, actor, owner, conversation) DO UPDATE SET seq = excluded.seq",
+        *(entity, actor, owner, conversation, seq),
+    )

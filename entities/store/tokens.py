@@ -1,0 +1,73 @@
+"""Bearer tokens. Only a hash is kept; a token has 256 random bits, so a fast hash is enough."""
+
+import hashlib
+import json
+import secrets
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from entities.errors import NotFound
+from entities.events import to_json
+from entities.origin import Role
+from entities.store.database import Row, Tx
+
+PERSON_PREFIX = "token:"
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    id: str
+    name: str
+    role: Role
+    entities: tuple[str, ...]
+    """Ids or patterns such as `npc-*`."""
+    messages_per_minute: int | None = None
+    expires_at: float | None = None
+
+    @property
+    def person(self) -> str:
+        return PERSON_PREFIX + self.id
+
+    def reaches(self, entity: str) -> bool:
+        return self.role == "operator" or any(fnmatchcase(entity, pattern) for pattern in self.entities)
+
+
+def new_id() -> str:
+    return secrets.token_hex(6)
+
+
+def issue(tx: Tx, token: Token, now: float) -> str:
+    """Return the secret, which can't be had again."""
+    secret = "pop_" + secrets.token_urlsafe(32)
+    tx.run(
+        "INSERT INTO tokens (id, hash, name, role, entities, messages_per_minute, created_at, expires_at) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        *(token.id, _hash(secret), token.name, token.role, to_json(token.entities)),
+        *(token.messages_per_minute, now, token.expires_at),
+    )
+    return secret
+
+
+def find(tx: Tx, secret: str, now: float) -> Token | None:
+    row = tx.one(
+        "SELECT * FROM tokens WHERE hash = ? AND (expires_at IS NULL OR expires_at > ?)", _hash(secret), now
+    )
+    return _token(row) if row else None
+
+
+def every(tx: Tx) -> list[Token]:
+    return [_token(row) for row in tx.all("SELECT * FROM tokens ORDER BY created_at")]
+
+
+def revoke(tx: Tx, id: str) -> None:
+    if not tx.run("DELETE FROM tokens WHERE id = ?", id):
+        raise NotFound(f"There is no token {id!r}.")
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _token(row: Row) -> Token:
+    entities = tuple(json.loads(row["entities"]))
+    return Token(row["id"], row["name"], row["role"], entities, row["messages_per_minute"], row["expires_at"])

@@ -1,0 +1,224 @@
+"""The one door. Every tool call, whoever makes it, goes through `Door.call`."""
+
+import json
+import logging
+import secrets
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from entities.catalog.grants import granted
+from entities.errors import UserError, explain
+from entities.events import ApprovalAsked, ApprovalDecided, CallRefused, Said, ToolFinished, ToolStarted
+from entities.gates.approval import reason_to_ask
+from entities.gates.output import cap, mark_untrusted
+from entities.journal import Journal, Page
+from entities.store import approvals
+from entities.store.database import StoreUnavailable
+from entities.store.inbox import Item
+from entities.tools.context import Context
+from entities.tools.tool import Answer, Commit, Refused, Result, Tool, ToolError
+from entities.tools.toolbox import Slot, Toolbox
+from entities.turn.history import History
+from entities.turn.progress import CallState
+
+log = logging.getLogger(__name__)
+
+IDENTICAL_CALLS_ALLOWED = 2
+MAX_SAID_PER_TURN = 12
+MAX_IMAGES = 8
+MAX_IMAGE_CHARS = 7_000_000
+OUTCOME_UNKNOWN = (
+    "This call was interrupted and was not run again, so its outcome is unknown. "
+    "Check what it did before you repeat it."
+)
+
+
+class Door:
+    def __init__(
+        self,
+        journal: Journal,
+        item: Item,
+        history: History,
+        ctx: Context,
+        box: Toolbox,
+        *,
+        can_ask: bool = True,
+    ) -> None:
+        """Without `can_ask` nobody is there to approve, and a call that needs approval is denied."""
+        self._journal, self._item, self._history = journal, item, history
+        self._ctx, self._box, self._can_ask = ctx, box, can_ask
+
+    @property
+    def tools(self) -> list[Tool[Any]]:
+        return list(self._ctx.tools)
+
+    async def call(self, state: CallState) -> None:
+        """Afterwards the call has its one result, or it waits for approval."""
+        slot = self._box.slots.get(state.call.name)
+        outcome: Answer | Commit | ToolError
+        try:
+            if state.started:
+                raise ToolError(OUTCOME_UNKNOWN)
+            ctx = await self._context(state, slot)
+            assert slot
+            tool = slot.tool
+            raw, arguments = _parse(tool, state.call.arguments)
+            if state.streak > IDENTICAL_CALLS_ALLOWED and not (tool.waits and tool.waits(arguments)):
+                message = "You made this same call twice just now. Use its result, or do something else."
+                raise Refused(message, "retry")
+            reason = (tool.gate and tool.gate(ctx, arguments)) or reason_to_ask(ctx, slot, raw, arguments)
+            if (reason or state.asked) and not await self._approved(state, raw, reason or ""):
+                return
+            if not tool.repeatable:
+                await self._journal.append(self._item, ToolStarted(call_id=state.call.id, tool=tool.name))
+            outcome = await tool.run(ctx, arguments)
+            if not isinstance(outcome, Commit):
+                outcome = _as_result(outcome)
+                for family in self._box.families.values():
+                    if family.after:
+                        outcome = await family.after(ctx, tool, arguments, outcome)
+        except StoreUnavailable:
+            raise
+        except Exception as error:
+            outcome = self._as_tool_error(state, error)
+        await self._record(state, slot, outcome)
+
+    async def _context(self, state: CallState, slot: Slot | None) -> Context:
+        """Grants are read for each call, so a revocation holds in mid-turn."""
+        grants = await self._journal.read(lambda tx: granted(tx, self._ctx.entity.id))
+        self._ctx = replace(self._ctx, tools=self._box.tools(grants))
+        if slot is None or not slot.is_granted(grants):
+            raise Refused(
+                f"You have no tool named {state.call.name[:80]!r}. search_tools lists yours.", "grant"
+            )
+        return replace(
+            self._ctx, messages=self._history.messages(), call_key=f"{self._ctx.actor}/{state.key}"
+        )
+
+    async def _approved(self, state: CallState, raw: dict[str, Any], reason: str) -> bool:
+        if not self._can_ask:
+            raise Refused(
+                f"DENIED: this needs approval, because {reason}, and nobody can be asked here.", "approval"
+            )
+
+        def ask(page: Page) -> None:
+            asked = ApprovalAsked(
+                approval=secrets.token_hex(6),
+                call_id=state.call.id,
+                tool=state.call.name,
+                arguments=raw,
+                reason=reason,
+                expires_at=page.now + self._ctx.entity.approval.timeout_seconds,
+            )
+            approvals.ask(page.tx, page.entity, self._item.number, page.append(self._item, asked), page.now)
+
+        def take_note(page: Page) -> None:
+            assert state.asked
+            id = state.asked.approval
+            row = approvals.settle(page.tx, id, page.now)
+            if row["status"] != "pending":
+                decision, by = row["status"], row["decided_by"]
+                page.append(
+                    self._item, ApprovalDecided(approval=id, call_id=state.call.id, decision=decision, by=by)
+                )
+
+        if state.decided is None:
+            await self._journal.write(take_note if state.asked else ask)
+        if state.decided and state.decided.decision == "denied":
+            raise Refused("An Operator denied this call. It did not run.", "approval")
+        if state.decided and state.decided.decision == "expired":
+            raise Refused(
+                "No Operator approved this call in time, so it is denied. It did not run.", "approval"
+            )
+        return state.decided is not None
+
+    async def _record(
+        self, state: CallState, slot: Slot | None, outcome: Answer | Commit | ToolError
+    ) -> None:
+        def record(page: Page) -> None:
+            answer = self._commit(page, state, outcome) if isinstance(outcome, Commit) else outcome
+            call, redact = state.call, self._ctx.redactor
+            if isinstance(answer, Refused):
+                reason, person = redact(str(answer)), self._item.origin.person
+                refusal = CallRefused(
+                    call_id=call.id, tool=call.name, gate=answer.gate, reason=reason, person=person
+                )
+                page.append(self._item, refusal)
+            result = (
+                Result(str(answer), is_error=True) if isinstance(answer, ToolError) else _as_result(answer)
+            )
+            if result.said:
+                result = self._say(page, result, redact(result.said))
+            outside = slot is not None and slot.tool.untrusted and not isinstance(answer, Refused)
+            page.append(self._item, self._finished(state, result, outside))
+
+        await self._journal.write(record)
+        if isinstance(outcome, Commit) and outcome.nudge:
+            self._ctx.site.fleet.nudge(outcome.nudge)
+
+    def _commit(self, page: Page, state: CallState, commit: Commit) -> Answer | ToolError:
+        try:
+            with page.tx.savepoint():
+                return commit.effect(page.tx)
+        except (ToolError, UserError) as error:
+            return self._as_tool_error(state, error)
+
+    def _say(self, page: Page, result: Result, text: str) -> Result:
+        assert self._history.progress
+        said = self._history.progress.said
+        if text in said:
+            return replace(result, content="Not sent: you already said that.")
+        if len(said) >= MAX_SAID_PER_TURN:
+            return replace(result, content="Not sent: that is enough messages for one turn.", is_error=True)
+        page.append(self._item, Said(text=text))
+        return result
+
+    def _finished(self, state: CallState, result: Result, outside: bool) -> ToolFinished:
+        entity, content = self._ctx.entity, result.content
+        text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False, default=str)
+        text = cap(self._ctx.redactor(text), entity.performance.max_tool_output_chars)
+        if outside and entity.security.mark_untrusted_content:
+            text = mark_untrusted(text)
+        images = tuple(image for image in result.images if len(image.data) <= MAX_IMAGE_CHARS)[:MAX_IMAGES]
+        if left_out := len(result.images) - len(images):
+            text += f"\n[{left_out} left out: a result holds at most {MAX_IMAGES} images of 5 MB each]"
+        return ToolFinished(
+            call_id=state.call.id,
+            tool=state.call.name,
+            text=text,
+            images=images,
+            is_error=result.is_error,
+            ends_turn=result.ends_turn,
+        )
+
+    def _as_tool_error(self, state: CallState, error: Exception) -> ToolError:
+        if isinstance(error, ToolError):
+            return error
+        if isinstance(error, UserError):
+            return ToolError(str(error))
+        text = f"{type(error).__name__}: {error}"
+        log.error("%s failed: %s", state.call.name, self._ctx.redactor(text))
+        return ToolError(f"The tool failed with {text}")
+
+
+def _parse(tool: Tool[Any], text: str) -> tuple[dict[str, Any], Any]:
+    try:
+        raw = json.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise ToolError(f"The arguments are not valid JSON ({error}). Send one JSON object.") from None
+    if not isinstance(raw, dict):
+        raise ToolError("The arguments must be one JSON object.")
+    try:
+        return raw, tool.parse(raw)
+    except ValidationError as error:
+        problems = explain(error)
+    except ValueError as error:
+        problems = str(error)
+    raise ToolError(f"Invalid arguments for {tool.name}: {problems}")
+
+
+def _as_result(answer: Answer) -> Result:
+    return Result(answer) if isinstance(answer, str | Mapping) else answer

@@ -1,0 +1,64 @@
+"""The tools of one turn: those whose family is both enabled and granted."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from entities.config.declaration import Declaration
+from entities.tools.context import Context
+from entities.tools.family import ALWAYS, Family, Offer, families_of, family_names, load_family
+from entities.tools.tool import Tool
+
+_known_families = cache(family_names)
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    tool: Tool[Any]
+    family: str
+    grants: Sequence[str] | None
+    """Those that each suffice for it, where not every grant of its family does."""
+
+    def granted_by(self, grant: str) -> bool:
+        return grant in self.grants if self.grants is not None else self.family in families_of(grant)
+
+    def is_granted(self, grants: Collection[str]) -> bool:
+        return self.family == ALWAYS or any(map(self.granted_by, grants))
+
+
+@dataclass(slots=True)
+class Toolbox:
+    slots: dict[str, Slot] = field(default_factory=dict)
+    families: dict[str, Family] = field(default_factory=dict)
+    prompts: list[str] = field(default_factory=list)
+
+    def tools(self, grants: Collection[str]) -> list[Tool[Any]]:
+        """Those that these grants, which may have changed since the turn began, still allow."""
+        return [slot.tool for slot in self.slots.values() if slot.is_granted(grants)]
+
+
+def granted_families(entity: Declaration, grants: Collection[str]) -> dict[str, Family]:
+    """Those that are also enabled. Their order depends on the grants alone, so providers' caches stay warm."""
+    names = dict.fromkeys([ALWAYS, *(name for grant in sorted(grants) for name in families_of(grant))])
+    known = {name: load_family(name) for name in names if name in _known_families()}
+    return {name: family for name, family in known.items() if family.enabled(entity)}
+
+
+async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
+    targets: defaultdict[str, list[str]] = defaultdict(list)
+    for name, _, target in (grant.partition(":") for grant in sorted(grants) if ":" in grant):
+        targets[name].append(target)
+    box = Toolbox(families=granted_families(ctx.entity, grants))
+    asking = {name: family.offer(ctx, targets[name]) for name, family in box.families.items() if family.offer}
+    offers = dict(zip(asking, await asyncio.gather(*asking.values()), strict=True))
+
+    for name, family in box.families.items():
+        offer = offers.get(name, Offer())
+        for tool in (*family.tools, *offer.tools):
+            box.slots.setdefault(tool.name, Slot(tool, name, (offer.grants or {}).get(tool.name)))
+        if offer.prompt:
+            box.prompts.append(offer.prompt)
+    return box

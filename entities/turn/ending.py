@@ -1,0 +1,45 @@
+"""How a turn ends, whatever state it is in."""
+
+from entities.events import Ending, Replied, ToolFinished, TurnEnded
+from entities.journal import Journal, Page
+from entities.store import approvals, inbox
+from entities.store.inbox import Item
+
+
+async def end_turn(
+    journal: Journal,
+    item: Item,
+    status: Ending,
+    error: str | None = None,
+    *,
+    last: Replied | None = None,
+    withheld: bool = False,
+) -> None:
+    """In one transaction: the `last` reply, a result for each call that has none, and the outcome."""
+    history = await journal.history(item)
+
+    def close(page: Page) -> None:
+        if not inbox.is_open(page.tx, item.number):
+            return  # a cancellation came just as the turn was ending by itself
+        end = TurnEnded(status=status, error=error, withheld=withheld)
+        if (progress := history.progress) and progress.received.turn == item.id:
+            said, usage = list(progress.said), progress.usage
+            if last:
+                page.append(item, last)
+                said += [last.text] if last.text.strip() else []
+                usage += last.usage
+            for state in progress.open_calls:
+                fate = "was stopped, so its outcome is unknown" if state.started else "has no result"
+                text = (
+                    f"The turn {'was cancelled' if status == 'cancelled' else 'ended'}, and this call {fate}."
+                )
+                page.append(
+                    item, ToolFinished(call_id=state.call.id, tool=state.call.name, text=text, is_error=True)
+                )
+                approvals.withdraw(page.tx, item.number)
+            end = TurnEnded(
+                status=status, reply="\n\n".join(said), error=error, usage=usage, withheld=withheld
+            )
+        inbox.finish(page.tx, item.number, page.append(item, end))
+
+    await journal.write(close)

@@ -1,0 +1,143 @@
+"""A conversation as the model reads it: a pure function of the events since its checkpoint."""
+
+from dataclasses import dataclass
+
+from entities.events import Compacted, Event, Noticed, Received, Replied, ToolFinished, TurnEnded
+from entities.models.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from entities.turn.progress import Progress
+
+BYTES_PER_TOKEN = 4
+IMAGE_TOKENS = 1500
+
+
+def estimate_tokens(text: str) -> int:
+    return len(text.encode(errors="replace")) // BYTES_PER_TOKEN + 4
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """Messages that stay or go together: a person's message, or a reply with the results of its calls."""
+
+    seq: int
+    turn: str
+    messages: tuple[Message, ...]
+    tokens: int
+    can_lead: bool = True
+    """Whether a summary may end just before it. A note is about what precedes it, and can't."""
+
+    @classmethod
+    def of(cls, event: Event, *messages: Message, can_lead: bool = True) -> "Passage":
+        return cls(event.seq, event.turn, messages, sum(map(_tokens, messages)), can_lead)
+
+
+class History:
+    def __init__(self) -> None:
+        self.seq = 0
+        self.summary: UserMessage | None = None
+        self.passages: list[Passage] = []
+        self.progress: Progress | None = None
+        """Of the turn under way, if any."""
+        self.counted_tokens = 0
+        """What the provider counted for the last request and its reply, plus an estimate for what came since."""
+        self._turn_starts: dict[str, int] = {}
+        self._reply: Replied | None = None
+        self._notices: list[Noticed] = []
+
+    def messages(self) -> list[Message]:
+        """Always valid for a provider: a reply joins the history only once all its calls have results."""
+        head: list[Message] = [self.summary] if self.summary else []
+        return head + [message for passage in self.passages for message in passage.messages]
+
+    @property
+    def tokens(self) -> int:
+        return sum(passage.tokens for passage in self.passages) + (
+            _tokens(self.summary) if self.summary else 0
+        )
+
+    def checkpoint(self, keep_from: int) -> int:
+        """Where loading must start after a compaction: turns are replayed whole, from their first event."""
+        needed = {passage.turn for passage in self.passages if passage.seq >= keep_from}
+        needed |= {self.progress.received.turn} if self.progress else set()
+        return min([keep_from, *(seq for turn, seq in self._turn_starts.items() if turn in needed)])
+
+    def apply(self, event: Event) -> None:
+        self.seq = event.seq
+        if isinstance(event, Received):
+            self.progress = Progress(event)
+            self._turn_starts[event.turn] = event.seq
+        elif isinstance(event, Noticed):
+            self._notices.append(event)
+        elif self.progress and self.progress.received.turn == event.turn:
+            self.progress.apply(event)
+        elif not isinstance(event, Compacted):
+            return  # the end of a turn that never began
+
+        match event:
+            case Received():
+                self._add(Passage.of(event, _from_person(event, with_context=True)))
+            case Replied():
+                self._reply = event
+                self.counted_tokens = event.usage.input_tokens
+            case Compacted():
+                start = self.checkpoint(event.keep_from)
+                self._turn_starts = {turn: seq for turn, seq in self._turn_starts.items() if seq >= start}
+                self.summary = UserMessage(event.summary) if event.summary else None
+                self.passages = [passage for passage in self.passages if passage.seq >= event.keep_from]
+                self.counted_tokens = 0
+            case TurnEnded():
+                self._close(event)
+        self._settle()
+
+    def _add(self, passage: Passage) -> None:
+        self.passages.append(passage)
+        self.counted_tokens += passage.tokens
+
+    def _settle(self) -> None:
+        if self._reply and self.progress:
+            results = [state.result for state in self.progress.calls.values() if state.result]
+            if len(results) < len(self.progress.calls):
+                return
+            reply, self._reply = self._reply, None
+            if reply.text.strip() or reply.calls:
+                spoken = AssistantMessage(reply.text, reply.calls, reply.opaque)
+                self._add(Passage.of(reply, spoken, *map(_from_tool, results)))
+        for notice in self._notices:
+            text = f"[This was sent to the conversation on your behalf]\n{notice.text}"
+            self._add(Passage.of(notice, UserMessage(text), can_lead=False))
+        self._notices.clear()
+
+    def _close(self, end: TurnEnded) -> None:
+        assert self.progress
+        received, used = self.progress.received, self.progress.tools_used
+        self.progress = self._reply = None
+        if end.withheld:
+            self.passages = [passage for passage in self.passages if passage.turn != end.turn]
+            ran = f" In it you called: {', '.join(dict.fromkeys(used))}." if used else ""
+            self._note(end, f"[A turn failed here, and its content is left out.{ran}]")
+            self.counted_tokens = 0
+            return
+        if received.context:
+            plain = Passage.of(received, _from_person(received, with_context=False))
+            self.passages = [plain if passage.seq == received.seq else passage for passage in self.passages]
+        if end.status == "cancelled":
+            self._note(end, "[The person stopped that turn. Do not go on with it unless asked.]")
+
+    def _note(self, event: Event, text: str) -> None:
+        self._add(Passage.of(event, UserMessage(text), can_lead=False))
+
+
+def _from_person(event: Received, *, with_context: bool) -> UserMessage:
+    text = f"{event.name}: {event.text}" if event.name else event.text
+    if with_context and event.context:
+        text = f"[Context for this message]\n{event.context}\n[End of context]\n\n{text}"
+    return UserMessage(text, event.images)
+
+
+def _from_tool(result: ToolFinished) -> ToolMessage:
+    return ToolMessage(result.call_id, result.tool, result.text, result.images, result.is_error)
+
+
+def _tokens(message: Message) -> int:
+    if isinstance(message, AssistantMessage):
+        return estimate_tokens(message.text + "".join(call.name + call.arguments for call in message.calls))
+    return estimate_tokens(message.text) + IMAGE_TOKENS * len(message.images)

@@ -1,0 +1,215 @@
+"""The life of an actor with an inbox: wake, take up what is ready, and sleep when there is nothing to do."""
+
+import asyncio
+import logging
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from dataclasses import dataclass
+
+from entities.catalog.grants import granted
+from entities.catalog.read import load_declaration, revision
+from entities.config.declaration import Declaration, Runtime
+from entities.errors import ConfigError
+from entities.gates.redaction import Redactor
+from entities.journal import Journal, Page
+from entities.live import Glimpse, Live
+from entities.models.messages import Model
+from entities.models.providers import Models
+from entities.origin import Origin
+from entities.site import Site
+from entities.store import actors, inbox
+from entities.store.database import Tx
+from entities.store.inbox import Item
+from entities.tools.context import Context, Resources
+from entities.turn.ending import end_turn
+
+log = logging.getLogger(__name__)
+
+ALONE_AFTER_CRASHES = 2
+"""Work that was under way in this many crashes, with no progress between, is tried alone to find the culprit."""
+MAX_STRIKES = 3
+SET_ASIDE = (
+    f"This message was set aside, because the Entity crashed {MAX_STRIKES} times while working on it alone."
+)
+BUSY_RECHECK_SECONDS = 1.0
+
+
+@dataclass(slots=True)
+class Running:
+    item: Item
+    task: "asyncio.Task[None]"
+    cancelled: bool = False
+
+
+class Worker(ABC):
+    def __init__(self, name: str, site: Site) -> None:
+        self.name, self.site = name, site
+        self.live = Live()
+        self.journal = Journal(site, name)
+        self.journal.observers.append(self.live.publish)
+        self.resources = Resources()
+        self.redactor = Redactor()
+        self.models = Models(site)
+        self.declaration: Declaration | None = None
+        self.grants: list[str] = []
+        self.paused = False
+        self._revision: tuple[int, int] | None = None
+        self._undeclared = "This Entity was deleted."
+        self._running: dict[int, Running] = {}
+        self._opened = asyncio.Event()
+        self._stirred = asyncio.Event()
+        self._idle_since = site.clock()
+        self._resting = self._yielding = self._stopping = False
+
+    @abstractmethod
+    async def _work(self, item: Item, entity: Declaration) -> None:
+        """Take up an item, and end it or put it back. Being cancelled leaves the ending to the caller."""
+
+    async def serve(self) -> None:
+        self.live.seq = await self.journal.open()
+        log.info("%s is awake in epoch %d", self.name, self.journal.epoch)
+        try:
+            await self._stay_awake()
+            log.info("%s is asleep", self.name)
+        except* actors.Stale:
+            log.warning("%s is stale in epoch %d, and leaves", self.name, self.journal.epoch)
+        finally:
+            await self._drop_work()
+            self.live.flush()
+            await self.resources.close()
+            await self.models.close()
+
+    async def nudge(self) -> None:
+        """Look at the store: there is new work, a cancellation, a decision or a new declaration."""
+        self._stirred.set()
+
+    async def watch(self, epoch: int, after: int, version: int, timeout: float) -> Glimpse:
+        await self._opened.wait()
+        known = version if epoch == self.journal.epoch else -1
+        return await self.live.glimpse(self.journal.epoch, after, known, timeout)
+
+    async def rest(self) -> None:
+        """Sleep as soon as the inbox is empty."""
+        self._resting = True
+        self._stirred.set()
+
+    async def make_room(self, urgent: bool) -> bool:
+        """Give up the place if idle, or with only background work, or if `urgent`, after the current steps."""
+        for_people = any(not running.item.background for running in self._running.values())
+        if self._opened.is_set() and not self.resources.busy and (urgent or not for_people):
+            self._yielding = True
+            self._stirred.set()
+        return self._yielding
+
+    async def stop(self) -> None:
+        """Leave now. Turns under way go on from their last event when a successor wakes."""
+        self._stopping = True
+        self._stirred.set()
+
+    async def _stay_awake(self) -> None:
+        while not self._stopping:
+            self._stirred.clear()
+            await self._take_up_work()
+            self._opened.set()
+            wait = self._seconds_to_sleep()
+            if wait == 0 and await self.journal.write(self._fall_asleep):
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await self._stirred.wait()
+        await self._drop_work()
+        await self.journal.write(self._fall_asleep)
+
+    def _should_yield(self) -> bool:
+        return self.paused or self._yielding
+
+    async def _model(self, item: Item, entity: Declaration) -> Model:
+        return await self.models.open(entity.inference, entity.base_dir)
+
+    def _context(self, entity: Declaration, origin: Origin) -> Context:
+        return Context(
+            self.site, entity, origin, self.name, self.journal.epoch, self.resources, self.redactor
+        )
+
+    async def _take_up_work(self) -> None:
+        for number, running in list(self._running.items()):
+            if running.task.done():
+                del self._running[number]
+                self._idle_since = self.site.clock()
+                if not (running.cancelled and running.task.cancelled()):
+                    running.task.result()  # a broken invariant ends the actor, and its successor recovers
+                else:
+                    self._start(running.item, cancelled=True)
+
+        ready, cancelling = await self.journal.read(self._look)
+        for number in cancelling:
+            if (held := self._running.get(number)) and not held.cancelled:
+                held.cancelled = held.task.cancel()
+        limit = (self.declaration.runtime if self.declaration else Runtime()).max_turns
+        for item in ready:
+            if item.number in self._running:
+                continue
+            items = [running.item for running in self._running.values()]
+            suspects = any(other.crashes >= ALONE_AFTER_CRASHES for other in (item, *items))
+            if item.cancelling or item.kind in inbox.ERRANDS:
+                self._start(item, cancelled=item.cancelling)
+            elif self._yielding or len(items) >= limit or (suspects and items):
+                break
+            else:
+                self._start(item, cancelled=False)
+
+    def _look(self, tx: Tx) -> tuple[list[Item], list[int]]:
+        """Refresh what turns start from. Return the work that is ready, and the running work to cancel."""
+        entity = self.journal.entity
+        if (current := revision(tx, entity)) != self._revision:
+            self._revision = current
+            try:
+                self.declaration = load_declaration(tx, entity)
+                if self.declaration:
+                    self.redactor.add_named_in(self.declaration.merged, self.site.secrets)
+            except ConfigError as error:
+                self.declaration, self._undeclared = None, str(error)
+        self.paused = inbox.is_paused(tx, entity)
+        room = (self.declaration.runtime if self.declaration else Runtime()).max_turns
+        if ready := inbox.ready(tx, self.name, self.site.clock(), room + len(self._running)):
+            self.grants = granted(tx, entity)
+        return ready, inbox.being_cancelled(tx, self.name) if self._running else []
+
+    def _start(self, item: Item, *, cancelled: bool) -> None:
+        if cancelled:
+            work = end_turn(self.journal, item, "cancelled")
+        elif item.strikes >= MAX_STRIKES:
+            log.error("%s set message %r aside", self.name, item.id)
+            work = end_turn(self.journal, item, "failed", SET_ASIDE, withheld=True)
+        elif self.declaration is None:
+            work = end_turn(self.journal, item, "failed", self._undeclared)
+        else:
+            work = self._work(item, self.declaration)
+        task = asyncio.ensure_future(work)
+        task.add_done_callback(lambda _: self._stirred.set())
+        self._running[item.number] = Running(item, task, cancelled)
+
+    def _seconds_to_sleep(self) -> float | None:
+        if self._running:
+            return None
+        if self._resting or self._yielding or self.declaration is None:
+            return 0
+        if self.resources.busy:
+            self._idle_since = self.site.clock()
+            return BUSY_RECHECK_SECONDS
+        return max(0, self._idle_since + self.declaration.runtime.sleep_after_seconds - self.site.clock())
+
+    def _fall_asleep(self, page: Page) -> bool:
+        """Enqueueing locks the same row, so work that this does not see finds the actor asleep."""
+        if not (self._yielding or self._stopping) and inbox.ready(page.tx, self.name, page.now, 1):
+            return False
+        inbox.release(page.tx, self.name)
+        actors.mark_asleep(page.tx, self.name, self.journal.epoch, page.now)
+        return True
+
+    async def _drop_work(self) -> None:
+        tasks = [running.task for running in self._running.values()]
+        self._running.clear()
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)

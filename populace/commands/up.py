@@ -1,0 +1,76 @@
+import signal
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import FrameType
+from typing import Annotated
+
+import typer
+
+from entities.errors import UserError
+from populace.client import Client
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+CHECK_RAY_SECONDS = 5.0
+
+
+class _Stop(BaseException):
+    """Unlike KeyboardInterrupt, a chat lets it through."""
+
+
+def _stop(number: int, frame: FrameType | None) -> None:
+    _on_stop_signals(signal.SIG_IGN)
+    raise _Stop
+
+
+def _on_stop_signals(handler: "signal._HANDLER") -> None:
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, handler)
+
+
+def command(
+    paths: Annotated[
+        list[Path] | None, typer.Argument(metavar="[PATH]...", help="Files and folders.")
+    ] = None,
+    port: Annotated[int, typer.Option(help="The bridge's port; 0 takes any free one.")] = 7700,
+    host: Annotated[str, typer.Option(help="The address that the bridge listens on.")] = "127.0.0.1",
+    dashboard: Annotated[bool, typer.Option(help="Serve Ray's dashboard.")] = True,
+    chat: Annotated[
+        bool, typer.Option("--chat", help="Talk with the first Entity; leaving stops the fleet.")
+    ] = False,
+) -> None:
+    """Start a fleet on a private Ray, and stay in the foreground.
+
+    With no PATH it hosts what the home holds, or the example Entities if that is nothing.
+    """
+    from cluster.up import running_fleet
+
+    report = partial(print, flush=True)
+    _on_stop_signals(_stop)
+    with suppress(_Stop), running_fleet(paths or [], host, port, dashboard=dashboard, report=report) as fleet:
+        _on_stop_signals(_stop)  # Ray has put in its own
+        report(f"Bridge: {fleet.url}")
+        if fleet.dashboard_url:
+            report(f"Ray dashboard: {fleet.dashboard_url}")
+        if chat and fleet.entities:
+            from populace.chat import Chat
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            with Client(fleet.url) as client:
+                Chat(client, fleet.entities[0], "main").run()
+            _on_stop_signals(signal.SIG_IGN)
+        else:
+            hint = f" Try `populace chat {fleet.entities[0]}` in another terminal." if fleet.entities else ""
+            report(f"The fleet is up.{hint} Ctrl-C stops it.")
+            _stay()
+    report("The fleet has stopped. Its work goes on at the next start.")
+
+
+def _stay() -> None:
+    import ray
+
+    while any(node["Alive"] for node in ray.nodes()):
+        time.sleep(CHECK_RAY_SECONDS)
+    raise UserError("Ray has died. Nothing is lost: start the fleet again.")

@@ -1,0 +1,66 @@
+"""Printing what others wrote. It stays text: neither markup nor escape codes in it take effect."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+from rich.table import Table
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+EntityId = Annotated[str, typer.Argument(metavar="ID", help="The Entity's id.")]
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def console(*, stderr: bool = False) -> Console:
+    return Console(markup=False, highlight=False, emoji=False, stderr=stderr)
+
+
+def plain(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+def one_line(text: str, length: int = 120) -> str:
+    line = " ".join(plain(text).split())
+    return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    for row in rows:
+        table.add_row(*("" if cell is None else plain(str(cell)) for cell in row))
+    console().print(table)
+
+
+def describe(event: Mapping[str, Any]) -> str:
+    """One line for an event."""
+    match event["type"]:
+        case "assistant":
+            calls = [f"→ {call['name']} {call['arguments']}" for call in event["calls"]]
+            return one_line(" ".join([event["text"], *calls]), 200)
+        case "tool_result":
+            return one_line(f"{'✗' if event['is_error'] else '✓'} {event['tool']}: {event['text']}", 200)
+        case "tool_started":
+            return one_line(event["tool"])
+        case "refusal":
+            return one_line(f"{event['tool']} ({event['gate']}): {event['reason']}", 200)
+        case "approval_asked":
+            id = event["approval"]
+            return f"{one_line(event['tool'])} waits for an Operator: populace approvals approve {id}"
+        case "approval_decided":
+            return f"{event['approval']} was {event['decision']}"
+        case "compacted":
+            return "older messages were summarised"
+        case "turn_ended":
+            tokens = "{input_tokens} tokens in, {output_tokens} out".format(**event["usage"])
+            return one_line(f"{event['status']}, {tokens}. {event['error'] or ''}", 400)
+    return one_line(event.get("text", ""), 200)

@@ -1,0 +1,69 @@
+"""Who is calling, whom they speak for, and how often they may."""
+
+import hmac
+from collections import defaultdict, deque
+
+from entities.errors import NotOperator, TooMany, Unauthorized, UserError
+from entities.origin import OPERATOR, Origin
+from entities.site import Site
+from entities.store import tokens
+from entities.store.tokens import PERSON_PREFIX, Token
+
+NOBODY = Token("nobody", "nobody", "guest", ())
+_OPERATOR = Token(OPERATOR.removeprefix(PERSON_PREFIX), "Operator", "operator", ())
+
+
+class Access:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._operator_secret = site.home.token(site.environ).encode()
+        self._sent: defaultdict[str, deque[float]] = defaultdict(deque)
+
+    async def identify(self, secret: str) -> Token:
+        """Tokens are looked up on each use, so a revocation holds at once."""
+        if hmac.compare_digest(secret.encode(errors="replace"), self._operator_secret):
+            return _OPERATOR
+        if secret and (token := await self._site.store.read(tokens.find, secret, self._site.clock())):
+            return token
+        raise Unauthorized("Send a valid token as `Authorization: Bearer TOKEN`.")
+
+    def count_message(self, token: Token) -> None:
+        """Enforce `messages_per_minute`. Each bridge counts for itself."""
+        if token.messages_per_minute is None:
+            return
+        sent, now = self._sent[token.id], self._site.clock()
+        while sent and sent[0] <= now - 60:
+            sent.popleft()
+        if len(sent) >= token.messages_per_minute:
+            raise TooMany(f"This token may send {token.messages_per_minute} messages a minute.")
+        sent.append(now)
+
+
+def bearer(header: str) -> str:
+    scheme, _, secret = header.partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
+def speaker(token: Token, person: str | None, conversation: str) -> Origin:
+    """A token is its own person. An Operator's may speak for another, who then has a guest's rights."""
+    if person is None or person == token.person:
+        if person and token.role == "operator":
+            # A game's server passes on names that its players choose. None of them may pass for the Operator.
+            raise UserError(
+                f"`person` can't start with {PERSON_PREFIX!r}. Leave it out to speak as yourself."
+            )
+        return Origin(token.person, token.role, conversation)
+    if token.role != "operator":
+        raise NotOperator("Only an Operator's token may speak for another person.")
+    if person.startswith(PERSON_PREFIX):
+        raise UserError(f"`person` can't start with {PERSON_PREFIX!r}, which stands for tokens.")
+    return Origin(person, "guest", conversation)
+
+
+def readable(token: Token, person: str | None) -> str | None:
+    """Whose conversations the token reads when it asks for `person`'s. None is everyone's."""
+    if token.role == "operator":
+        return person
+    if person not in (None, token.person):
+        raise NotOperator("Only an Operator reads another person's conversations.")
+    return token.person

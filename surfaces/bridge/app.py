@@ -1,0 +1,113 @@
+"""The bridge actor: an HTTP server that checks each request before its route sees it."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from aiohttp import web
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
+
+from entities.errors import NotFound, NotOperator, TooLarge, UserError, explain
+from entities.site import Site, Unreachable
+from entities.store.database import StoreUnavailable
+from surfaces.bridge.access import NOBODY, Access, bearer
+from surfaces.bridge.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route, every_route
+from surfaces.feeds import Feeds
+
+log = logging.getLogger(__name__)
+
+Endpoint = Callable[[web.Request], Awaitable[web.StreamResponse]]
+
+
+class Bridge:
+    def __init__(self, name: str, site: Site) -> None:
+        self._name, self._site = name, site
+        self._access, self._feeds = Access(site), Feeds(site)
+        self._port: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+
+    async def serve(self) -> None:
+        sql = "SELECT settings FROM surfaces WHERE name = ?"
+        settings = json.loads(await self._site.store.read(lambda tx: tx.value(sql, self._name)))
+        app = web.Application(client_max_size=MAX_BODY_BYTES + 1, middlewares=[_errors_as_json])
+        for route in every_route():
+            app.router.add_route(route.method, route.path, self._endpoint(route))
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, settings["host"], settings["port"], backlog=1024).start()
+            self._port.set_result(runner.addresses[0][1])
+            await asyncio.Event().wait()
+        finally:
+            await runner.cleanup()
+            await self._feeds.close()
+
+    async def port(self) -> int:
+        """Return once the bridge listens."""
+        return await asyncio.shield(self._port)
+
+    def _endpoint(self, route: Route) -> Endpoint:
+        body = TypeAdapter(route.body) if route.body else None
+
+        async def endpoint(request: web.Request) -> web.StreamResponse:
+            token = NOBODY
+            if route.audience != "anyone":
+                token = await self._access.identify(bearer(request.headers.get("Authorization", "")))
+                if RANKS[token.role] < RANKS[route.audience]:
+                    raise NotOperator(f"A {token.role}'s token may not do this.")
+            if not all(part.isprintable() for part in request.match_info.values()):
+                raise NotFound("Nothing has that name.")
+            arguments: dict[str, Any] = {}
+            if route.query:
+                given = {key: value for key, value in request.query.items() if value != ""}
+                arguments["query"] = route.query.model_validate(given)
+            if body:
+                arguments["body"] = body.validate_json(
+                    (await _read(request)).removeprefix(b"\xef\xbb\xbf") or b"{}"
+                )
+            answer = await route.handler(
+                Call(request, self._site, self._access, self._feeds, token), **arguments
+            )
+            if isinstance(answer, web.StreamResponse):
+                return answer
+            return _json(answer if isinstance(answer, Answer) else Answer(answer, route.status))
+
+        return endpoint
+
+
+async def _read(request: web.Request) -> bytes:
+    too_large = TooLarge(f"A request's body may have {MAX_BODY_BYTES // 2**20} MiB at most.")
+    if (request.content_length or 0) > MAX_BODY_BYTES:
+        raise too_large
+    try:
+        return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large from None
+
+
+def _json(answer: Answer[Any]) -> web.Response:
+    body = to_json(answer.value)
+    return web.Response(
+        body=body, status=answer.status, headers=answer.headers, content_type="application/json"
+    )
+
+
+@web.middleware
+async def _errors_as_json(request: web.Request, handler: Endpoint) -> web.StreamResponse:
+    try:
+        return await handler(request)
+    except UserError as error:
+        status, code, message = error.status, error.code, str(error)
+    except ValidationError as error:
+        status, code, message = 400, UserError.code, explain(error)
+    except web.HTTPClientError as error:
+        status, code = error.status, error.reason.upper().replace(" ", "_")
+        message = f"{error.reason}. /openapi.json lists the routes."
+    except (StoreUnavailable, Unreachable) as error:
+        log.warning("%s %s: %s", request.method, request.path, error)
+        status, code, message = 503, "UNAVAILABLE", "The fleet can't do this just now. Try again."
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
+    text = message.encode(errors="replace").decode()
+    return _json(Answer({"error": {"code": code, "message": text}}, status, headers.get(status, {})))

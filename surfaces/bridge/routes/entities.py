@@ -1,0 +1,184 @@
+"""Declaring Entities, and seeing how they are."""
+
+import asyncio
+import shutil
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import Field
+
+from entities import supervisor
+from entities.catalog import entities
+from entities.catalog.apply import apply
+from entities.catalog.changes import Changes
+from entities.config.files import Bundle
+from entities.entity import Entity
+from entities.errors import Conflict
+from entities.site import Unreachable
+from entities.store import actors, inbox
+from entities.store.actors import entity_actor
+from entities.store.database import Row, Tx
+from entities.store.tokens import Token
+from surfaces.bridge.routes.messages import Name
+from surfaces.bridge.routing import Answer, Call, Shape, route
+from surfaces.messages import require_entity
+
+SLEEP_TIMEOUT_SECONDS = 60.0
+PLAYERS_SEE = ("id", "name", "personality", "values", "boundaries")
+_SELECT = """
+    SELECT e.id, e.name, e.paused + (SELECT paused FROM fleet) AS paused, a.awake, a.epoch, a.pid, a.node_ip
+    FROM entities e LEFT JOIN actors a ON a.name = 'entity/' || e.id WHERE e.declaration IS NOT NULL
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    id: str
+    name: str
+    state: Literal["asleep", "awake"]
+    epoch: int
+    pid: int | None
+    node_ip: str | None
+    """Like `pid`, shown to Operators only."""
+    paused: bool
+    inbox: int
+    """Messages not yet answered."""
+    declaration: dict[str, Any] | None = None
+    """As much of it as the caller may change. Lists leave it out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entities:
+    entities: list[Status]
+    total: int
+
+
+class Paging(Shape):
+    limit: int = Field(100, ge=1, description="At most 10,000 are returned.")
+    after: Name | None = Field(None, description="The last id of the page before.")
+    search: Name | None = Field(None, description="Part of an id or a name.")
+
+
+class Deleting(Shape):
+    purge: bool = Field(False, description="Also erase its history and its folder.")
+
+
+class Applying(Shape):
+    prune: bool = False
+    dry_run: bool = False
+
+
+def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None = None) -> Status:
+    place = (row["pid"], row["node_ip"]) if token.role == "operator" else (None, None)
+    state: Literal["asleep", "awake"] = "awake" if row["awake"] else "asleep"
+    depth = inbox.depth(tx, entity_actor(row["id"]))
+    return Status(
+        row["id"], row["name"], state, row["epoch"] or 0, *place, bool(row["paused"]), depth, declaration
+    )
+
+
+def _show(tx: Tx, id: str, token: Token) -> Status:
+    require_entity(tx, id)
+    declared = entities.document(tx, id)
+    visible = {"operator": declared.keys(), "player": PLAYERS_SEE, "guest": ()}[token.role]
+    (row,) = tx.all(f"{_SELECT} AND e.id = ?", id)
+    return _status(tx, row, token, {key: declared[key] for key in visible if key in declared} or None)
+
+
+def _like(text: str) -> str:
+    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+
+
+@route("GET", "/api/entities", "guest")
+async def list_entities(call: Call, query: Paging) -> Entities:
+    """The Entities that this token reaches, in order of id."""
+    where, values = "", []
+    if call.token.role != "operator":
+        values += [_like(pattern).replace("*", "%").replace("?", "_") for pattern in call.token.entities]
+        where += f" AND e.id IN (SELECT id FROM entities WHERE {_any_id_like(len(values))})"
+    if query.search:
+        values += [f"%{_like(query.search)}%"] * 2
+        where += " AND (e.id LIKE LOWER(?) ESCAPE '!' OR LOWER(e.name) LIKE LOWER(?) ESCAPE '!')"
+
+    def read(tx: Tx) -> Entities:
+        total = tx.value(f"SELECT COUNT(*) FROM entities e WHERE e.declaration IS NOT NULL{where}", *values)
+        page = (query.after or "", min(query.limit, 10_000))
+        rows = tx.all(f"{_SELECT}{where} AND e.id > ? ORDER BY e.id LIMIT ?", *values, *page)
+        return Entities([_status(tx, row, call.token) for row in rows], total)
+
+    return await call.site.store.read(read)
+
+
+def _any_id_like(count: int) -> str:
+    """A balanced tree of ORs, since SQLite limits an expression's depth."""
+    if count < 2:
+        return "id LIKE ? ESCAPE '!'" if count else "1 = 0"
+    return f"({_any_id_like(count // 2)} OR {_any_id_like(count - count // 2)})"
+
+
+@route("GET", "/api/entities/{id}", "guest")
+async def get_entity(call: Call) -> Status:
+    """This does not wake it."""
+    return await call.site.store.read(_show, call.entity, call.token)
+
+
+@route("PUT", "/api/entities/{id}", "player")
+async def put_entity(call: Call, body: dict[str, Any]) -> Answer[Status]:
+    """Declare an Entity, or replace its declaration. It takes effect at the next turn."""
+    id = call.request.match_info["id"] if call.token.role == "operator" else call.entity
+    document = body["declaration"] if "state" in body and "declaration" in body else body  # as GET gave it
+
+    def put(tx: Tx) -> Answer[Status]:
+        created = entities.put(tx, id, document, base_dir=call.site.home.folder(id), role=call.token.role)
+        return Answer(_show(tx, id, call.token), 201 if created else 200)
+
+    answer = await call.site.store.write(put)
+    if answer.value.state == "awake":
+        call.site.fleet.nudge(entity_actor(id), asleep=False)
+    return answer
+
+
+@route("DELETE", "/api/entities/{id}")
+async def delete_entity(call: Call, query: Deleting) -> dict[str, Any]:
+    """Its open turns are cancelled. Its data stays for when the id is declared again, unless it is purged."""
+    id, fleet = call.entity, call.site.fleet
+    await call.site.store.write(entities.delete, id, purge=query.purge)
+    for actor in actors.of_entity(id):
+        with suppress(Unreachable):
+            worker = fleet.peek(actor, Entity)
+            await (worker.stop() if query.purge else worker.nudge())
+            await fleet.peek(supervisor.NAME, supervisor.Supervisor).until_gone(actor, 10)
+    if query.purge:
+        with suppress(FileNotFoundError):
+            await asyncio.to_thread(shutil.rmtree, call.site.home.folder(id))
+    return {"id": id, "purged": query.purge}
+
+
+@route("POST", "/api/entities/{id}/sleep")
+async def sleep_entity(call: Call) -> Status:
+    """Returns once it is asleep, which is after it has answered what is in its inbox."""
+    actor, fleet = entity_actor(call.entity), call.site.fleet
+    try:
+        async with asyncio.timeout(SLEEP_TIMEOUT_SECONDS):
+            while True:
+                with suppress(Unreachable):
+                    await fleet.peek(actor, Entity).rest()
+                    await fleet.peek(supervisor.NAME, supervisor.Supervisor).until_gone(actor, 5)
+                if (status := await call.site.store.read(_show, call.entity, call.token)).state == "asleep":
+                    return status
+                await asyncio.sleep(0.05)
+    except TimeoutError:
+        raise Conflict(f"{call.entity} is still at work. It sleeps when its inbox is empty.") from None
+
+
+@route("POST", "/api/apply")
+async def apply_files(call: Call, query: Applying, body: Bundle) -> Changes:
+    """What `populace apply` sends: all of the files take effect, or none."""
+    changes = await apply(call.site.store, body, prune=query.prune, dry_run=query.dry_run)
+    for row in await call.site.store.read(actors.awake):
+        call.site.fleet.nudge(row["name"], asleep=False)
+    return changes
+
+
+ROUTES = [list_entities, get_entity, put_entity, delete_entity, sleep_entity, apply_files]

@@ -1,0 +1,165 @@
+"""Reading an Entity's log, and following it over a WebSocket. Neither wakes it."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from aiohttp import WSCloseCode, WSMsgType, web
+from pydantic import Field, ValidationError
+
+from entities.errors import NotFound, Unauthorized, UserError, explain
+from entities.events import AnyEvent, to_json
+from entities.store import log
+from entities.store.actors import entity_actor
+from entities.store.database import StoreUnavailable, Tx
+from surfaces.bridge.access import bearer, readable
+from surfaces.bridge.routes.messages import Name, NewMessage, Seq, frame_json, submit
+from surfaces.bridge.routing import MAX_BODY_BYTES, Call, Shape, route
+from surfaces.feeds import Delta, Reset
+
+SIGN_IN_SECONDS = 10.0
+RECHECK_TOKEN_SECONDS = 1.0
+
+
+class Filter(Shape):
+    after: Seq = 0
+    conversation: Name | None = None
+    person: Name | None = Field(None, description="Default: everyone for an Operator, else the caller.")
+
+
+class Listing(Filter):
+    limit: int = Field(200, ge=1, description="At most 10,000 are returned.")
+    newest: bool = Field(False, description="The last `limit` events rather than the first.")
+
+
+class SignIn(Shape):
+    token: str
+
+
+@dataclass(frozen=True, slots=True)
+class Events:
+    events: list[AnyEvent]
+
+
+@dataclass(frozen=True, slots=True)
+class Accepted:
+    """The message in the client's last frame is stored."""
+
+    id: str
+    type: Literal["accepted"] = "accepted"
+
+
+def _last_seq(tx: Tx, entity: str) -> int:
+    """A deleted Entity keeps its log until it is purged."""
+    if tx.value("SELECT 1 FROM entities WHERE id = ?", entity) is None:
+        raise NotFound(f"There is no Entity {entity!r}. `populace status` lists them.")
+    return log.last_seq(tx, entity_actor(entity))
+
+
+@route("GET", "/api/entities/{id}/events", "guest", reply=Events)
+async def list_events(call: Call, query: Listing) -> web.Response:
+    """Stored events, in order."""
+    entity, owner = call.entity, readable(call.token, query.person)
+
+    def read(tx: Tx) -> list[log.Entry]:
+        _last_seq(tx, entity)
+        return log.read(
+            *(tx, entity_actor(entity)),
+            after=query.after,
+            limit=min(query.limit, 10_000),
+            owner=owner,
+            conversation=query.conversation,
+            newest=query.newest,
+        )
+
+    bodies = ",".join(entry.body for entry in await call.site.store.read(read))
+    return web.json_response(text=f'{{"events":[{bodies}]}}')
+
+
+@route("GET", "/api/entities/{id}/stream", "anyone", reply=AnyEvent | Delta | Reset | Accepted)
+async def stream_events(call: Call, query: Filter) -> web.StreamResponse:
+    """A WebSocket with the events after `after`, then new ones and live text.
+
+    Without an Authorization header, the first frame must be `{"token": …}`. Other frames are messages.
+    """
+    socket = web.WebSocketResponse(heartbeat=30, max_msg_size=MAX_BODY_BYTES)
+    secret = bearer(call.request.headers.get("Authorization", ""))
+    if secret or not socket.can_prepare(call.request).ok:
+        call = replace(call, token=await call.access.identify(secret))
+        readable(call.token, query.person)
+        await call.site.store.read(_last_seq, call.entity)
+    await socket.prepare(call.request)
+    with suppress(ConnectionError):
+        try:
+            await _Session(call, socket, query, secret).run()
+        except UserError as error:
+            await _send_error(socket, error)
+            await socket.close(code=WSCloseCode.POLICY_VIOLATION)
+        except StoreUnavailable:
+            await socket.close(code=WSCloseCode.TRY_AGAIN_LATER)
+    return socket
+
+
+class _Session:
+    def __init__(self, call: Call, socket: web.WebSocketResponse, query: Filter, secret: str) -> None:
+        self._call, self._socket, self._query, self._secret = call, socket, query, secret
+        self._checked_at = 0.0
+
+    async def run(self) -> None:
+        if not self._secret:
+            try:
+                first = await self._socket.receive_str(timeout=SIGN_IN_SECONDS)
+                self._secret = SignIn.model_validate_json(first).token
+            except (TimeoutError, TypeError, ValidationError):
+                raise Unauthorized('The first frame must be {"token": "…"}.') from None
+        await self._check_token()
+        seq = await self._call.site.store.read(_last_seq, self._call.entity)
+        halves = [asyncio.ensure_future(self._send(seq)), asyncio.ensure_future(self._receive())]
+        try:
+            await next(asyncio.as_completed(halves))
+        finally:
+            for half in halves:
+                half.cancel()
+            await asyncio.gather(*halves, return_exceptions=True)
+
+    async def _check_token(self) -> None:
+        self._call = replace(self._call, token=await self._call.access.identify(self._secret))
+        self._checked_at = self._call.site.clock()
+
+    async def _send(self, seq: int) -> None:
+        call, query = self._call, self._query
+        owner = readable(call.token, query.person)
+        feed = call.feeds.follow(entity_actor(call.entity), query.after, seq, owner, query.conversation)
+        async with aclosing(feed):
+            async for frame in feed:
+                if call.site.clock() - self._checked_at > RECHECK_TOKEN_SECONDS:
+                    await self._check_token()
+                if frame:
+                    await self._socket.send_str(frame_json(frame))
+
+    async def _receive(self) -> None:
+        defaults = self._query.model_dump(include={"conversation", "person"}, exclude_none=True)
+        async for frame in self._socket:
+            if frame.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
+                return
+            await self._check_token()
+            with suppress(ValidationError):
+                SignIn.model_validate_json(frame.data)
+                continue  # a client may send both the header and the frame
+            try:
+                message = NewMessage.model_validate_json(frame.data)
+                message = NewMessage.model_validate(defaults | message.model_dump(exclude_unset=True))
+                ticket = await submit(self._call, self._call.entity, message)
+                await self._socket.send_str(to_json({"type": "accepted", "id": ticket.outcome.id}))
+            except ValidationError as error:
+                await _send_error(self._socket, UserError(explain(error)))
+            except UserError as error:
+                await _send_error(self._socket, error)
+
+
+async def _send_error(socket: web.WebSocketResponse, error: UserError) -> None:
+    await socket.send_str(to_json({"type": "error", "error": {"code": error.code, "message": str(error)}}))
+
+
+ROUTES = [list_events, stream_events]

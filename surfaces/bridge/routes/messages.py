@@ -1,0 +1,139 @@
+"""Sending a message, and following or cancelling its turn."""
+
+import uuid
+from base64 import b64decode
+from contextlib import aclosing, suppress
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+
+from aiohttp import web
+from pydantic import Field, StringConstraints, field_validator, model_validator
+
+from entities.errors import NotFound, UserError
+from entities.events import AnyEvent, to_json
+from entities.store import inbox
+from entities.store.actors import entity_actor
+from entities.store.database import Tx
+from entities.store.inbox import MESSAGE, Outcome
+from entities.store.log import Entry
+from surfaces import messages
+from surfaces.bridge.access import readable, speaker
+from surfaces.bridge.routing import Answer, Call, Shape, route
+from surfaces.feeds import Delta, Frame, Reset
+from surfaces.messages import Ticket
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Wait = Annotated[float, Field(ge=0, le=3600, description="Seconds to wait for the turn to end.")]
+Seq = Annotated[int, Field(ge=0, lt=2**62)]
+CANCEL_WAIT_SECONDS = 10.0
+
+
+class Picture(Shape):
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    data: str = Field(min_length=1, description="Base64.")
+
+    @field_validator("data")
+    @classmethod
+    def _is_base64(cls, data: str) -> str:
+        b64decode(data, validate=True)
+        return data
+
+
+class NewMessage(Shape):
+    text: str
+    conversation: Name = "main"
+    person: Name | None = Field(None, description="For an Operator's token that speaks for someone else.")
+    context: str | None = Field(None, description="Text that the model sees during this turn only.")
+    images: list[Picture] = Field([], max_length=8)
+    id: Name | None = Field(None, description="The same id again gives the same turn.")
+    wait: Wait = 0
+
+    @model_validator(mode="after")
+    def _says_something(self) -> "NewMessage":
+        if not self.text.strip() and not self.images:
+            raise ValueError("text is empty")
+        return self
+
+
+class Lookup(Shape):
+    person: Name | None = None
+    wait: Wait = 0
+
+
+class Resume(Shape):
+    person: Name | None = None
+    after: Seq = 0
+
+
+async def submit(call: Call, entity: str, message: NewMessage) -> Ticket:
+    origin = speaker(call.token, message.person, message.conversation)
+    call.access.count_message(call.token)
+    body = message.model_dump(include={"text", "context", "images"}, exclude_defaults=True)
+    return await messages.accept(call.site, entity, message.id or uuid.uuid4().hex, MESSAGE, body, origin)
+
+
+def frame_json(frame: Frame) -> str:
+    return frame.body if isinstance(frame, Entry) else to_json(asdict(frame))
+
+
+def _answer(outcome: Outcome) -> Answer[Any]:
+    shown = {key: value for key, value in asdict(outcome).items() if value is not None}
+    return Answer(shown, 200 if outcome.ended else 202)
+
+
+async def _ticket(call: Call, person: str | None) -> Ticket:
+    actor, id = entity_actor(call.entity), call.request.match_info["mid"]
+    owner = readable(call.token, person)
+
+    def find(tx: Tx) -> Ticket:
+        with suppress(NotFound):
+            return messages.find_ticket(tx, actor, owner or call.token.person, id)
+        others = [] if owner else inbox.owners(tx, actor, id)
+        if len(others) > 1:
+            raise UserError(f"Several people used the id {id!r}. Say whose you mean with ?person=.")
+        return messages.find_ticket(tx, actor, others[0] if others else owner or call.token.person, id)
+
+    return await call.site.store.read(find)
+
+
+@route("POST", "/api/entities/{id}/messages", "guest", reply=Outcome)
+async def send_message(call: Call, body: NewMessage) -> Answer[Any]:
+    """Store a message. The status is 200 if its turn ended within `wait` seconds, else 202."""
+    ticket = await submit(call, call.entity, body)
+    return _answer(await messages.outcome(call.site, call.feeds, ticket, body.wait))
+
+
+@route("GET", "/api/entities/{id}/messages/{mid}", "guest", reply=Outcome)
+async def get_message(call: Call, query: Lookup) -> Answer[Any]:
+    """How a message's turn stands. The status is 200 if it has ended, else 202."""
+    return _answer(
+        await messages.outcome(call.site, call.feeds, await _ticket(call, query.person), query.wait)
+    )
+
+
+@route("POST", "/api/entities/{id}/messages/{mid}/cancel", "guest", reply=Outcome)
+async def cancel_message(call: Call, query: Lookup) -> Answer[Any]:
+    """Stop a turn, with its model call and its tools. A turn that has ended stays as it is."""
+    ticket = await _ticket(call, query.person)
+    if not ticket.outcome.ended:
+        await call.site.store.write(inbox.cancel, ticket.actor, ticket.owner, ticket.outcome.id)
+        call.site.fleet.nudge(ticket.actor)
+    return _answer(await messages.outcome(call.site, call.feeds, ticket, query.wait or CANCEL_WAIT_SECONDS))
+
+
+@route("GET", "/api/entities/{id}/messages/{mid}/stream", "guest", reply=AnyEvent | Delta | Reset)
+async def stream_message(call: Call, query: Resume) -> web.StreamResponse:
+    """One turn's events and live text, a JSON object a line, up to `turn_ended`. Blank lines keep it alive."""
+    ticket = await _ticket(call, query.person)
+    response = web.StreamResponse(
+        headers={"Content-Type": "application/x-ndjson", "Cache-Control": "no-store"}
+    )
+    await response.prepare(call.request)
+    with suppress(ConnectionError, UserError):
+        async with aclosing(messages.frames(call.site, call.feeds, ticket, query.after)) as frames:
+            async for frame in frames:
+                await response.write(f"{frame_json(frame) if frame else ''}\n".encode())
+    return response
+
+
+ROUTES = [send_message, get_message, cancel_message, stream_message]

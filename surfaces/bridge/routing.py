@@ -1,0 +1,108 @@
+"""Routes are declared once, and both the server and the OpenAPI document are made from that."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
+
+from aiohttp import web
+from pydantic import BaseModel, ConfigDict
+
+from entities.config.declaration import ID_PATTERN
+from entities.errors import NotFound, NotOperator
+from entities.origin import Role
+from entities.site import Site
+from entities.store.tokens import Token
+from surfaces.bridge import routes
+from surfaces.bridge.access import Access
+from surfaces.feeds import Feeds
+
+MAX_BODY_BYTES = 8 * 1024 * 1024
+
+T = TypeVar("T")
+Audience = Role | Literal["anyone"]
+RANKS: Mapping[Audience, int] = {"anyone": 0, "guest": 1, "player": 2, "operator": 3}
+
+
+class Shape(BaseModel):
+    """A request's body or query. An unknown key is an error."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One request, from a caller whose role the route admits."""
+
+    request: web.Request
+    site: Site
+    access: Access
+    feeds: Feeds
+    token: Token
+    """On a route for `anyone`, a guest's that reaches nothing."""
+
+    @property
+    def entity(self) -> str:
+        """The `{id}` in the path, if the token reaches it."""
+        return self.reach(self.request.match_info["id"])
+
+    def reach(self, entity: str) -> str:
+        if not self.token.reaches(entity):
+            raise NotOperator("This token does not reach that Entity.")
+        if not re.fullmatch(ID_PATTERN, entity):
+            raise NotFound(f"There is no Entity {entity[:80]!r}. An id matches {ID_PATTERN}.")
+        return entity
+
+
+@dataclass(frozen=True, slots=True)
+class Answer(Generic[T]):
+    """A value with a status or headers other than the route's usual ones."""
+
+    value: T
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+Handler = Callable[..., Awaitable[Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    method: str
+    path: str
+    audience: Audience
+    handler: Handler
+    status: int
+    query: type[BaseModel] | None
+    body: Any
+    reply: Any
+
+
+def route(
+    method: str, path: str, audience: Audience = "operator", *, status: int = 200, reply: Any = None
+) -> Callable[[Handler], Route]:
+    """Make a route of `async def handler(call, query: Q, body: B) -> R`, in which `query` and `body` are optional.
+
+    `audience` is the lowest role admitted. A handler returns anything that pydantic can write as JSON, an
+    `Answer`, or an aiohttp response; for the last, `reply` gives the type to publish.
+    """
+
+    def build(handler: Handler) -> Route:
+        hints = get_type_hints(handler)
+        returned = hints["return"]
+        if get_origin(returned) is Answer:
+            (returned,) = get_args(returned)
+        if isinstance(returned, type) and issubclass(returned, web.StreamResponse):
+            returned = None
+        return Route(
+            method, path, audience, handler, status, hints.get("query"), hints.get("body"), reply or returned
+        )
+
+    return build
+
+
+def every_route() -> list[Route]:
+    modules = (import_module(f"{routes.__name__}.{module.name}") for module in iter_modules(routes.__path__))
+    return [found for module in modules for found in module.ROUTES]

@@ -1,0 +1,99 @@
+"""Hands a message to an Entity, and follows its turn."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from entities.catalog.read import load_declaration, revision
+from entities.errors import NotFound
+from entities.events import TurnEnded, decode
+from entities.origin import Origin
+from entities.site import Site
+from entities.store import inbox, log
+from entities.store.actors import entity_actor
+from entities.store.database import Tx
+from entities.store.inbox import Outcome
+from entities.store.log import Entry
+from surfaces.feeds import Feeds, Frame
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    """Where to find a message's turn, and how it stood when the log had reached `seen_seq`."""
+
+    actor: str
+    owner: str
+    conversation: str
+    after_seq: int
+    seen_seq: int
+    outcome: Outcome
+
+
+def require_entity(tx: Tx, entity: str) -> None:
+    if revision(tx, entity) is None:
+        raise NotFound(f"There is no Entity {entity!r}. `populace status` lists them.")
+
+
+def find_ticket(tx: Tx, actor: str, owner: str, id: str) -> Ticket:
+    place, outcome = inbox.locate(tx, actor, owner, id), inbox.outcome(tx, actor, owner, id)
+    if place is None or outcome is None:
+        raise NotFound(f"There is no message {id!r}.")
+    return Ticket(actor, owner, *place, log.last_seq(tx, actor), outcome)
+
+
+async def accept(
+    site: Site, entity: str, id: str, kind: str, body: Mapping[str, Any], origin: Origin
+) -> Ticket:
+    """Once this returns the message is stored, and will be answered whatever crashes."""
+    actor = entity_actor(entity)
+
+    def enqueue(tx: Tx) -> tuple[inbox.Accepted, Ticket]:
+        require_entity(tx, entity)
+        declaration = load_declaration(tx, entity) if inbox.depth(tx, actor) else None
+        limit = declaration.runtime.max_inbox if declaration else None
+        accepted = inbox.enqueue(tx, actor, id, kind, body, origin, now=site.clock(), limit=limit)
+        return accepted, find_ticket(tx, actor, origin.owner, id)
+
+    accepted, ticket = await site.store.write(enqueue)
+    if accepted.fresh:
+        site.fleet.nudge(actor, asleep=not accepted.awake)
+    return ticket
+
+
+async def frames(site: Site, feeds: Feeds, ticket: Ticket, after: int = 0) -> AsyncGenerator[Frame | None]:
+    """The turn's events and live text, up to its `turn_ended`. None marks a quiet spell."""
+    start = max(after, ticket.after_seq)
+    async with aclosing(
+        feeds.follow(ticket.actor, start, ticket.seen_seq, ticket.owner, ticket.conversation)
+    ) as feed:
+        async for frame in feed:
+            if frame is None:
+                now = await site.store.read(find_ticket, ticket.actor, ticket.owner, ticket.outcome.id)
+                if now.outcome.ended and now.seen_seq <= start:
+                    return  # the caller has seen the end already
+                yield None
+            elif _turn_of(frame) == ticket.outcome.id:
+                yield frame
+                if isinstance(frame, Entry) and frame.type == "turn_ended":
+                    return
+
+
+async def outcome(site: Site, feeds: Feeds, ticket: Ticket, wait: float) -> Outcome:
+    """How the turn ended, or how it stands after `wait` seconds."""
+    if ticket.outcome.ended or not wait:
+        return ticket.outcome
+    with suppress(TimeoutError):
+        async with asyncio.timeout(wait), aclosing(frames(site, feeds, ticket, ticket.seen_seq)) as turn:
+            async for frame in turn:
+                if isinstance(frame, Entry) and frame.type == "turn_ended":
+                    end = decode(frame.body)
+                    assert isinstance(end, TurnEnded)
+                    return Outcome(end.turn, end.status, end.reply, end.error, end.usage)
+    return (await site.store.read(find_ticket, ticket.actor, ticket.owner, ticket.outcome.id)).outcome
+
+
+def _turn_of(frame: Frame) -> str:
+    return str(json.loads(frame.body)["turn"]) if isinstance(frame, Entry) else frame.turn
