@@ -105,6 +105,7 @@ def _environment() -> dict[str, str]:
         "LANG": "C.UTF-8",
         "XDG_CACHE_HOME": "/tmp/cache",
         "npm_config_cache": "/tmp/cache/npm",
+        "PIP_BREAK_SYSTEM_PACKAGES": "1",  # they are read-only, so pip installs under HOME
     }
 
 

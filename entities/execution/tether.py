@@ -29,7 +29,11 @@ def tethered(argv: list[str]) -> list[str]:
     Start it from this process, with no shell between. The tree ends when this process dies, when the
     wrapper is signalled, and when `argv` exits. A program that can't be started exits with 127.
     """
-    return [sys.executable, "-I", "-S", os.path.abspath(__file__), str(os.getpid()), *argv]
+    import psutil
+
+    # The script ignores its environment, which is the program's, so it is told where psutil is.
+    packages = os.path.dirname(psutil.__path__[0])
+    return [sys.executable, "-IS", os.path.abspath(__file__), packages, str(os.getpid()), *argv]
 
 
 def adopt_orphans() -> bool:
@@ -66,6 +70,10 @@ class _Watcher:
         return -signal.SIGKILL if self._status is None else self._status
 
     def _end_tree(self) -> None:
+        # A sandbox's first process leaves a moment after bwrap, and waiting is quicker than importing psutil.
+        moment = time.monotonic() + 0.02
+        while self._status is not None and self._reap() and time.monotonic() < moment:
+            self._doze(0.005)
         self._signal(signal.SIGTERM)
         started = time.monotonic()
         # The outer bound is for processes that aren't ours to kill, or that hang in the kernel.
@@ -85,10 +93,6 @@ class _Watcher:
     def _survivors(self) -> set[int]:
         if not self._reap() and self._adopts:
             return set()
-        if sys.flags.no_site and "site" not in sys.modules:
-            import site
-
-            site.main()
         import psutil
 
         found = {process.pid for process in psutil.Process().children(recursive=True)}
@@ -168,4 +172,5 @@ def main(parent: int, argv: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), sys.argv[2:])
+    sys.path.append(sys.argv[1])
+    main(int(sys.argv[2]), sys.argv[3:])

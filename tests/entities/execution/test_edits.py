@@ -43,6 +43,12 @@ def test_replacing_all_agrees_with_str_replace_under_either_line_end(text, old, 
         assert edited == text.replace(old, new).replace("\n", end).encode()
 
 
+@pytest.mark.parametrize(("count", "size", "cause"), [(10_001, 1, "times"), (10_000, 10_000, "grow")])
+def test_replacing_all_is_bounded(count, size, cause):
+    with pytest.raises(ToolError, match=cause):
+        replace(b"a" * count, "a", "b" * size, everywhere=True)
+
+
 texts = st.builds(
     lambda lines, end: "\n".join(lines) + end,
     st.lists(st.sampled_from(["a", "b", "", "-- c", "++ d", "@@ -1 +1 @@", "\\", "é\f"]), max_size=12),

@@ -93,9 +93,9 @@ def test_any_line_is_read_to_its_end(line):
         assert all(command.words for command in simple_commands(line))
 
 
-@pytest.mark.parametrize("line", ["$(" * 5000, "env " * 5000, "eval " * 5000])
-def test_deep_nesting_is_refused(line):
-    with pytest.raises(Refused, match="nests"):
+@pytest.mark.parametrize("line", ["$(" * 5000, "env " * 20, "eval " * 20, "a;" * 5001], ids=range(4))
+def test_a_line_too_deep_or_too_long_is_refused(line):
+    with pytest.raises(Refused, match="to check"):
         simple_commands(line)
 
 
@@ -109,8 +109,9 @@ async def test_both_lists_hold_in_foreground_and_background(bench):
                 bench.gate(name, command=f"true && {line} x")
 
 
-async def test_an_approval_pattern_sees_each_command(bench):
-    bench.declare(approval={"enabled": True, "requires_approval": ["run_command:git push*"]})
+@pytest.mark.parametrize("entry", ["run_command:git push*", "shell: git push*"])
+async def test_an_approval_pattern_sees_each_command(bench, entry):
+    bench.declare(approval={"enabled": True, "requires_approval": [entry]})
     for name in ("run_command", "run_background"):
         for line in ("cd x && git push", "A=1 git -C x  push -f", "sh -c 'git push'"):
             assert "git push*" in bench.gate(name, command=line)

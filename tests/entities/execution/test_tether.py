@@ -17,7 +17,7 @@ tether.main(int(sys.argv[1]), sys.argv[2:])
 """
 CALLER = """
 import os, subprocess, sys
-subprocess.run([*sys.argv[1:4], str(os.getpid()), *sys.argv[4:]])
+subprocess.run([*sys.argv[2:], str(os.getpid()), 'sh', '-c', sys.argv[1]])
 """
 
 
@@ -66,8 +66,7 @@ async def test_the_tree_ends_with_the_wrapper(script, end):
 
 async def test_the_tree_ends_with_the_caller(script):
     sleep = nap()
-    launcher = script if len(script) == 3 else [script[0], "-IS", script[-1]]
-    argv = [sys.executable, "-c", CALLER, *launcher, "sh", "-c", unruly(sleep)]
+    argv = [sys.executable, "-c", CALLER, unruly(sleep), *script]
     with subprocess.Popen(argv, stdin=subprocess.PIPE) as caller:
         await until(lambda: len(napping(sleep)) == 3)
         caller.kill()

@@ -2,9 +2,12 @@
 
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from itertools import islice
 
+from entities.execution.workspace import MAX_FILE_BYTES
 from entities.tools.tool import ToolError
 
+_MAX_PLACES = 10_000
 _LINE_END = rb"(?:\r\n|(?<!\r)\n)"
 
 
@@ -40,6 +43,11 @@ def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> bytes:
             f"`old` is in the file more than once, first on lines {one} and {two}. Add some of the text "
             "around it, or set replace_all."
         )
+
+    if (places := sum(1 for _ in islice(pattern.finditer(data), _MAX_PLACES + 1))) > _MAX_PLACES:
+        raise ToolError(f"`old` is in the file over {_MAX_PLACES:,} times. Change it with a command.")
+    if places * len(middle) > MAX_FILE_BYTES:
+        raise ToolError(f"The file would grow past {MAX_FILE_BYTES:,} bytes.")
 
     def rewritten(match: re.Match[bytes]) -> bytes:
         ending = _line_end_near(data, match.start(2)) if b"\n" in middle else b"\n"

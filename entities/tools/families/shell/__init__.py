@@ -44,7 +44,7 @@ class Check(Named):
     wait: float = Field(0, ge=0, description="Seconds to wait for it to end.")
 
 
-def _gate(ctx: Context, line: Line, tools: tuple[str, ...] = ("run_command",)) -> str | None:
+def _gate(ctx: Context, line: Line, tools: tuple[str, ...] = ("shell", "run_command")) -> str | None:
     rules = [*ctx.entity.section(ShellSettings).deny, *ctx.entity.security.blocked_commands]
     if rule := broken_rule(line.command, rules):
         raise Refused(f"The command was not run: the deny-list forbids `{rule}`.")
@@ -55,13 +55,13 @@ def _gate(ctx: Context, line: Line, tools: tuple[str, ...] = ("run_command",)) -
     for entry in ctx.entity.approval.requires_approval:
         name, _, pattern = entry.partition(":")
         if name in tools and any(fnmatchcase(command, pattern.strip() or "*") for command in commands):
-            return f"it matches `{entry}`"
+            return f"requires_approval lists {entry}"
     return None
 
 
 def _background_gate(ctx: Context, line: Line) -> str | None:
     """What needs approval in the foreground needs it in the background."""
-    return _gate(ctx, line, ("run_command", "run_background"))
+    return _gate(ctx, line, ("shell", "run_command", "run_background"))
 
 
 def _background(ctx: Context) -> Background:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 
 from entities.tools.tool import Refused
 
-MAX_DEPTH = 20
+MAX_DEPTH = 12
+MAX_WORDS = 5000
+"""Here-documents and quoted text count as one word at most."""
 
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh")
 _KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!", "{", "}")
@@ -39,7 +41,12 @@ def simple_commands(line: str, depth: int = 0) -> list[Simple]:
     """Every command in the line, with its program's folder left off. `nohup x` gives both `nohup x` and `x`."""
     scanner = _Scanner(line)
     scanner.scan(None, depth)
-    return [inner for command in scanner.found for inner in _unwrapped(command, depth)]
+    found, words = [], 0
+    for command in (inner for outer in scanner.found for inner in _unwrapped(outer, depth)):
+        if (words := words + len(command.words) + len(command.redirected)) > MAX_WORDS:
+            raise Refused(f"The command has over {MAX_WORDS:,} words, too many to check. Put it in a script.")
+        found.append(command)
+    return found
 
 
 def _unwrapped(command: Simple, depth: int) -> Iterator[Simple]:
@@ -150,7 +157,9 @@ class _Scanner:
             lines.append(line)
             self._at += 1
         if any(word.rpartition("/")[2] in _SHELLS for word in reader.words):
-            self.found += simple_commands("\n".join(lines), depth + 1)
+            script = _Scanner("\n".join(lines))
+            script.scan(None, depth + 1)
+            self.found += script.found
 
     def _begin(self, piped: bool) -> Simple:
         self.found.append(Simple(piped=piped))
