@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from entities.catalog.read import load_settings
-from entities.errors import NotFound, UserError
+from entities.errors import UserError
 from entities.mcp import listings
 from entities.mcp.endpoint import resolve
 from entities.mcp.listings import ListedTool
@@ -31,6 +31,10 @@ CHECK_SECONDS = 5.0
 MAX_CALLS = 500
 
 
+class _Removed(ToolError):
+    pass
+
+
 class Connection:
     """`mcp/<server>`, or `mcp/<id>/<server>` for an Entity's own.
 
@@ -41,7 +45,6 @@ class Connection:
         self._name, self._site = name, site
         self._line: Line | None = None
         self._closing: set[asyncio.Task[None]] = set()
-        self._calls: dict[str, asyncio.Task[Outcome]] = {}
         self._nudged = asyncio.Event()
         self._reading = asyncio.Lock()
         self._users = 0
@@ -75,23 +78,12 @@ class Connection:
         with self._in_use():
             return await (await self._current()).refresh()
 
-    async def call(self, key: str, tool: str, arguments: dict[str, Any]) -> Outcome:
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Outcome:
+        """Cancelling this tells the server to stop."""
+        if self._users >= MAX_CALLS:
+            raise ToolError(f"It is busy with {MAX_CALLS} calls, and this one was not made.")
         with self._in_use():
-            if len(self._calls) >= MAX_CALLS:
-                raise ToolError(f"It is busy with {MAX_CALLS} calls, and this one was not made.")
-            call = self._calls[key] = asyncio.create_task(self._call(tool, arguments))
-            try:
-                await asyncio.wait([call])
-            finally:
-                call.cancel()
-                self._calls.pop(key, None)
-            if call.cancelled():
-                raise ToolError("The call was cancelled. The outcome is unknown.")
-            return call.result()
-
-    async def cancel(self, key: str) -> None:
-        if call := self._calls.get(key):
-            call.cancel()
+            return await (await self._current()).call(tool, arguments)
 
     async def start_sign_in(self, public_url: str, sealed_client: str) -> str:
         with self._in_use():
@@ -129,15 +121,13 @@ class Connection:
             self._users -= 1
             self._used_at = self._site.clock()
 
-    async def _call(self, tool: str, arguments: dict[str, Any]) -> Outcome:
-        return await (await self._current()).call(tool, arguments)
-
     async def _is_done(self) -> bool:
         try:
             await self._current()
-        except ToolError as error:
-            if isinstance(error.__cause__, NotFound):
-                return not self._users
+        except _Removed:
+            return not self._users
+        except ToolError:
+            pass  # whoever next uses it is told
         except StoreUnavailable:
             log.warning("%s could not read its settings, and keeps those it has", self._name)
         return not self._users and self._site.clock() - self._used_at >= IDLE_SECONDS
@@ -148,8 +138,9 @@ class Connection:
             registration, allow_mcp = await self._site.store.read(_settings, self._name)
             if registration is None:
                 self._drop_line()
-                raise ToolError("It is no longer registered.") from NotFound()
-            await asyncio.to_thread(import_module, "entities.mcp.line")  # the SDK takes a second to load
+                raise _Removed("It is no longer registered.")
+            if self._line is None:  # the SDK takes a second to load
+                await asyncio.to_thread(import_module, "entities.mcp.line")
             from entities.mcp.line import Line
 
             try:

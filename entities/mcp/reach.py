@@ -1,7 +1,6 @@
 """How an Entity or the bridge calls a connection's actor."""
 
 import asyncio
-import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -13,15 +12,15 @@ from entities.tools.tool import ToolError
 
 T = TypeVar("T")
 
-_PAUSES_SECONDS = (0.2, 0.5, 1, 2, 4)
+_PAUSES_SECONDS = (0, 0.2, 0.5, 1, 3)
 
 
 async def ask(fleet: Fleet, connection: str, request: Callable[[Connection], Awaitable[T]]) -> T:
     """For a request that is safe to repeat. It outlasts an actor that is leaving or has just died."""
     for pause in _PAUSES_SECONDS:
+        await asyncio.sleep(pause)
         with suppress(Unreachable):
             return await request(fleet.actor(connection, Connection))
-        await asyncio.sleep(pause)
     raise ToolError("Its actor could not be started.")
 
 
@@ -31,12 +30,7 @@ async def call_tool(fleet: Fleet, connection: str, tool: str, arguments: dict[st
         await ask(fleet, connection, lambda actor: actor.connect())
     except ToolError as error:
         raise ToolError(f"It can't be reached, so the call was not made. {error}") from None
-    key = uuid.uuid4().hex
     try:
-        return await fleet.actor(connection, Connection).call(key, tool, arguments)
+        return await fleet.actor(connection, Connection).call(tool, arguments)
     except Unreachable:
         raise ToolError("The connection was lost during the call. The outcome is unknown.") from None
-    except asyncio.CancelledError:
-        with suppress(Unreachable, TimeoutError):
-            await asyncio.wait_for(fleet.peek(connection, Connection).cancel(key), 1)
-        raise

@@ -87,7 +87,8 @@ class Registry:
 
     async def register(self, entries: Mapping[str, Mapping[str, Any]]) -> list[Registration]:
         """All of them, or none."""
-        base_dir = Path(await self.site.store.read(_folder_of_files) or self.site.home.root)
+        folder = await self.site.store.read(_folder_of_files)
+        base_dir = Path(folder) if folder else self.site.home.root
         new = []
         for name, entry in entries.items():
             server, values = self._read(name, respell_server(dict(entry)), self.player)

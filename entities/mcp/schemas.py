@@ -117,7 +117,7 @@ def _valid(parts: dict[str, Schema]) -> dict[str, Schema]:
 def _loosened(part: Schema) -> Schema:
     """As much of its type and description as is valid."""
     for keys in (("type", "items", "description"), ("description",)):
-        if _is_valid(kept := {key: part[key] for key in keys if key in part}):
+        if _is_valid(kept := {key: value for key, value in part.items() if key in keys}):
             return kept
     return {}
 

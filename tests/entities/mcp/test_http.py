@@ -8,6 +8,7 @@ from aiohttp import web
 from entities.mcp import toolbox
 from tests.support.mcp_http import HttpServer
 from tests.support.stage import eventually
+from tests.support.websites import Websites
 
 
 @pytest.mark.parametrize("status", [404, 400])
@@ -115,3 +116,19 @@ async def test_a_site_that_is_no_mcp_server_is_explained(fleet, remote, answer, 
     remote.refusal = lambda request: web.Response(**answer)
     await fleet.share(s={"url": remote.url})
     assert cause in (await fleet.offer()).prompt
+
+
+async def test_the_certificate_must_be_trusted_and_for_the_name_in_the_url(fleet, tmp_path, monkeypatch):
+    real = socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest, **more: real("127.0.0.1", *rest, **more))
+    async with Websites(tmp_path) as websites:
+        website = await websites.start()
+        website.page("/mcp", status=418)
+        await fleet.share(s={"url": website.url("/mcp", "open.test")})
+        assert "could not be connected to" in (await fleet.offer()).prompt
+        monkeypatch.setenv("SSL_CERT_FILE", websites.ca_file)
+        await fleet.share(s={"url": website.url("/mcp", "impostor.test")})
+        assert "could not be connected to" in (await fleet.offer()).prompt
+        assert website.requests == []
+        await fleet.share(s={"url": website.url("/mcp", "open.test")})
+        assert "HTTP 418" in (await fleet.offer()).prompt

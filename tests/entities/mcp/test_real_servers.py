@@ -25,7 +25,7 @@ async def everything(mode, port=0):
     argv = [installed("node/bin/node"), "--import", ON_LOOPBACK, installed(EVERYTHING), mode]
     process = await asyncio.create_subprocess_exec(*argv, env={"PORT": str(port)}, stdout=subprocess.PIPE)
     try:
-        while not (line := await process.stdout.readeventually()).strip().isdigit():
+        while not (line := await process.stdout.readuntil()).strip().isdigit():
             pass
         yield int(line)
     finally:

@@ -1,4 +1,5 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -76,3 +77,9 @@ async def test_an_approval_rule_that_names_the_server_holds_its_tools(fleet, sta
     await stage.api("POST", f"/api/approvals/{question['id']}", {"decision": "approve"})
     await eventually(lambda: stage.events("tool_result"))
     assert (await stage.outcome(message))["reply"] == "done"
+
+
+def test_entities_the_supervisor_and_the_bridge_do_not_load_the_sdk():
+    modules = "entities.tools.families.mcp, entities.mcp.connection, surfaces.bridge.routes.mcp_servers"
+    check = f"import sys, {modules}; print(sorted({{'mcp', 'mcp_types', 'httpx2', 'jsonschema'}} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"
