@@ -62,7 +62,7 @@ class Client:
         self.url = url.rstrip("/")
         self._http = httpx.Client(
             base_url=self.url,
-            headers={"Authorization": f"Bearer {token}".strip().encode()},
+            headers={b"Authorization": f"Bearer {token}".strip().encode()},
             timeout=httpx.Timeout(None, connect=10),
             trust_env=httpx.URL(url).host
             not in ("127.0.0.1", "localhost", "::1"),  # no proxy for this machine
@@ -130,8 +130,9 @@ class Client:
     ) -> Reply:
         """Send a message and wait for its turn to end, or for `wait` seconds. It outlasts a restart of the bridge."""
         body = {"text": text, "conversation": conversation, "person": person, "context": context}
+        id = id or uuid.uuid4().hex
         message = _given(body) | {
-            "id": id or uuid.uuid4().hex,
+            "id": id,
             "images": [_picture(Path(path)) for path in images],
         }
         deadline = None if wait is None else time.monotonic() + wait
@@ -141,7 +142,7 @@ class Client:
                 POLL_SECONDS if deadline is None else min(max(deadline - time.monotonic(), 0), POLL_SECONDS)
             )
             try:
-                if maybe_sent and (known := self._known(entity, message["id"], person, left)):
+                if maybe_sent and (known := self._known(entity, id, person, left)):
                     answer = known
                 else:
                     answer = Reply(

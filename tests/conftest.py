@@ -9,6 +9,7 @@ from entities.home import Home
 from entities.site import Site
 from entities.store import schema
 from entities.store.database import connect
+from entities.tools.family import Family
 from tests.support.local_fleet import LocalFleet
 from tests.support.postgres import PostgresServer
 from tests.support.stage import Stage
@@ -69,3 +70,14 @@ async def site(tmp_path, database_url, environ):
 async def stage(site):
     async with Stage(site) as stage:
         yield stage
+
+
+@pytest.fixture
+def give_tools(monkeypatch):
+    """Puts a test's own tools in the place of `current_time`, and returns the grants that give them."""
+
+    def give(*tools):
+        monkeypatch.setattr("entities.tools.families.current_time.FAMILY", Family("For one test", tools))
+        return ["current_time"]
+
+    return give

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -31,7 +32,7 @@ class Bridge:
     async def serve(self) -> None:
         sql = "SELECT settings FROM surfaces WHERE name = ?"
         settings = json.loads(await self._site.store.read(lambda tx: tx.value(sql, self._name)))
-        app = web.Application(client_max_size=MAX_BODY_BYTES + 1, middlewares=[_errors_as_json])
+        app = web.Application(client_max_size=MAX_BODY_BYTES, middlewares=[_errors_as_json])
         for route in every_route():
             app.router.add_route(route.method, route.path, self._endpoint(route))
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
@@ -64,9 +65,7 @@ class Bridge:
                 given = {key: value for key, value in request.query.items() if value != ""}
                 arguments["query"] = route.query.model_validate(given)
             if body:
-                arguments["body"] = body.validate_json(
-                    (await _read(request)).removeprefix(b"\xef\xbb\xbf") or b"{}"
-                )
+                arguments["body"] = body.validate_json(await _read(request, route.max_body_bytes))
             answer = await route.handler(
                 Call(request, self._site, self._access, self._feeds, token), **arguments
             )
@@ -77,14 +76,13 @@ class Bridge:
         return endpoint
 
 
-async def _read(request: web.Request) -> bytes:
-    too_large = TooLarge(f"A request's body may have {MAX_BODY_BYTES // 2**20} MiB at most.")
-    if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise too_large
-    try:
-        return await request.read()
-    except web.HTTPRequestEntityTooLarge:
-        raise too_large from None
+async def _read(request: web.Request, limit: int) -> bytes:
+    body = bytearray()
+    while max(len(body), request.content_length or 0) <= limit:
+        if not (chunk := await request.content.readany()):
+            return bytes(body).removeprefix(BOM_UTF8) or b"{}"
+        body += chunk
+    raise TooLarge(f"This request's body may have {limit // 2**20} MiB at most.")
 
 
 def _json(answer: Answer[Any]) -> web.Response:

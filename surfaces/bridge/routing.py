@@ -78,10 +78,11 @@ class Route:
     query: type[BaseModel] | None
     body: Any
     reply: Any
+    max_body_bytes: int
 
 
 def route(
-    method: str, path: str, audience: Audience = "operator", *, status: int = 200, reply: Any = None
+    method: str, path: str, audience: Audience = "operator", *, status: int = 200, reply: Any = None, max_body_bytes: int = MAX_BODY_BYTES
 ) -> Callable[[Handler], Route]:
     """Make a route of `async def handler(call, query: Q, body: B) -> R`, in which `query` and `body` are optional.
 
@@ -97,7 +98,7 @@ def route(
         if isinstance(returned, type) and issubclass(returned, web.StreamResponse):
             returned = None
         return Route(
-            method, path, audience, handler, status, hints.get("query"), hints.get("body"), reply or returned
+            method, path, audience, handler, status, hints.get("query"), hints.get("body"), reply or returned, max_body_bytes
         )
 
     return build

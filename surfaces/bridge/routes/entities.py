@@ -70,11 +70,11 @@ class Applying(Shape):
 
 
 def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None = None) -> Status:
-    place = (row["pid"], row["node_ip"]) if token.role == "operator" else (None, None)
+    pid, node_ip = (row["pid"], row["node_ip"]) if token.role == "operator" else (None, None)
     state: Literal["asleep", "awake"] = "awake" if row["awake"] else "asleep"
     depth = inbox.depth(tx, entity_actor(row["id"]))
     return Status(
-        row["id"], row["name"], state, row["epoch"] or 0, *place, bool(row["paused"]), depth, declaration
+        row["id"], row["name"], state, row["epoch"] or 0, pid, node_ip, bool(row["paused"]), depth, declaration
     )
 
 
@@ -172,7 +172,7 @@ async def sleep_entity(call: Call) -> Status:
         raise Conflict(f"{call.entity} is still at work. It sleeps when its inbox is empty.") from None
 
 
-@route("POST", "/api/apply")
+@route("POST", "/api/apply", max_body_bytes=64 * 2**20)
 async def apply_files(call: Call, query: Applying, body: Bundle) -> Changes:
     """What `populace apply` sends: all of the files take effect, or none."""
     changes = await apply(call.site.store, body, prune=query.prune, dry_run=query.dry_run)
