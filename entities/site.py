@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from entities.config.secrets import Secrets
 from entities.home import Home
 from entities.store.database import Database
+from entities.watcher import Watcher
 
 T = TypeVar("T")
 
@@ -47,3 +48,4 @@ class Site:
     """This node's environment, with the user's own HOME."""
     clock: Callable[[], float] = time.time
     node_ip: str = "127.0.0.1"
+    watcher: Watcher = field(default_factory=Watcher)

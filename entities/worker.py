@@ -46,7 +46,7 @@ class Worker(ABC):
         self.name, self.site = name, site
         self.live = Live()
         self.journal = Journal(site, name)
-        self.journal.observers.append(self.live.publish)
+        self.journal.observers += [self.live.publish, site.watcher.saw]
         self.resources = Resources()
         self.redactor = Redactor()
         self.models = Models(site)
@@ -185,7 +185,7 @@ class Worker(ABC):
             work = end_turn(self.journal, item, "failed", self._undeclared)
         else:
             work = self._work(item, self.declaration)
-        task = asyncio.ensure_future(work)
+        task = self.site.watcher.start(self.name, item, work)
         task.add_done_callback(lambda _: self._stirred.set())
         self._running[item.number] = Running(item, task, cancelled)
 

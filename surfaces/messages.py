@@ -45,7 +45,13 @@ def find_ticket(tx: Tx, actor: str, owner: str, id: str) -> Ticket:
 
 
 async def accept(
-    site: Site, entity: str, id: str, kind: str, body: Mapping[str, Any], origin: Origin
+    site: Site,
+    entity: str,
+    id: str,
+    kind: str,
+    body: Mapping[str, Any],
+    origin: Origin,
+    traceparent: str | None = None,
 ) -> Ticket:
     """Once this returns the message is stored, and will be answered whatever crashes."""
     actor = entity_actor(entity)
@@ -57,7 +63,9 @@ async def accept(
         accepted = inbox.enqueue(tx, actor, id, kind, body, origin, now=site.clock(), limit=limit)
         return accepted, find_ticket(tx, actor, origin.owner, id)
 
-    accepted, ticket = await site.store.write(enqueue)
+    with site.watcher.accepting(actor, traceparent) as trace:
+        body = {**body, **trace}
+        accepted, ticket = await site.store.write(enqueue)
     if accepted.fresh:
         site.fleet.nudge(actor, asleep=not accepted.awake)
     return ticket

@@ -78,11 +78,11 @@ class Connection:
         with self._in_use():
             return await (await self._current()).refresh()
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Outcome:
+    async def call(self, tool: str, arguments: dict[str, Any], traceparent: str | None = None) -> Outcome:
         """Cancelling this tells the server to stop."""
         if self._users >= MAX_CALLS:
             raise ToolError(f"It is busy with {MAX_CALLS} calls, and this one was not made.")
-        with self._in_use():
+        with self._in_use(), self._site.watcher.relaying(self._name, tool, traceparent):
             return await (await self._current()).call(tool, arguments)
 
     async def start_sign_in(self, public_url: str, sealed_client: str) -> str:

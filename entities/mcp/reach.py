@@ -24,13 +24,15 @@ async def ask(fleet: Fleet, connection: str, request: Callable[[Connection], Awa
     raise ToolError("Its actor could not be started.")
 
 
-async def call_tool(fleet: Fleet, connection: str, tool: str, arguments: dict[str, Any]) -> Outcome:
+async def call_tool(
+    fleet: Fleet, connection: str, tool: str, arguments: dict[str, Any], traceparent: str | None = None
+) -> Outcome:
     """Sent at most once. Connecting is a step of its own, so that an error can say whether the tool may have run."""
     try:
         await ask(fleet, connection, lambda actor: actor.connect())
     except ToolError as error:
         raise ToolError(f"It can't be reached, so the call was not made. {error}") from None
     try:
-        return await fleet.actor(connection, Connection).call(tool, arguments)
+        return await fleet.actor(connection, Connection).call(tool, arguments, traceparent)
     except Unreachable:
         raise ToolError("The connection was lost during the call. The outcome is unknown.") from None

@@ -38,13 +38,15 @@ class Models:
             self._chosen, inference, await choose(inference, secrets, self._site.environ)
         )
         if chosen.provider == "embedded":
-            return self._embedded(chosen, base_dir)
+            return self._site.watcher.model(self._embedded(chosen, base_dir), chosen)
         try:
             url = parse_url(secrets.expand(chosen.base_url or ""))
             model, key = secrets.expand(chosen.model or "").strip(), read_key(chosen, secrets)
         except ConfigError as error:
             raise ModelError(str(error)) from None
-        return self._remote(chosen.provider, url, model, key, chosen.timeout)
+        return self._site.watcher.model(
+            self._remote(chosen.provider, url, model, key, chosen.timeout), chosen
+        )
 
     def compatible(self, base_url: str, model: str, api_key: str | None, timeout: float) -> Model:
         """A model on an OpenAI-compatible server."""

@@ -57,6 +57,10 @@ class Door:
 
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval."""
+        with self._ctx.site.watcher.calling(state.call):
+            await self._call(state)
+
+    async def _call(self, state: CallState) -> None:
         slot = self._box.slots.get(state.call.name)
         outcome: Answer | Commit | ToolError
         try:

@@ -66,7 +66,9 @@ def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dic
 
     async def run(ctx: Context, arguments: dict[str, Any]) -> Result:
         try:
-            outcome = await call_tool(ctx.site.fleet, registration.connection, listed.name, arguments)
+            outcome = await call_tool(
+                ctx.site.fleet, registration.connection, listed.name, arguments, ctx.site.watcher.traceparent()
+            )
         except ToolError as error:
             # A result and not an exception: it may quote the server, so it is marked as untrusted too.
             return Result(f"The MCP server `{registration.name}` failed. {error}", is_error=True)

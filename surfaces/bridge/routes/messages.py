@@ -69,7 +69,8 @@ async def submit(call: Call, entity: str, message: NewMessage) -> Ticket:
     origin = speaker(call.token, message.person, message.conversation)
     call.access.count_message(call.token)
     body = message.model_dump(include={"text", "context", "images"}, exclude_defaults=True)
-    return await messages.accept(call.site, entity, message.id or uuid.uuid4().hex, MESSAGE, body, origin)
+    id, traceparent = message.id or uuid.uuid4().hex, call.request.headers.get("traceparent")
+    return await messages.accept(call.site, entity, id, MESSAGE, body, origin, traceparent)
 
 
 def frame_json(frame: Frame) -> str:
