@@ -9,6 +9,7 @@ from typing import Any
 
 from entities.config.declaration import Declaration
 from entities.tools.context import Context
+from entities.tools.diet import Diet
 from entities.tools.family import ALWAYS, Family, Offer, families_of, family_names, load_family
 from entities.tools.tool import Tool
 
@@ -34,6 +35,7 @@ class Toolbox:
     slots: dict[str, Slot] = field(default_factory=dict)
     families: dict[str, Family] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)
+    diet: Diet | None = None
 
     def tools(self, grants: Collection[str]) -> list[Tool[Any]]:
         """Those that these grants, which may have changed since the turn began, still allow."""

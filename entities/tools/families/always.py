@@ -6,10 +6,13 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from entities.config.prompt import CoreLoop, Prompt
 from entities.models.messages import AssistantMessage, Message, UserMessage
+from entities.store.database import Tx
+from entities.tools import diet
 from entities.tools.context import Context
 from entities.tools.family import Family
-from entities.tools.tool import Arguments, Result, Tool, ToolError, tool
+from entities.tools.tool import Arguments, Commit, Result, ToolError, tool
 
 MAX_SEARCH_RESULTS = 60
 
@@ -22,13 +25,7 @@ class Search(Arguments):
 @tool(Search, repeatable=True)
 async def search_tools(ctx: Context, arguments: Search) -> dict[str, Any]:
     """Find your tools by name or purpose."""
-    words = arguments.query.lower().split()
-
-    def score(found: Tool[Any]) -> int:
-        name, description = found.name.lower(), found.spec.description.lower()
-        return sum(3 * (word in name) + (word in description) for word in words)
-
-    matches = sorted((found for found in ctx.tools if score(found) or not words), key=score, reverse=True)
+    matches = diet.rank(ctx.tools, arguments.query) if arguments.query.strip(" *") else ctx.tools
     room = (ctx.entity.performance.max_tool_output_chars or float("inf")) - 400
     shown: list[dict[str, str]] = []
     for found in matches[: min(arguments.limit, MAX_SEARCH_RESULTS)]:
@@ -52,16 +49,18 @@ class Describe(Arguments):
 
 
 @tool(Describe, repeatable=True)
-async def describe_tool(ctx: Context, arguments: Describe) -> dict[str, Any]:
-    """Show the exact arguments of one of your tools."""
+async def describe_tool(ctx: Context, arguments: Describe) -> Commit:
+    """Show the exact arguments of one of your tools, and add it to your list if it is not there."""
     wanted = arguments.tool_name.strip()
     by_name = {found.name.lower(): found for found in ctx.tools} | {found.name: found for found in ctx.tools}
     if found := by_name.get(wanted) or by_name.get(wanted.lower()):
-        return {
-            "name": found.name,
-            "description": found.spec.description,
-            "parameters": found.spec.parameters,
-        }
+        spec = found.spec
+
+        def bring_in(tx: Tx) -> dict[str, Any]:
+            diet.bring_in(tx, ctx, spec.name)
+            return {"name": spec.name, "description": spec.description, "parameters": spec.parameters}
+
+        return Commit(bring_in)
     near = get_close_matches(wanted[:100].lower(), [found.name for found in ctx.tools])
     hint = f"Did you mean {' or '.join(near)}?" if near else "search_tools lists them."
     raise ToolError(f"You have no tool of that name. {hint}")
@@ -135,5 +134,7 @@ async def end_turn(ctx: Context, _: End) -> Result:
 
 
 FAMILY = Family(
-    "Finding tools, and steering a turn", [search_tools, describe_tool, manage_messages, say, end_turn]
+    "Finding tools, and steering a turn",
+    [search_tools, describe_tool, manage_messages, say, end_turn],
+    sections=[Prompt, CoreLoop],
 )

@@ -1,0 +1,1 @@
+"""Projects, their tasks, and the evidence that a task was done."""

@@ -1,0 +1,129 @@
+"""The prompt layers that come from the host and from files. Each is redacted, and then cut to its bound."""
+
+import os
+import platform
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from entities import logbook
+from entities.config.prompt import Prompt
+from entities.gates.output import cap, mark_untrusted
+from entities.gates.redaction import MIN_SECRET_CHARS
+from entities.tools.context import Context
+from entities.turn.history import BYTES_PER_TOKEN
+
+MAX_FILE_CHARS = 8000
+MAX_SOURCE_CHARS = 40_000
+CONTEXT_SHARE = 0.08
+"""No layer takes more of the context than this."""
+SOURCES = ("turn/loop.py", "tools/door.py", "entity.py", "turn/prompt.py")
+
+_SENSITIVE = r"key|secret|token|passw|credential|auth"
+_MAY_HOLD_A_SECRET = (
+    rf"(?i){_SENSITIVE}|bearer|sshpass|://\S*@|\s(-u|--user)[ =]?\S+:\S|mysql.*\s-p\S|[\w+=-]{{32}}"
+)
+_SHELL_TIMESTAMP = r"^: \d+:\d+;|^#\d+$"
+
+
+@dataclass(frozen=True, slots=True)
+class Awareness:
+    ctx: Context
+    settings: Prompt
+
+    def fixed(self) -> Iterator[str]:
+        """What stays the same for as long as the Entity is awake."""
+        if self._for_an_operator and self.settings.include_self_awareness:
+            yield "This is some of the code that runs you:\n" + cap(_source(), self._room(MAX_SOURCE_CHARS))
+        if self._for_an_operator and self.settings.include_environment:
+            yield self._environment()
+
+    def changing(self, turn_began: float) -> list[str]:
+        """This reads files, so it blocks."""
+        settings, folder, private = self.settings, self.ctx.folder, self._for_an_operator
+        layers = []
+        if settings.include_learnings and (text := self._tail(folder / "LEARNINGS.md")):
+            layers.append(f"What you have learned so far (LEARNINGS.md):\n{text}")
+        if private and settings.include_handoff and (text := self._tail(folder / "HANDOFF.md")):
+            layers.append(f"Notes handed over to you (HANDOFF.md):\n{text}")
+        if private and settings.include_recent_logs and (text := self._log(turn_began)):
+            layers.append(f"The end of your log, which records only what went wrong:\n{mark_untrusted(text)}")
+        if private and settings.include_shell_history and (text := self._shell_history()):
+            layers.append(f"Recent commands in the host's shell history:\n{mark_untrusted(text)}")
+        return layers
+
+    @property
+    def _for_an_operator(self) -> bool:
+        return self.ctx.origin.role == "operator" and self.ctx.origin.room is None
+
+    def _room(self, chars: int) -> int:
+        return min(chars, int(CONTEXT_SHARE * BYTES_PER_TOKEN * self.ctx.entity.cognition.max_context_tokens))
+
+    def _environment(self) -> str:
+        host, environ = platform.uname(), self.ctx.site.environ
+        facts = {
+            "OS": f"{host.system} {host.release} ({host.machine})",
+            "Python": platform.python_version(),
+            "host": host.node,
+            "cwd": self.ctx.entity.base_dir,
+            "home": environ.get("HOME"),
+            "shell": environ.get("SHELL"),
+        }
+        text = "; ".join(f"{name} {value}" for name, value in facts.items() if value)
+        return self.ctx.redactor(f"The machine you run on, in case you are asked: {text}.")[:1000]
+
+    def _log(self, turn_began: float) -> str:
+        """Later lines are left out, so that a turn that is taken up again finds the prompt it began with."""
+        lines = self._tail(self.ctx.folder / logbook.FILE).splitlines()
+        while lines and lines[-1][:4].isdigit() and lines[-1] > logbook.stamp(turn_began) + "~":
+            lines.pop()
+        return _last(lines, self.settings.log_lines)
+
+    def _shell_history(self) -> str:
+        """A command that may hold a secret is left out whole, since the fleet can't know every secret."""
+        environ = self.ctx.site.environ
+        paths = [Path(environ["HISTFILE"])] if environ.get("HISTFILE") else []
+        if environ.get("HOME"):
+            paths += [Path(environ["HOME"], name) for name in (".bash_history", ".zsh_history")]
+        secrets = [
+            value
+            for name, value in environ.items()
+            if len(value) >= MIN_SECRET_CHARS and re.search(_SENSITIVE, name.lower())
+        ]
+        commands = [
+            command
+            for path in sorted(filter(os.path.isfile, dict.fromkeys(paths)), key=os.path.getmtime)
+            for line in self._tail(path).splitlines()
+            if (command := re.sub(_SHELL_TIMESTAMP, "", line).strip())
+            and not re.search(_MAY_HOLD_A_SECRET, command)
+            and not any(secret in command for secret in secrets)
+        ]
+        return _last(commands, self.settings.shell_history_lines)[-self._room(MAX_FILE_CHARS) :]
+
+    def _tail(self, path: Path) -> str:
+        """The end of a file, from the start of a line if it has several. Empty if it can't be read."""
+        try:
+            with open(path, "rb") as file:
+                file.seek(max(file.seek(0, os.SEEK_END) - 8 * MAX_FILE_CHARS, 0))
+                text = file.read(8 * MAX_FILE_CHARS).decode("utf-8-sig", errors="replace")
+        except OSError:
+            return ""
+        text = self.ctx.redactor("\n".join(text.splitlines())).strip()
+        if len(text) <= (room := self._room(MAX_FILE_CHARS)):
+            return text
+        return "[earlier lines are left out]\n" + (text[-room:].partition("\n")[2] or text[-room:])
+
+
+def _last(lines: list[str], count: int) -> str:
+    return "\n".join(lines[-count:]) if count else ""
+
+
+@cache
+def _source() -> str:
+    return "\n".join(
+        f"# entities/{name}\n{files('entities').joinpath(name).read_text(encoding='utf-8')}"
+        for name in SOURCES
+    )
