@@ -9,7 +9,7 @@ from typing import Any
 
 from entities.config.declaration import Declaration
 from entities.tools.context import Context
-from entities.tools.diet import Diet
+from entities.tools.diet import HINT, Diet, plan
 from entities.tools.family import ALWAYS, Family, Offer, families_of, family_names, load_family
 from entities.tools.tool import Tool
 
@@ -63,4 +63,7 @@ async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
             box.slots.setdefault(tool.name, Slot(tool, name, (offer.grants or {}).get(tool.name)))
         if offer.prompt:
             box.prompts.append(offer.prompt)
+    box.diet = plan(ctx.entity, box)
+    if box.diet:
+        box.prompts.append(HINT)
     return box
