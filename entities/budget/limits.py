@@ -20,6 +20,9 @@ class Limit:
     allowed: float
     spent: float
 
+    def is_near(self, budget: Budget) -> bool:
+        return 0 < budget.warn_ratio * self.allowed <= self.spent
+
     @property
     def setting(self) -> str:
         return f"budget.{'' if self.entity else 'fleet.'}daily_{self.unit}"

@@ -1,0 +1,233 @@
+"""Puts an actor's model calls under the budget. An Entity with no limit never imports this."""
+
+import asyncio
+import hashlib
+import logging
+import secrets
+from dataclasses import dataclass, replace
+from functools import partial
+
+from entities.budget import admission, ledger, refusals, tally
+from entities.budget.admission import Claim, Go, Verdict, Wait
+from entities.budget.ceiling import prompt_ceiling
+from entities.budget.limits import Limit, limits_of
+from entities.budget.prices import Tariff, find_tariff, no_price
+from entities.catalog.read import load_declaration, revision
+from entities.config.budget import Budget
+from entities.config.declaration import Declaration, Inference
+from entities.events import Compacted, Event, Replied, TurnEnded
+from entities.journal import Journal, Page
+from entities.models.choice import read_key
+from entities.models.connections import parse_url
+from entities.models.messages import Model, ModelError, Postponed, Reply, Request, TextSink, Usage
+from entities.origin import OPERATOR, Origin
+from entities.store import inbox
+from entities.store.actors import entity_actor
+from entities.store.database import Tx
+from entities.store.inbox import Item
+
+log = logging.getLogger(__name__)
+
+DEFAULT_REPLY_TOKENS = 8192
+FIRST_POLL_SECONDS = 0.02
+LAST_POLL_SECONDS = 0.25
+PATIENCE_SECONDS = 60.0
+"""After waiting this long for other calls, a turn goes back to the inbox, so that its actor can yield or pause."""
+COME_BACK_SECONDS = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    budget: Budget
+    revision: int
+
+
+class Meter:
+    """One for each actor."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal, self.site = journal, journal.site
+        self.charged: set[int] = set()
+        """The turns whose next `Replied` or `Compacted` records calls that the ledger has already."""
+        self._terms = Terms(Budget(), -1)
+        self._tallied: int | None = None
+        self._tallying = asyncio.Lock()
+        journal.reactions.append(self._pass_over)
+        journal.observers.append(self._forget)
+
+    def wrap(self, model: Model, chosen: Inference, item: Item, entity: Declaration) -> Model:
+        server, key, expand = "embedded", "", self.site.secrets.expand
+        if chosen.provider != "embedded":
+            url, key = parse_url(expand(chosen.base_url or "")), read_key(chosen, self.site.secrets) or ""
+            server = f"{url.host}:{url.port}"
+            chosen = chosen.model_copy(
+                update={"base_url": str(url), "model": expand(chosen.model or "").strip()}
+            )
+        account = f"{server} {hashlib.sha256(key.encode()).hexdigest()[:8]}"
+        return _Metered(self, model, chosen, server, account, item, entity)
+
+    async def terms(self) -> Terms:
+        """The limits as they are now, with all of today's calls in the ledger."""
+        terms = await self.journal.read(self._current_terms)
+        async with self._tallying:
+            if self._tallied != terms.revision:
+                await self._catch_up(terms.budget)
+                self._tallied = terms.revision
+        return terms
+
+    def _current_terms(self, tx: Tx) -> Terms:
+        entity = self.journal.entity
+        current = sum(revision(tx, entity) or ())
+        if current != self._terms.revision and (declared := load_declaration(tx, entity)):
+            self._terms = Terms(declared.budget, current)
+        return self._terms
+
+    async def _catch_up(self, budget: Budget) -> None:
+        store, day = self.site.store, ledger.day_of(self.site.clock())
+        await tally.catch_up(store, day, self.journal.entity, in_dollars=budget.in_dollars)
+        if budget.fleet.daily_tokens or budget.fleet.daily_usd:
+            await tally.catch_up_fleet(store, day, in_dollars=bool(budget.fleet.daily_usd))
+
+    def _pass_over(self, page: Page, item: Item, event: Event) -> None:
+        if isinstance(event, Replied | Compacted) and item.number in self.charged:
+            tally.pass_over(page.tx, page.actor, event.seq, ledger.day_of(page.now))
+
+    def _forget(self, item: Item, event: Event, _: object) -> None:
+        if isinstance(event, Replied | Compacted | TurnEnded):
+            self.charged.discard(item.number)
+
+
+@dataclass(slots=True)
+class _Metered:
+    meter: Meter
+    model: Model
+    inference: Inference
+    server: str
+    account: str
+    item: Item
+    entity: Declaration
+
+    async def complete(self, request: Request, sink: TextSink) -> Reply:
+        terms, name = await self.meter.terms(), self.inference.model or ""
+        wanted = request.max_tokens or min(
+            DEFAULT_REPLY_TOKENS, self.entity.cognition.max_context_tokens // 4
+        )
+        claim = Claim(
+            *(secrets.token_hex(), self.entity.id, self.item.background, self.server, self.account),
+            *(ledger.storable(name), prompt_ceiling(request), wanted),
+        )
+        tariff = None
+        if terms.budget.in_dollars:
+            if not (tariff := await asyncio.to_thread(find_tariff, self.inference, terms.budget.pricing)):
+                raise ModelError(f"The model was not called: {no_price(name)}")
+            claim = _priced(claim, tariff)
+        reply = await _Call(self.meter.journal, self.item, terms, claim, tariff).run(
+            self.model, request, sink
+        )
+        self.meter.charged.add(self.item.number)
+        return reply
+
+
+@dataclass(slots=True)
+class _Call:
+    journal: Journal
+    item: Item
+    terms: Terms
+    claim: Claim
+    tariff: Tariff | None
+    sent: bool = False
+    billed: bool = False
+
+    async def run(self, model: Model, request: Request, sink: TextSink) -> Reply:
+        try:
+            go = await self._enter(PATIENCE_SECONDS)
+            self.claim = replace(self.claim, reply_tokens=go.reply_tokens, fixed=True)
+            bound = go.reply_tokens if self.terms.budget.caps_spend else request.max_tokens
+            reply = await model.complete(replace(request, max_tokens=bound, attempts=self), sink)
+            usd = self.tariff(reply.usage) if self.tariff else None
+            warnings = await self.journal.write(lambda page: self._settle(page, reply.usage, usd))
+        except (Exception, asyncio.CancelledError) as error:
+            billed = self.billed or (self.sent and isinstance(error, asyncio.CancelledError))
+            await self.journal.write(lambda page: admission.abandon(page.tx, self.claim.id, billed=billed))
+            raise
+        if warnings:
+            await self.journal.write(lambda page: self._warn(page, warnings))
+        return reply
+
+    def accepted(self) -> None:
+        self.billed = True
+
+    async def again(self, status: int | None, wait: float) -> None:
+        """Each attempt is reserved by itself, and holds no place while it backs off."""
+        billed, self.billed, self.sent = self.billed, False, False
+
+        def step_back(page: Page) -> None:
+            admission.abandon(page.tx, self.claim.id, billed=billed)
+            if status == 429:
+                admission.cool_down(page.tx, self.claim.account, page.now + wait, page.now)
+
+        await self.journal.write(step_back)
+        await asyncio.sleep(wait)
+        await self._enter(None)  # starting over from the inbox would also start the count of attempts over
+
+    async def _enter(self, patience: float | None) -> Go:
+        clock, budget = self.journal.site.clock, self.terms.budget
+        began, pause = clock(), FIRST_POLL_SECONDS
+        verdict = await self.journal.write(self._admit)
+        while isinstance(verdict, Wait):
+            if patience and clock() - began > patience:
+                raise Postponed(clock() + COME_BACK_SECONDS)
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, LAST_POLL_SECONDS)
+            poll = partial(admission.is_worth_a_write, claim=self.claim, budget=budget, standing=verdict)
+            if await self.journal.read(partial(poll, now=clock())):
+                verdict = await self.journal.write(self._admit)
+        if isinstance(verdict, Limit):
+            # The supervisor ends the wait sooner if a limit changes.
+            raise Postponed(ledger.next_day(clock())) if self.item.background else ModelError(verdict.refusal)
+        self.sent = True
+        return verdict
+
+    def _admit(self, page: Page) -> Verdict:
+        verdict = admission.admit(
+            page.tx, self.claim, self.terms.budget, page.actor, self.journal.epoch, page.now
+        )
+        if isinstance(verdict, Limit):
+            refusals.record(
+                page.tx, page.entity, self.item.number, self.terms.revision, verdict.refusal, page.now
+            )
+        return verdict
+
+    def _settle(self, page: Page, usage: Usage, usd: float | None) -> list[str]:
+        """Return the warnings that are due now for the first time today."""
+        admission.settle(page.tx, self.claim.id, usage, usd)
+        budget, day = self.terms.budget, ledger.day_of(page.now)
+        first = "INSERT INTO budget_warnings VALUES (?, ?) ON CONFLICT DO NOTHING"
+        return [
+            limit.warning
+            for limit in limits_of(page.tx, page.entity, budget, day)
+            if limit.is_near(budget)
+            and page.tx.run(first, day, f"{limit.entity or ''} {limit.setting} {limit.allowed}")
+        ]
+
+    def _warn(self, page: Page, warnings: list[str]) -> None:
+        """Figures are for Operators: the one who is talking, if that is nobody else's room, or else the fleet's."""
+        origin = self.item.origin
+        if origin.role != "operator" or origin.room or origin.hops or self.item.background:
+            origin = Origin(OPERATOR, "operator")
+        text = "\n".join(warnings)
+        log.warning("%s", text)
+        page.enqueue(
+            entity_actor(page.entity), f"budget-{self.claim.id}", inbox.NOTICE, {"text": text}, origin
+        )
+
+
+def _priced(claim: Claim, tariff: Tariff) -> Claim:
+    """At the dearest rate, since whether a prompt is written to the cache is not known beforehand."""
+    prompt, reply = claim.prompt_tokens, claim.reply_tokens
+    plain = tariff(Usage(prompt))
+    return replace(
+        claim,
+        prompt_usd=max(plain, tariff(Usage(prompt, cache_write_tokens=prompt))),
+        usd_per_reply_token=(tariff(Usage(prompt, reply)) - plain) / reply,
+    )
