@@ -1,0 +1,1 @@
+"""What an Entity remembers, and how it finds it again."""
