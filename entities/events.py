@@ -16,6 +16,8 @@ class Stamped:
     """The journal fills these in."""
 
     seq: int = 0
+    epoch: int = 0
+    """Of the activation that wrote it. Along a log it never falls."""
     at: float = 0
     owner: str = ""
     conversation: str = ""

@@ -35,14 +35,20 @@ class Page:
         self.tx, self.actor, self.entity, self.seq, self.now = tx, journal.actor, journal.entity, seq, now
         self.written: list[tuple[Item, Event, log.Entry]] = []
         self.to_nudge: set[str] = set()
-        self._reactions = journal.reactions
+        self._reactions, self._epoch = journal.reactions, journal.epoch
 
     def append(self, item: Item, event: E) -> E:
         """Add an event to the item's conversation. Any event counts as progress for the item."""
         self.seq += 1
         owner, conversation = item.origin.owner, item.origin.conversation
         event = replace(
-            event, seq=self.seq, at=self.now, owner=owner, conversation=conversation, turn=item.id
+            event,
+            seq=self.seq,
+            epoch=self._epoch,
+            at=self.now,
+            owner=owner,
+            conversation=conversation,
+            turn=item.id,
         )
         self.written.append((item, event, log.append(self.tx, self.actor, self.entity, event)))
         if item.crashes:
