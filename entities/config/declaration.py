@@ -5,8 +5,10 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import Field, PrivateAttr
 
+from entities.config.budget import Budget
 from entities.config.section import Block, Section
 from entities.config.servers import McpServer
+from entities.config.timezone import ZoneName
 
 ID_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
 
@@ -97,6 +99,8 @@ class Settings(Block):
     inference: Inference = Inference()
     cognition: Cognition = Cognition()
     runtime: Runtime = Runtime()
+    timezone: ZoneName = Field("UTC", description="For reminders and routines, such as Europe/Berlin.")
+    budget: Budget = Budget()
     performance: Performance = Performance()
     approval: Approval = Approval()
     security: Security = Security()

@@ -81,6 +81,16 @@ class ToolSpec(_Serialised):
         object.__setattr__(self, "tokens", len(f"{self.name}{self.description}{self.parameters}") // 4)
 
 
+class Attempts(Protocol):
+    """Follows a call's attempts, each of which a provider may bill."""
+
+    def accepted(self) -> None:
+        """The server has begun to answer."""
+
+    async def again(self, status: int | None, wait: float) -> None:
+        """The attempt failed. Return when the next may start, which is no sooner than `wait` seconds."""
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     system: Sequence[str]
@@ -90,6 +100,7 @@ class Request:
     tools: Sequence[ToolSpec] = ()
     temperature: float | None = None
     max_tokens: int | None = None
+    attempts: Attempts | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -33,10 +33,7 @@ class Models:
 
     async def open(self, inference: Inference, base_dir: Path) -> Model:
         """Cheap after the first time. Variables are read anew, so a changed key takes effect at once."""
-        secrets = self._site.secrets
-        chosen = self._chosen.get(inference) or _remember(
-            self._chosen, inference, await choose(inference, secrets, self._site.environ)
-        )
+        secrets, chosen = self._site.secrets, await self.chosen(inference)
         if chosen.provider == "embedded":
             return self._site.watcher.model(self._embedded(chosen, base_dir), chosen)
         try:
@@ -46,6 +43,11 @@ class Models:
             raise ModelError(str(error)) from None
         return self._site.watcher.model(
             self._remote(chosen.provider, url, model, key, chosen.timeout), chosen
+        )
+
+    async def chosen(self, inference: Inference) -> Inference:
+        return self._chosen.get(inference) or _remember(
+            self._chosen, inference, await choose(inference, self._site.secrets, self._site.environ)
         )
 
     def compatible(self, base_url: str, model: str, api_key: str | None, timeout: float) -> Model:

@@ -18,7 +18,7 @@ from entities.models import failures
 from entities.models.connections import Connections, route
 from entities.models.draft import Draft, Oversized
 from entities.models.failures import Failure
-from entities.models.messages import ModelError, Reply, Request, TextSink
+from entities.models.messages import Attempts, ModelError, Reply, Request, TextSink
 from entities.models.sse import EventParser
 
 MAX_ERROR_BYTES = 64 * 1024
@@ -95,7 +95,7 @@ class RemoteModel:
         while True:
             draft = self._dialect.draft(request, sink)
             try:
-                return await self._attempt(body, draft)
+                return await self._attempt(body, draft, request.attempts)
             except Failure as caught:
                 failure = caught
             draft.discard()
@@ -115,9 +115,10 @@ class RemoteModel:
                 raise self._give_up(failure, f"Tried {attempts} times.")
             backoff = limits.first_backoff_seconds * 2 ** (attempts - 1)
             # The jitter only adds: a fleet that was refused together comes back apart, and never early.
-            await limits.sleep(max(asked, backoff) + random.uniform(0, backoff / 2))
+            wait = max(asked, backoff) + random.uniform(0, backoff / 2)
+            await (request.attempts.again(failure.status, wait) if request.attempts else limits.sleep(wait))
 
-    async def _attempt(self, body: bytes, draft: Draft) -> Reply:
+    async def _attempt(self, body: bytes, draft: Draft, attempts: Attempts | None) -> Reply:
         endpoint = self._endpoint
         try:
             async with (
@@ -128,6 +129,8 @@ class RemoteModel:
             ):
                 if response.status != 200:
                     raise await _refusal(response)
+                if attempts:
+                    attempts.accepted()
                 await self._read(response, draft, silence)
         except aiohttp.ClientConnectorCertificateError as error:
             raise self._error(ModelError, f"is not trusted: {error.certificate_error}") from None
