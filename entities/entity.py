@@ -8,6 +8,7 @@ from entities.config.declaration import Declaration
 from entities.errors import NotFound, UserError
 from entities.events import Event, Noticed, Received, Replied, TurnEnded, to_json
 from entities.journal import Page
+from entities.logbook import Logbook
 from entities.models.messages import Image, ModelError, ToolCall, ToolSpec
 from entities.origin import Origin
 from entities.site import Site
@@ -29,6 +30,7 @@ class Entity(Worker):
     def __init__(self, name: str, site: Site) -> None:
         super().__init__(name, site)
         self.journal.reactions.append(self._tell_families)
+        self.journal.observers.append(Logbook(site.home.folder(self.journal.entity)).observe)
 
     async def tools(self, origin: Origin) -> list[ToolSpec]:
         """The tools that a turn begun now would have."""
@@ -100,13 +102,15 @@ class Entity(Worker):
 
     async def _converse(self, item: Item, entity: Declaration, history: History) -> None:
         door, layers = await self._door(item, entity, history)
+        assert history.progress
+        ctx = replace(self._context(entity, item.origin), tools=door.tools)
         await Turn(
             journal=self.journal,
             item=item,
             history=history,
             door=door,
             model=await self._model(item, entity),
-            system=prompt.layers(entity, layers),
+            system=await prompt.compose(ctx, layers, history.progress.received.at),
             cognition=entity.cognition,
             sink=self.live.pen(item),
             redact=self.redactor,

@@ -18,6 +18,7 @@ from entities.journal import Journal, Page
 from entities.store import approvals
 from entities.store.database import StoreUnavailable
 from entities.store.inbox import Item
+from entities.tools import diet
 from entities.tools.context import Context
 from entities.tools.tool import Answer, Commit, Refused, Result, Tool, ToolError
 from entities.tools.toolbox import Slot, Toolbox
@@ -54,6 +55,10 @@ class Door:
     @property
     def tools(self) -> list[Tool[Any]]:
         return list(self._ctx.tools)
+
+    async def listed(self) -> list[Tool[Any]]:
+        """Those of `tools` that the next request carries."""
+        return await diet.listed(self._journal, self._ctx, self._box.diet, self._item.body.get("text", ""))
 
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval."""

@@ -52,6 +52,8 @@ class Family:
     """The missing extra or back end, and how to get it."""
     after: Callable[["Context", Tool[Any], Any, Result], Awaitable[Result]] | None = None
     """May add to the result of any tool, given that tool and its arguments."""
+    keywords: Sequence[str] = ()
+    """Mark it as heavy: on a diet, a conversation lists its tools only if its first message holds one."""
 
     on_timer: Callable[["Page", "Item", Declaration], None] | None = None
     """Runs in the transaction that ends one of its timers, so it takes effect exactly once."""

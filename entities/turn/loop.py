@@ -101,7 +101,7 @@ class Turn:
                 lanes.create_task(lane())
 
     async def _ask(self) -> Reply:
-        specs = [tool.spec for tool in self.door.tools]
+        specs = [tool.spec for tool in await self.door.listed()]
         room = self.cognition.max_context_tokens
         overhead = sum(map(estimate_tokens, self.system)) + sum(spec.tokens for spec in specs)
         if compaction.is_due(self.history, overhead, room):
