@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from entities.catalog.changes import Changes
 from entities.catalog.entities import undeclare
-from entities.catalog.grants import drop_server
+from entities.catalog.grants import drop_server, tell_families
 from entities.catalog.plan import Plan, plan
 from entities.catalog.read import LOCK
 from entities.catalog.rows import EntityRow, Shared, read_entities, read_shared
@@ -43,6 +43,7 @@ def commit(tx: Tx, planned: Plan, shared: Shared, entities: Mapping[str, EntityR
     planned.writes.write(tx)
     undeclare(tx, planned.pruned)
     _drop_shared(tx, shared, planned.shared)  # last, since an Entity may have made such a server its own
+    tell_families(tx, ids)
     return True
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from entities.catalog.batches import batches
-from entities.catalog.grants import check_peer
+from entities.catalog.grants import check_peer, tell_families
 from entities.catalog.read import LOCK, no_such_entity, revision
 from entities.catalog.rows import EntityRow, EntityWrites, encode, read_entities, read_shared
 from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
@@ -70,6 +70,7 @@ def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, r
         writes = EntityWrites()
         writes.add(id, old, new)
         writes.write(tx)
+        tell_families(tx, [id])
     return old is None
 
 
@@ -85,6 +86,7 @@ def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
         tx.run("DELETE FROM entities WHERE id = ?", id)
     else:
         undeclare(tx, [id])
+        tell_families(tx, [id])
 
 
 def undeclare(tx: Tx, ids: Sequence[str]) -> None:

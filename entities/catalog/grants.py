@@ -87,7 +87,15 @@ def replace(
     tx.many("INSERT INTO grants (entity, name) VALUES (?, ?)", [(id, grant) for grant in added])
     if added or removed:
         tx.run("UPDATE entities SET revision = revision + 1 WHERE id = ?", id)
+        tell_families(tx, [id])
     return _view(tx, rights)
+
+
+def tell_families(tx: Tx, ids: Sequence[str] | None) -> None:
+    """The last step of a change to these Entities, or with None to what they all draw on."""
+    for family in map(load_family, family_names()):
+        if family.on_change:
+            family.on_change(tx, ids)
 
 
 def holders(tx: Tx, grant: str, *, limit: int = 100, after: str | None = None) -> list[Holder]:

@@ -15,6 +15,7 @@ from entities.tools.tool import Result, Tool
 if TYPE_CHECKING:
     from entities.events import TurnEnded
     from entities.journal import Page
+    from entities.store.database import Tx
     from entities.store.inbox import Item
     from entities.tools.context import Context
 
@@ -59,6 +60,8 @@ class Family:
     """Runs in the transaction that ends one of its timers, so it takes effect exactly once."""
     on_end: Callable[["Page", "Item", "TurnEnded", Declaration], None] | None = None
     """Runs in the transaction that ends a turn, if the family is granted and enabled or the message names it."""
+    on_change: Callable[["Tx", Sequence[str] | None], None] | None = None
+    """Runs in the transaction that changes the declarations or grants of these Entities, or with None of any."""
 
     def enabled(self, settings: Settings) -> bool:
         return self.switch is None or settings.section(self.switch).enabled
