@@ -7,7 +7,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -74,7 +75,7 @@ class Host(Execution):
         return WORKSPACE if self._machine.confined else str(self._folder)
 
     async def start(self, command: Command) -> Child:
-        terms = self._terms()
+        terms = self._with_packages(self._terms(), command.packages)
         child = Child(command, terms.max_output_bytes)
         with _explained("The command could not be started"):
             if command.isolated:
@@ -123,6 +124,18 @@ class Host(Execution):
         if "found" not in reply:
             raise Refused(reply["refused"]) if "refused" in reply else ToolError(reply["error"])
         return Findings([Found(**found) for found in reply["found"]], reply["truncated"])
+
+    def _with_packages(self, terms: Terms, names: Sequence[str]) -> Terms:
+        env, mounts = dict(terms.env), list(terms.reach.mounts)
+        for name in names:
+            if name.isidentifier() and (spec := find_spec(name)) and spec.submodule_search_locations:
+                folder = Path(next(iter(spec.submodule_search_locations))).resolve()
+                if self._machine.confined and folder.is_relative_to(self._folder):
+                    folder = WORKSPACE / folder.relative_to(self._folder)
+                else:
+                    mounts.append(str(folder))
+                env[f"PACKAGE_{name}"] = str(folder)
+        return replace(terms, env=env, reach=replace(terms.reach, mounts=mounts))
 
     async def _confine(
         self, child: Child, argv: Sequence[str], workspace: Path | None, reach: Reach, env: Mapping[str, str]

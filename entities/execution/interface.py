@@ -30,6 +30,9 @@ class Command:
     """Its stdin stays open for `send`, and its stdout goes to `receive` and not to the outcome."""
     isolated: bool = False
     """It gets an empty workspace, and no network, `env` or `mounts`. This needs bubblewrap on any back end."""
+    packages: Sequence[str] = ()
+    """Top-level Python packages that hold programs. `$PACKAGE_<name>` is the folder of each one that is
+    installed beside populace on the machine that runs the command, and the sandbox shows it."""
 
 
 def shell(line: str) -> list[str]:
