@@ -42,11 +42,12 @@ def ask(tx: Tx, entity: str, turn: int, asked: ApprovalAsked, now: float) -> Non
     )
 
 
-def pending(tx: Tx, now: float, limit: int = 1000) -> list[Question]:
+def pending(tx: Tx, now: float, limit: int = 1000, entity: str | None = None) -> list[Question]:
     rows = tx.all(
         "SELECT a.*, i.origin, i.conversation FROM approvals a JOIN inbox i ON i.number = a.turn "
-        "WHERE a.status = 'pending' AND a.expires_at > ? AND i.cancelling = 0 ORDER BY a.asked_at LIMIT ?",
-        *(now, limit),
+        "WHERE a.status = 'pending' AND a.expires_at > ? AND i.cancelling = 0 "
+        "AND a.entity = COALESCE(?, a.entity) ORDER BY a.asked_at LIMIT ?",
+        *(now, entity, limit),
     )
     return [
         Question(
