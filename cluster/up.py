@@ -47,7 +47,7 @@ def running_fleet(
     with sole_owner(home):
         port = fleet.free_port(host, port)
         namespace, sample = asyncio.run(_prepare(home, bundle, host, port, report))
-        launch = Launch(home, namespace, start_dir, str(Path.home()), spare_workers=True)
+        launch = Launch(home, namespace, start_dir, str(Path.home()), spare_workers=os.environ.get("POPULACE_SPARE_WORKERS") != "0")
         _ready_models(sample, launch.secrets(), report)
         home.token(os.environ)
         home.secret_key(os.environ)
@@ -67,7 +67,7 @@ def running_fleet(
 async def _prepare(
     home: Home, bundle: Bundle | None, host: str, port: int, report: Report
 ) -> tuple[str, list[Declaration]]:
-    store = connect(home.root, os.environ.get("POPULACE_DATABASE_URL"))
+    store = connect(home.root, home.database_url(os.environ))
     try:
         await fleet.open_store(store, home)
         if bundle is None and await store.read(is_empty):

@@ -22,6 +22,15 @@ class Home:
     def folder(self, entity: str) -> Path:
         return self.root / "entities" / entity
 
+    @property
+    def deployed(self) -> Path:
+        """Where `deploy` copies its folder."""
+        return self.root / "deployed"
+
+    def database_url(self, environ: Mapping[str, str]) -> str | None:
+        """The home's own comes first, since the fleets on a cluster share each node's environment."""
+        return self.read("database_url") or environ.get("POPULACE_DATABASE_URL") or None
+
     def read(self, name: str) -> str | None:
         try:
             return (self.root / name).read_text(encoding="utf-8").strip()

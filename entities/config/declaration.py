@@ -52,6 +52,7 @@ class Runtime(Block):
     sleep_after_seconds: float = Field(300, ge=0, description="Idle time before the Entity sleeps.")
     max_inbox: int = Field(1000, ge=1, description="Unanswered messages, past which more are refused.")
     max_turns: int = Field(32, ge=1, description="Conversations that run side by side.")
+    node_labels: dict[str, str] = Field({}, description="It wakes only on a Ray node with all these labels.")
     namespace: str = Field("populace", description="Fleet only. The Ray namespace of its actors.")
     max_awake: int | None = Field(None, ge=1, description="Fleet only. Per node; default from its memory.")
     bridges: Literal["head", "every_node"] = Field("head", description="Fleet only.")

@@ -34,7 +34,8 @@ def execution(ctx: Context) -> Execution:
         line = Line(url, token, settings.timeout, fleet, ctx.entity.id, ctx.actor, ctx.epoch, ctx.call_key)
         return Remote(line, terms, updating)
     private = fleet_paths(ctx.site.home, ctx.entity.base_dir, ctx.site.environ)
-    folder = _path(ctx, settings.workspace_dir) if settings.workspace_dir else ctx.folder / "workspace"
+    start = ctx.folder if ctx.entity.base_dir == ctx.site.home.deployed else ctx.entity.base_dir
+    folder = _path(ctx, start, settings.workspace_dir) if settings.workspace_dir else ctx.folder / "workspace"
     return Host(Machine(ctx.site.environ, not _unconfined(ctx.entity), private), folder, terms, updating)
 
 
@@ -86,15 +87,15 @@ def _lack(entity: Declaration, secrets: Secrets, environ: Mapping[str, str]) -> 
 def _terms(ctx: Context, settings: ExecutionSettings) -> Terms:
     """Read as each command starts, so an unset variable does not stop the file tools."""
     env = {name: _expand(ctx, value) for name, value in settings.env.items()}
-    mounts = [str(_path(ctx, mount)) for mount in settings.mounts]
+    mounts = [str(_path(ctx, ctx.entity.base_dir, mount)) for mount in settings.mounts]
     return Terms(env, Reach(settings.network, mounts, settings.memory_mb), settings.max_output_bytes)
 
 
-def _path(ctx: Context, text: str) -> Path:
+def _path(ctx: Context, start: Path, text: str) -> Path:
     text = _expand(ctx, text)
     if text.partition("/")[0] == "~":
         text = ctx.site.environ.get("HOME", "~") + text[1:]
-    return Path(os.path.abspath(ctx.entity.base_dir / text))
+    return Path(os.path.abspath(start / text))
 
 
 def _expand(ctx: Context, text: str) -> str:
