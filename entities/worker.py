@@ -151,9 +151,10 @@ class Worker(ABC):
                 continue
             items = [running.item for running in self._running.values()]
             suspects = any(other.crashes >= ALONE_AFTER_CRASHES for other in (item, *items))
+            rivals = sum(item.background or not other.background for other in items)
             if item.cancelling or item.kind in inbox.ERRANDS:
                 self._start(item, cancelled=item.cancelling)
-            elif self._yielding or len(items) >= limit or (suspects and items):
+            elif self._yielding or rivals >= limit or (suspects and items):
                 break
             else:
                 self._start(item, cancelled=False)
