@@ -1,0 +1,1 @@
+"""An Entity's side of Telegram and Discord: where it is present, whom it knows, and what it posts."""
