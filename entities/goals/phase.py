@@ -1,0 +1,167 @@
+"""One step of a goal, taken as a turn: on the clock, with the coding tools and a context of its own."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+
+from entities.errors import UserError
+from entities.events import Received, Replied, to_json
+from entities.goals import agenda, rows, rules, wording
+from entities.goals.clerk import Clerk
+from entities.goals.door import Duties, GoalDoor
+from entities.goals.record import STOPPING, Goal
+from entities.goals.sources import Sources
+from entities.goals.toolkit import coding_toolbox
+from entities.journal import Journal, Page
+from entities.models.messages import Model, ModelError, Postponed, Reply, Request, TextSink, ToolCall
+from entities.store import approvals, inbox
+from entities.store.inbox import Item
+from entities.tools.context import Context
+from entities.tools.tool import ToolError
+from entities.turn import prompt
+from entities.turn.ending import end_turn
+from entities.turn.history import History
+from entities.turn.loop import STUCK_AFTER_CALLS, Turn
+
+CHARGE_EVERY_SECONDS = 10.0
+MAX_CHARGE_SECONDS = 3 * CHARGE_EVERY_SECONDS
+"""A longer gap means that the process or its machine stood still, which is downtime."""
+
+
+class Phase:
+    """It lasts until the turn ends or is put back. All that a successor needs is in the record and the log."""
+
+    def __init__(
+        self, journal: Journal, clerk: Clerk, item: Item, ctx: Context, grants: Collection[str]
+    ) -> None:
+        self.item = item
+        self.door: GoalDoor | None = None
+        self.amendments_shown = 0
+        self._journal, self._clerk, self._ctx, self._grants = journal, clerk, ctx, grants
+        self._task_id: str = item.body["task_id"]
+        self._sources = Sources(ctx, clerk.folder, self._task_id)
+        self._history = History()
+        self._model: Model
+        self._charged_at = ctx.site.clock()
+        self._spent = False
+
+    def begin(self, page: Page) -> Goal | None:
+        """None if the step is not to be taken after all."""
+        goal = rows.under_way(page.tx, page.entity)
+        if not (goal and goal.step and goal.step.id == self.item.id) or goal.status in STOPPING:
+            inbox.cancel(page.tx, page.actor, self.item.origin.owner, self.item.id)
+            return None
+        inbox.hold(page.tx, self.item.number)
+        if not goal.step.begun:
+            rules.begin(goal)
+            agenda.commit(page.tx, goal, page.now)
+            text = self._ctx.redactor(wording.brief(goal))
+            page.append(self.item, Received(text=text, person=goal.origin.person))
+            if goal.step.kind == "check":
+                arguments = self._ctx.redactor(to_json({"command": goal.check_command}))
+                page.append(self.item, Replied(text="", calls=(ToolCall("check", "run_command", arguments),)))
+        return goal
+
+    async def run(
+        self,
+        goal: Goal,
+        open_model: Callable[[], Awaitable[Model]],
+        sink: TextSink,
+        should_yield: Callable[[], bool],
+    ) -> None:
+        self._history = await self._journal.history(self.item)
+        meter = asyncio.ensure_future(self._meter())
+        allowance = asyncio.timeout(goal.remaining_seconds)
+        try:
+            async with allowance:
+                await self._sources.keep_baseline()
+                await self._take(goal, open_model, sink, should_yield)
+        except (ModelError, UserError, ToolError, OSError) as error:  # a TimeoutError is an OSError
+            self._spent = allowance.expired()
+            problem = None if self._spent else self._ctx.redactor(str(error) or repr(error))
+            await end_turn(self._journal, self.item, "cancelled" if self._spent else "failed", problem)
+        finally:
+            meter.cancel()
+        await self._journal.write(self._charge_now)
+
+    def charge(self, goal: Goal, now: float) -> None:
+        """Take the time since the last charge off the allowance."""
+        seconds, self._charged_at = min(max(now - self._charged_at, 0), MAX_CHARGE_SECONDS), now
+        goal.remaining_seconds = 0 if self._spent else max(round(goal.remaining_seconds - seconds, 3), 0)
+
+    def ran_its_course(self, goal: Goal) -> bool:
+        """Whether the turn met its step limit or the retry guard, neither of which is an error of the phase."""
+        if (progress := self._history.progress) is None:
+            return False
+        stuck = any(state.streak >= STUCK_AFTER_CALLS for state in progress.calls.values())
+        return stuck or progress.steps >= goal.steps_per_phase
+
+    async def complete(self, request: Request, sink: TextSink) -> Reply:
+        """The `Model` that the turn sees. Each call heeds an order to stop, and carries the latest guidance."""
+        goal = await self._goal()
+        if goal.status in STOPPING:
+            raise Postponed(self._ctx.site.clock())
+        assert self._history.progress
+        if news := wording.news(goal, goal.steps_per_phase - self._history.progress.steps):
+            request = replace(request, system=[*request.system, self._ctx.redactor(news)])
+        if goal.mode == "work" and goal.checkpoint is None and request.tools:
+            self.amendments_shown = len(goal.amendments)
+        return await self._model.complete(request, sink)
+
+    async def _take(
+        self,
+        goal: Goal,
+        open_model: Callable[[], Awaitable[Model]],
+        sink: TextSink,
+        should_yield: Callable[[], bool],
+    ) -> None:
+        assert goal.step
+        entity, digest = self._ctx.entity, self._sources.digest
+        box = await coding_toolbox(self._ctx, self._grants, self._task_id, goal.step, digest)
+        ctx = replace(self._ctx, tools=box.tools(self._grants))
+        duties = Duties(self._goal, digest, self._clerk.file)
+        self.door = GoalDoor(self._journal, self.item, self._history, ctx, box, duties)
+        if goal.step.kind == "check":
+            return await self._check(self.door)
+        self._model = await open_model()
+        marked = entity.security.mark_untrusted_content and any(tool.untrusted for tool in ctx.tools)
+        await Turn(
+            journal=self._journal,
+            item=self.item,
+            history=self._history,
+            door=self.door,
+            model=self,
+            system=[wording.CONDUCT, prompt.identity(entity), *[prompt.UNTRUSTED] * marked, *box.prompts],
+            cognition=entity.cognition.model_copy(update={"max_steps": goal.steps_per_phase}),
+            sink=sink,
+            redact=ctx.redactor,
+            should_yield=should_yield,
+        ).run()
+
+    async def _check(self, door: GoalDoor) -> None:
+        assert self._history.progress
+        for state in self._history.progress.open_calls:
+            await door.call(state)
+        if waiting := [state.asked.approval for state in self._history.progress.open_calls if state.asked]:
+            await self._journal.write(
+                lambda page: inbox.park(
+                    page.tx, self.item.number, approvals.next_change(page.tx, waiting, page.now)
+                )
+            )
+        else:
+            await end_turn(self._journal, self.item, "done")
+
+    async def _goal(self) -> Goal:
+        return await self._journal.read(lambda tx: rows.load(tx, self._journal.entity, self._task_id))
+
+    async def _meter(self) -> None:
+        """So that a crash in a long call forgives little."""
+        while True:
+            await asyncio.sleep(CHARGE_EVERY_SECONDS)
+            await self._journal.write(self._charge_now)
+
+    def _charge_now(self, page: Page) -> None:
+        goal = rows.under_way(page.tx, page.entity)
+        if goal and goal.step and goal.step.id == self.item.id:
+            self.charge(goal, page.now)
+            rows.save(page.tx, goal, page.now)
