@@ -1,5 +1,6 @@
 """PostgreSQL. Nothing outlasts a transaction, neither settings nor prepared statements, so PgBouncer works."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
@@ -32,6 +33,17 @@ def _numbered(sql: str) -> str:
     return first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))
 
 
+def split_schema(url: str) -> tuple[str, str | None]:
+    """Take `schema=NAME` out of the URL's query, since libpq knows no such parameter. The last one counts."""
+    base, _, query = url.partition("?")
+    if not (named := re.findall(r"(?:^|&)schema=([^&]*)", query)):
+        return url, None
+    if not re.fullmatch(r"[a-z_][a-z0-9_]{0,62}", named[-1]):
+        raise ConfigError("The `schema` in POPULACE_DATABASE_URL may have only a-z, 0-9 and _.")
+    others = [part for part in query.split("&") if not part.startswith("schema=")]
+    return f"{base}?{'&'.join(others)}" if others else base, named[-1]
+
+
 class PostgresTx(Tx):
     dialect = "postgres"
 
@@ -54,6 +66,7 @@ class PostgresTx(Tx):
 class Postgres(Database):
     def __init__(self, url: str, frozen_after_seconds: float = FROZEN_AFTER_SECONDS) -> None:
         super().__init__()
+        url, schema = split_schema(url)
         try:
             self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
         except psycopg.ProgrammingError:
@@ -62,13 +75,15 @@ class Postgres(Database):
             ) from None
         # The server ends a transaction whose client has frozen, which frees its locks for the successor.
         timeout_ms = int(frozen_after_seconds * 1000)
-        self._begin_write = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {timeout_ms}"
+        within = f'; SET LOCAL search_path = "{schema}"' if schema else ""
+        self._begin_write = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {timeout_ms}{within}"
+        self._begin_read = f"BEGIN ISOLATION LEVEL REPEATABLE READ{within}"
         self._connection: psycopg.Connection[DictRow] | None = None
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Tx]:
         try:
-            connection = self._begin(self._begin_write if write else "BEGIN ISOLATION LEVEL REPEATABLE READ")
+            connection = self._begin(self._begin_write if write else self._begin_read)
             try:
                 yield PostgresTx(connection)
             except BaseException:
