@@ -5,6 +5,8 @@ import logging
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from entities.catalog.grants import granted
 from entities.catalog.read import load_declaration, revision
@@ -22,6 +24,9 @@ from entities.store.database import Tx
 from entities.store.inbox import Item
 from entities.tools.context import Context, Resources
 from entities.turn.ending import end_turn
+
+if TYPE_CHECKING:
+    from entities.budget.meter import Meter
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +129,16 @@ class Worker(ABC):
         return self.paused or self._yielding
 
     async def _model(self, item: Item, entity: Declaration) -> Model:
-        return await self.models.open(entity.inference, entity.base_dir)
+        model = await self.models.open(entity.inference, entity.base_dir)
+        if not entity.budget.is_set:
+            return model
+        return self._meter.wrap(model, await self.models.chosen(entity.inference), item, entity)
+
+    @cached_property
+    def _meter(self) -> "Meter":
+        from entities.budget.meter import Meter
+
+        return Meter(self.journal)
 
     def _context(self, entity: Declaration, origin: Origin) -> Context:
         return Context(

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from entities.budget.prices import price_fault
 from entities.config.granting import Grantable, implied_grants
 from entities.config.layout import Layout
 from entities.config.merging import merge, merge_entity
@@ -88,6 +89,10 @@ class Resolver:
                 )
             if not merged["name"].strip() or _CONTROL.search(merged["name"]):
                 problems.add(_problem(("name",), layers, "a name is one line of text"))
+            inference, budget = attrgetter("inference", "budget")(checked)
+            if fault := price_fault(inference, budget):
+                limit = ("budget", "daily_usd") if budget.daily_usd else ("budget", "fleet", "daily_usd")
+                problems.add(_problem(limit, [self.defaults, *layers], f"for {id}, {fault}"))
         return Resolved(merged, checked, sorted(grants), grants_from)
 
     def switched_off(self, resolved: Resolved) -> list[str]:
