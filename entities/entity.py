@@ -3,7 +3,9 @@
 import logging
 from dataclasses import replace
 
+from entities.attachments import Attachment
 from entities.catalog.grants import granted
+from entities.chats.posting import post_event
 from entities.config.declaration import Declaration
 from entities.errors import NotFound, UserError
 from entities.events import Event, Noticed, Received, Replied, TurnEnded, to_json
@@ -17,7 +19,7 @@ from entities.store.inbox import CALL, Item
 from entities.tools.door import Door
 from entities.tools.family import load_family
 from entities.tools.toolbox import granted_families, open_toolbox
-from entities.turn import prompt
+from entities.turn import prompt, tidying
 from entities.turn.ending import end_turn
 from entities.turn.history import History
 from entities.turn.loop import Turn
@@ -29,6 +31,7 @@ log = logging.getLogger(__name__)
 class Entity(Worker):
     def __init__(self, name: str, site: Site) -> None:
         super().__init__(name, site)
+        self.journal.reactions.append(lambda *written: post_event(*written, self.declaration))
         self.journal.reactions.append(self._tell_families)
         self.journal.observers.append(Logbook(site.home.folder(self.journal.entity)).observe)
 
@@ -46,6 +49,8 @@ class Entity(Worker):
         if item.kind in inbox.ERRANDS:
             await self.journal.write(lambda page: inbox.hold(page.tx, item.number))  # so that a crash counts
             return await self.journal.write(lambda page: self._run_errand(page, item, entity))
+        if item.kind in inbox.TIDYING:
+            return await self._tidy(item, entity)
         await self.journal.write(lambda page: self._begin(page, item))
         log.info("%s took up %s %r", self.name, item.kind, item.id)
         history = await self.journal.history(item)
@@ -61,7 +66,7 @@ class Entity(Worker):
             return  # a timer that was dropped just now
         inbox.finish(page.tx, item.number, TurnEnded(status="done"))
         if item.kind == inbox.NOTICE:
-            page.append(item, Noticed(text=self.redactor(item.body["text"])))
+            page.append(item, Noticed(text=self.redactor(item.body["text"]), files=self._files(item)))
         elif on_timer := load_family(item.body["family"]).on_timer:
             on_timer(page, item, entity)
 
@@ -85,11 +90,26 @@ class Entity(Worker):
             name=item.origin.name,
             images=tuple(Image(**image) for image in body.get("images", ())),
             context=self.redactor(body.get("context") or "") or None,
+            files=self._files(item),
         )
         page.append(item, received)
         if item.kind == CALL:
             call = ToolCall("call", body["tool"], self.redactor(to_json(body["arguments"])))
             page.append(item, Replied(text="", calls=(call,)))
+
+    def _files(self, item: Item) -> tuple[Attachment, ...]:
+        files = (Attachment(**file) for file in item.body.get("files", ()))
+        return tuple(replace(file, text=file.text and self.redactor(file.text)) for file in files)
+
+    async def _tidy(self, item: Item, entity: Declaration) -> None:
+        await self.journal.write(lambda page: inbox.hold(page.tx, item.number))
+        if item.kind == inbox.RESET:
+            return await tidying.reset(self.journal, item)
+        try:
+            model = await self._model(item, entity)
+            await tidying.compact(self.journal, item, model, entity.cognition.max_context_tokens)
+        except (ModelError, UserError) as error:
+            await end_turn(self.journal, item, "failed", self.redactor(str(error)))
 
     async def _door(self, item: Item, entity: Declaration, history: History) -> tuple[Door, list[str]]:
         """The door for this turn, and what its tools add to the prompt."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
 
+from entities.attachments import Attachment
 from entities.models.messages import Image, ToolCall, Usage
 
 Ending = Literal["done", "failed", "cancelled"]
@@ -35,6 +36,7 @@ class Received(Stamped):
     name: str | None = None
     images: tuple[Image, ...] = ()
     context: str | None = None
+    files: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -113,6 +115,7 @@ class Said(Stamped):
 
     type: Literal["said"] = "said"
     text: str
+    files: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -121,6 +124,7 @@ class Noticed(Stamped):
 
     type: Literal["notice"] = "notice"
     text: str
+    files: tuple[Attachment, ...] = ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 from pydantic import Field, PrivateAttr
 
 from entities.config.budget import Budget
+from entities.config.presence import Presence
 from entities.config.section import Block, Section
 from entities.config.servers import McpServer
 from entities.config.timezone import ZoneName
@@ -103,6 +104,7 @@ class Settings(Block):
     timezone: ZoneName = Field("UTC", description="For reminders and routines, such as Europe/Berlin.")
     budget: Budget = Budget()
     performance: Performance = Performance()
+    presence: Presence = Presence()
     approval: Approval = Approval()
     security: Security = Security()
     deployment: Deployment = Deployment()

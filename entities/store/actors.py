@@ -69,4 +69,6 @@ def find(tx: Tx, name: str) -> Row | None:
 
 
 def awake(tx: Tx) -> list[Row]:
-    return tx.all("SELECT name, epoch, since, active_at FROM actors WHERE awake = 1")
+    """Entities and coders. A bot has an epoch too, but never sleeps."""
+    sql = "SELECT name, epoch, since, active_at FROM actors WHERE awake = 1 AND name NOT LIKE ?"
+    return tx.all(sql, "surface/%")

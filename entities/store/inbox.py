@@ -15,13 +15,15 @@ from entities.store.database import Row, Tx
 Status = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 
 MESSAGE = "message"
-"""A turn. Its body is `{text, images?, context?}`; `family` names one whose `on_end` is told how it ended."""
+"""A turn. Its body is `{text, images?, files?, context?}`; `family` names one whose `on_end` hears how it ended."""
 CALL = "call"
 """One tool call that comes from a client, not from the model. Its body is `{tool, arguments}`."""
 NOTICE = "notice"
-"""Text to deliver to a conversation. Its body is `{text}`."""
+"""Text to deliver to a conversation. Its body is `{text, files?}`."""
 TIMER = "timer"
 """An item that falls due later. Its body names the `family` whose `on_timer` it is for."""
+RESET, COMPACT = TIDYING = ("reset", "compact")
+"""Clear or compact a conversation, once the turns before have ended. Their body is empty."""
 ERRANDS = (NOTICE, TIMER)
 """These need no model, and so neither wait their turn nor heed a pause."""
 

@@ -159,8 +159,8 @@ class Door:
             result = (
                 Result(str(answer), is_error=True) if isinstance(answer, ToolError) else _as_result(answer)
             )
-            if result.said:
-                result = self._say(page, result, redact(result.said))
+            if result.said or result.files:
+                result = self._say(page, result, redact(result.said or ""))
             outside = slot is not None and slot.tool.untrusted and not isinstance(answer, Refused)
             page.append(self._item, self._finished(state, result, outside))
 
@@ -178,11 +178,11 @@ class Door:
     def _say(self, page: Page, result: Result, text: str) -> Result:
         assert self._history.progress
         said = self._history.progress.said
-        if text in said:
+        if text in said and not result.files:
             return replace(result, content="Not sent: you already said that.")
         if len(said) >= MAX_SAID_PER_TURN:
             return replace(result, content="Not sent: that is enough messages for one turn.", is_error=True)
-        page.append(self._item, Said(text=text))
+        page.append(self._item, Said(text=text, files=result.files))
         return result
 
     def _finished(self, state: CallState, result: Result, outside: bool) -> ToolFinished:

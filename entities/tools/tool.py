@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from pydantic import BaseModel, ConfigDict
 from pydantic.json_schema import GenerateJsonSchema
 
+from entities.attachments import Attachment
 from entities.models.messages import Image, ToolSpec
 from entities.store.database import Tx
 
@@ -43,6 +44,8 @@ class Result:
     said: str | None = None
     """Text for the person, delivered at once."""
     ends_turn: bool = False
+    files: tuple[Attachment, ...] = ()
+    """Files for the person, from `attachments.keep`. They are delivered with `said`."""
 
 
 Answer = Result | str | Mapping[str, Any]

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from entities.attachments import Attachment
 from entities.events import Compacted, Event, Noticed, Received, Replied, ToolFinished, TurnEnded
+from entities.gates.output import mark_untrusted
 from entities.models.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from entities.turn.progress import Progress
 
@@ -103,6 +105,7 @@ class History:
                 self._add(Passage.of(reply, spoken, *map(_from_tool, results)))
         for notice in self._notices:
             text = f"[This was sent to the conversation on your behalf]\n{notice.text}"
+            text += "".join(map(_from_file, notice.files))
             self._add(Passage.of(notice, UserMessage(text), can_lead=False))
         self._notices.clear()
 
@@ -130,7 +133,14 @@ def _from_person(event: Received, *, with_context: bool) -> UserMessage:
     text = f"{event.name}: {event.text}" if event.name else event.text
     if with_context and event.context:
         text = f"[Context for this message]\n{event.context}\n[End of context]\n\n{text}"
-    return UserMessage(text, event.images)
+    return UserMessage(text + "".join(map(_from_file, event.files)), event.images)
+
+
+def _from_file(file: Attachment) -> str:
+    if file.voice_seconds is not None:
+        return f"\n[Voice note] {file.text}" if file.text else "\n[A voice note, which you can't hear]"
+    label = f"\n[Attached: {file.name}, {file.media_type}, {file.size} bytes, id {file.id}]"
+    return f"{label}\n{mark_untrusted(file.text)}" if file.text else label
 
 
 def _from_tool(result: ToolFinished) -> ToolMessage:

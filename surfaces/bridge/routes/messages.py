@@ -7,8 +7,9 @@ from dataclasses import asdict
 from typing import Annotated, Any, Literal
 
 from aiohttp import web
-from pydantic import Field, StringConstraints, field_validator, model_validator
+from pydantic import Base64Bytes, Field, StringConstraints, field_validator, model_validator
 
+from entities.attachments import MAX_PER_MESSAGE
 from entities.errors import NotFound, UserError
 from entities.events import AnyEvent, to_json
 from entities.store import inbox
@@ -16,7 +17,7 @@ from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from entities.store.inbox import MESSAGE, Outcome
 from entities.store.log import Entry
-from surfaces import messages
+from surfaces import messages, uploads
 from surfaces.bridge.access import readable, speaker
 from surfaces.bridge.routing import Answer, Call, Shape, route
 from surfaces.feeds import Delta, Frame, Reset
@@ -39,18 +40,26 @@ class Picture(Shape):
         return data
 
 
+class File(Shape):
+    name: str = Field(min_length=1, max_length=1000)
+    data: Base64Bytes
+    media_type: str | None = Field(None, description="Default: from the name. The model sees pictures and text.")
+    voice_seconds: float | None = Field(None, ge=0, description="Marks it as a voice note.")
+
+
 class NewMessage(Shape):
     text: str
     conversation: Name = "main"
     person: Name | None = Field(None, description="For an Operator's token that speaks for someone else.")
     context: str | None = Field(None, description="Text that the model sees during this turn only.")
     images: list[Picture] = Field([], max_length=8)
+    files: list[File] = Field([], max_length=MAX_PER_MESSAGE)
     id: Name | None = Field(None, description="The same id again gives the same turn.")
     wait: Wait = 0
 
     @model_validator(mode="after")
     def _says_something(self) -> "NewMessage":
-        if not self.text.strip() and not self.images:
+        if not self.text.strip() and not self.images and not self.files:
             raise ValueError("text is empty")
         return self
 
@@ -69,6 +78,11 @@ async def submit(call: Call, entity: str, message: NewMessage) -> Ticket:
     origin = speaker(call.token, message.person, message.conversation)
     call.access.count_message(call.token)
     body = message.model_dump(include={"text", "context", "images"}, exclude_defaults=True)
+    if message.files:
+        await call.site.store.read(messages.require_entity, entity)
+        sent = [uploads.Upload(**dict(file)) for file in message.files]
+        for key, added in (await uploads.take(call.site, entity, sent)).items():
+            body[key] = body.get(key, []) + added
     id, traceparent = message.id or uuid.uuid4().hex, call.request.headers.get("traceparent")
     return await messages.accept(call.site, entity, id, MESSAGE, body, origin, traceparent)
 
