@@ -9,6 +9,8 @@ KINDS = {
     "mcp/": "entities.mcp.connection:Connection",
     "model/embedded": "entities.models.embedded.actor:EmbeddedModel",
     "surface/bridge/": "surfaces.bridge.app:Bridge",
+    "surface/telegram/": "surfaces.telegram.bot:TelegramBot",
+    "surface/discord/": "surfaces.discord.bot:DiscordBot",
 }
 
 

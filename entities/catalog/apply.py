@@ -13,6 +13,7 @@ from entities.catalog.grants import drop_server, tell_families
 from entities.catalog.plan import Plan, plan
 from entities.catalog.read import LOCK
 from entities.catalog.rows import EntityRow, Shared, read_entities, read_shared
+from entities.chats import presences
 from entities.config.files import Bundle
 from entities.errors import Conflict
 from entities.store.database import Database, Tx
@@ -43,6 +44,7 @@ def commit(tx: Tx, planned: Plan, shared: Shared, entities: Mapping[str, EntityR
     planned.writes.write(tx)
     undeclare(tx, planned.pruned)
     _drop_shared(tx, shared, planned.shared)  # last, since an Entity may have made such a server its own
+    presences.refresh(tx, ids)
     tell_families(tx, ids)
     return True
 

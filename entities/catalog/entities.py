@@ -10,6 +10,7 @@ from entities.catalog.batches import batches
 from entities.catalog.grants import check_peer, tell_families
 from entities.catalog.read import LOCK, no_such_entity, revision
 from entities.catalog.rows import EntityRow, EntityWrites, encode, read_entities, read_shared
+from entities.chats import presences
 from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
 from entities.config.declaration import PERSONA
 from entities.config.layout import layout
@@ -70,6 +71,7 @@ def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, r
         writes = EntityWrites()
         writes.add(id, old, new)
         writes.write(tx)
+        presences.refresh(tx, [id])
         tell_families(tx, [id])
     return old is None
 
@@ -87,6 +89,7 @@ def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
     else:
         undeclare(tx, [id])
         tell_families(tx, [id])
+    presences.refresh(tx, [id])
 
 
 def undeclare(tx: Tx, ids: Sequence[str]) -> None:

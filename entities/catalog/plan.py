@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, replace
 from entities.catalog.changes import Change, Changes, differing_keys
 from entities.catalog.read import DEFAULTS
 from entities.catalog.rows import EntityRow, EntityWrites, ServerRow, Shared, encode, stored
+from entities.chats.presences import claims, clash
 from entities.config.cleaning import NAME_RULE, Kind, Notes, clean, is_name
 from entities.config.files import Bundle, File
 from entities.config.granting import is_pattern
 from entities.config.layout import layout
 from entities.config.merging import as_settings
 from entities.config.parsing import parse
+from entities.config.presence import Presence
 from entities.config.problems import Document, Problems, did_you_mean, listed, shown
 from entities.config.resolving import Resolved, Resolver
 from entities.errors import ConfigError
@@ -66,6 +68,8 @@ class _Planner:
         """For each warning, the Entities that it is about."""
         self._peers: dict[str, str] = {}
         """Each id in an `entity:` grant, and where it stands. It may be declared further on."""
+        self._fronts: dict[tuple[str, str], str] = {}
+        """The Entity that answers in each chat of each bot."""
 
     def run(self) -> Plan:
         resolver = self._take_shared()
@@ -179,7 +183,18 @@ class _Planner:
                 self._peers[grant.removeprefix("entity:")] = resolved.grants_from.problem(
                     ("grants", index), ""
                 )
+        if "presence" in resolved.merged:
+            self._take_presence(id, document, Presence.model_validate(resolved.merged["presence"]))
         self._watch(id, resolved)
+
+    def _take_presence(self, id: str, document: Document, presence: Presence) -> None:
+        for bot in presence.bots:
+            if not bot.allowed_user_ids and not bot.operator_user_ids:
+                self._warned[f"its {bot.type} bot admits nobody until `allowed_user_ids` has an id"].append(id)
+            for chat in claims(bot):
+                if first := self._fronts.get((bot.surface, chat)):
+                    raise ConfigError(document.problem(("presence",), clash(bot, chat, first, id)))
+                self._fronts[bot.surface, chat] = id
 
     def _record(self, id: str, resolved: Resolved, row: EntityRow) -> bool:
         old = self._entities.get(id)

@@ -29,6 +29,7 @@ def command(
     entities = [as_declaration(resolved.merged, bundle.base_dir) for resolved in checked]
     families = {name for resolved in checked for grant in resolved.grants for name in families_of(grant)}
     needed = {load_family(name).extra for name in families}
+    needed |= {bot.type for entity in entities for bot in entity.presence.bots}
     if os.environ.get("POPULACE_DATABASE_URL"):
         needed.add("postgres")
     for inference in {entity.inference for entity in entities}:
