@@ -7,7 +7,7 @@ from pathlib import Path
 from entities.config.secrets import Secrets
 from entities.home import Home
 from entities.site import Fleet, Site
-from entities.store.database import connect
+from entities.store.database import Database, connect
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,10 +19,16 @@ class Launch:
     user_home: str | None = None
     """The real HOME, where Ray was started with a private one."""
     spare_workers: bool = False
+    release: str = ""
+    """What `deploy` found on every node. A node with another gets no actors. Empty under `up`."""
+    checked: frozenset[str] = frozenset()
+    """The ids of the nodes that `deploy` checked."""
 
     def secrets(self) -> Secrets:
         return Secrets(os.environ, [folder / ".env" for folder in (self.start_dir, self.home.root) if folder])
 
+    def store(self) -> Database:
+        return connect(self.home.root, self.home.database_url(os.environ))
+
     def site(self, fleet: Fleet, node_ip: str) -> Site:
-        store = connect(self.home.root, os.environ.get("POPULACE_DATABASE_URL"))
-        return Site(self.home, store, self.secrets(), fleet, os.environ, node_ip=node_ip)
+        return Site(self.home, self.store(), self.secrets(), fleet, os.environ, node_ip=node_ip)

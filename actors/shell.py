@@ -13,6 +13,8 @@ import ray
 from actors.fleet import RayFleet
 from actors.kinds import actor_class
 from actors.launch import Launch
+from actors.telemetry import Telemetry
+from actors.telemetry.meter import Tally
 from entities import supervisor
 
 log = logging.getLogger(__name__)
@@ -38,12 +40,21 @@ class Shell:
         assert self._life
         return await asyncio.shield(self._life)
 
+    async def identity(self) -> dict[str, str]:
+        """Every release answers this alike, so that `deploy` knows whose actors it has found."""
+        return {"home": str(self._launch.home.root), "release": self._launch.release}
+
+    async def tally(self, tally: Tally) -> None:
+        self._telemetry.record(tally)
+
     def _begin(self) -> None:
         launch = self._launch
         if launch.user_home:
             os.environ["HOME"] = launch.user_home
         fleet = RayFleet(launch.namespace)
-        arguments: list[Any] = [self._name, launch.site(fleet, ray.util.get_node_ip_address())]
+        site = launch.site(fleet, ray.util.get_node_ip_address())
+        self._telemetry = Telemetry(self._name, launch.namespace, site)
+        arguments: list[Any] = [self._name, self._telemetry.site]
         if self._name == supervisor.NAME:
             from actors.host import RayHost
 
@@ -54,7 +65,8 @@ class Shell:
 
     async def _live(self) -> bool:
         try:
-            await self._inner.serve()
+            async with self._telemetry.running():
+                await self._inner.serve()
             return True
         except (Exception, BaseExceptionGroup):
             log.exception("%s broke, and leaves its work to a successor", self._name)

@@ -9,11 +9,11 @@ from entities import supervisor
 from entities.errors import Conflict, UserError
 from entities.events import to_json
 from entities.home import Home
+from entities.placement import HEAD_BRIDGE, Node, Plan
 from entities.site import Unreachable
 from entities.store import schema
 from entities.store.database import Database, StoreUnavailable, Tx
 
-BRIDGE = "surface/bridge/head"
 START_TIMEOUT_SECONDS = 180.0
 STOP_TIMEOUT_SECONDS = 5.0
 
@@ -45,29 +45,39 @@ def url_of(host: str, port: int) -> str:
 def want_bridge(tx: Tx, host: str, port: int) -> None:
     tx.run("DELETE FROM surfaces WHERE name LIKE 'surface/bridge/%'")
     tx.run(
-        "INSERT INTO surfaces (name, settings) VALUES (?, ?)", BRIDGE, to_json({"host": host, "port": port})
+        "INSERT INTO surfaces (name, settings) VALUES (?, ?)",
+        HEAD_BRIDGE,
+        to_json({"host": host, "port": port}),
     )
 
 
-async def start(launch: Launch) -> None:
-    """Create the supervisor, which Ray restarts and which does the rest. Return once the bridge listens."""
+async def start(launch: Launch, *, every_node: bool = False) -> list[Node]:
+    """Create the supervisor, which Ray restarts and which does the rest. Return the nodes whose bridges listen.
+
+    It runs on the head, so that no other node's loss has to wait for the supervisor's own restart.
+    """
     from actors import shell
     from actors.fleet import RayFleet
+    from actors.nodes import near, read_nodes
     from surfaces.bridge.app import Bridge
 
-    await asyncio.to_thread(shell.create, supervisor.NAME, launch, max_restarts=-1)
-    fleet = RayFleet(launch.namespace)
-    try:
-        async with asyncio.timeout(START_TIMEOUT_SECONDS):
-            while True:
-                with suppress(Unreachable):
-                    await fleet.actor(BRIDGE, Bridge).port()
-                    return
-                await asyncio.sleep(0.1)
-    except TimeoutError:
-        raise UserError(
-            "The bridge did not start. Its log is in Ray's session folder, under logs/."
-        ) from None
+    nodes = await asyncio.to_thread(read_nodes)
+    options = {"max_restarts": -1, "scheduling_strategy": near(nodes[0])}
+    await asyncio.to_thread(shell.create, supervisor.NAME, launch, **options)
+    fleet, serving = RayFleet(launch.namespace), Plan(nodes).bridges(every_node)
+    for node in serving:
+        try:
+            async with asyncio.timeout(START_TIMEOUT_SECONDS):
+                while True:
+                    with suppress(Unreachable):
+                        await fleet.peek(node.bridge, Bridge).port()
+                        break
+                    await asyncio.sleep(0.05)
+        except TimeoutError:
+            raise UserError(
+                f"The bridge on {node} did not start. Its log is in Ray's session folder there, under logs/."
+            ) from None
+    return serving
 
 
 async def stop(launch: Launch) -> None:

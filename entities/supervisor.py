@@ -78,6 +78,7 @@ class Occupant(Protocol):
     async def nudge(self) -> None: ...
 
     async def make_room(self, urgent: bool) -> bool: ...
+
     budget_renewed: bool
     """Some work waits on a limit that has since changed."""
 
@@ -105,6 +106,8 @@ class Survey:
     seen: set[str]
     """The actors whose labels were looked up."""
     labels: dict[str, Labels]
+    budget_renewed: bool
+    """Some work waits on a limit that has since changed."""
 
 
 class Supervisor:
@@ -263,7 +266,6 @@ class Supervisor:
         self._homeless = homeless
 
         for labels, queue in waiting.items():
-            refusals.any_lapsed(tx, self._site.clock()),
             self._make_room(survey, plan.fitting(labels), queue, 0, now)
         for node in nodes:
             self._make_room(survey, [node], [], plan.awake[node.id] - plan.places(node), now)
@@ -280,7 +282,8 @@ class Supervisor:
         surfaces = tx.column("SELECT name FROM surfaces")
         seen = {*others, *ready, *surfaces}
         awake = {row["name"]: row for row in actors.awake(tx)}
-        return Survey(ready, awake, surfaces, seen, self._labels.read(tx, seen, revision))
+        labels = self._labels.read(tx, seen, revision)
+        return Survey(ready, awake, surfaces, seen, labels, refusals.any_lapsed(tx, self._site.clock()))
 
     async def _want_bridges(self, plan: Plan, survey: Survey) -> None:
         wanted = {HEAD_BRIDGE, *(node.bridge for node in plan.bridges(self._runtime.bridges == "every_node"))}
@@ -292,7 +295,11 @@ class Supervisor:
     def _move_if_misplaced(self, name: str, life: Life, plan: Plan, labels: Labels, now: float) -> None:
         """End its life on a node where it would not be put now. The next sweep finds it another."""
         listed = any(node.id == life.node for node in plan.nodes)
-        if name.startswith(BRIDGES) or not listed or any(node.id == life.node for node in plan.fitting(labels)):
+        if (
+            name.startswith(BRIDGES)
+            or not listed
+            or any(node.id == life.node for node in plan.fitting(labels))
+        ):
             life.misplaced_at = None
             return
         life.misplaced_at = life.misplaced_at or now
@@ -361,7 +368,9 @@ class Supervisor:
         self._wanted.pop(name, None)
         self._spawn(self._follow(name, life, partial(self._host.start, name, node, memory)))
 
-    async def _follow(self, name: str, life: Life, start: Callable[[], Awaitable[None]] | None = None) -> None:
+    async def _follow(
+        self, name: str, life: Life, start: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
         in_good_order = False
         try:
             if start:

@@ -1,6 +1,7 @@
 import asyncio
 from contextlib import suppress
 
+from entities.placement import BYTES_PER_PLACE, Node
 from entities.site import Unreachable
 
 
@@ -17,6 +18,10 @@ class LocalFleet:
         self.live = {}
         self.lives = {}
         self.failures = []
+        self.nodes = [Node("head", "127.0.0.1", 100 * BYTES_PER_PLACE, head=True)]
+        self.placed = {}
+        """The id of the node that each actor was last put on."""
+        self.asked_for = []
         self._nudges = set()
 
     def actor(self, name, interface=None):
@@ -68,10 +73,16 @@ class LocalHost:
         self._fleet = fleet
         self.kill = fleet.kill
 
-    async def names(self):
-        return list(self._fleet.live)
+    async def nodes(self):
+        return list(self._fleet.nodes)
 
-    async def start(self, name):
+    async def adopt(self):
+        return {
+            name: self._fleet.placed.get(name, "head") for name in self._fleet.live if name != "supervisor"
+        }
+
+    async def start(self, name, node, memory):
+        self._fleet.placed[name] = node.id
         self._fleet.start(name)
 
     async def outlive(self, name):
@@ -79,8 +90,8 @@ class LocalHost:
             await asyncio.wait([life])
         return bool(life) and not life.cancelled() and not life.exception()
 
-    async def places(self, per_node):
-        return per_node or 100
+    async def ask_for(self, places):
+        self._fleet.asked_for = list(places)
 
 
 class _Proxy:
