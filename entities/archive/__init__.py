@@ -1,0 +1,1 @@
+"""Export and import: an Entity as one file."""

@@ -1,0 +1,84 @@
+"""Writes an Entity's archive. The Entity is left as it is, and may be at work meanwhile."""
+
+import asyncio
+import os
+import time
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from entities.archive import blueprints, rows
+from entities.archive.format import FORMAT, MANIFEST, Blueprint, Counters, Manifest, check_size
+from entities.archive.packing import COMPRESSION_LEVEL, Packer
+from entities.archive.secrets import Known
+from entities.catalog.read import load_declaration, no_such_entity
+from entities.config.declaration import Declaration
+from entities.config.secrets import Secrets
+from entities.execution.host import fleet_paths
+from entities.execution.settings import ExecutionSettings
+from entities.home import Home
+from entities.store import actors
+from entities.store.database import Database, Tx
+
+
+async def export(
+    store: Database, home: Home, secrets: Secrets, environ: Mapping[str, str], id: str, path: Path
+) -> Manifest:
+    known, notes = Known(), list[str]()
+    for name, file in {"POPULACE_TOKEN": "token", "POPULACE_SECRET_KEY": "secret_key"}.items():
+        known.add(environ.get(name) or home.read(file))
+    known.add_variable("", environ.get("POPULACE_DATABASE_URL", ""))
+
+    def describe(tx: Tx) -> tuple[Declaration, Blueprint]:
+        if (entity := load_declaration(tx, id)) is None:
+            raise no_such_entity(id)
+        return entity, blueprints.take(tx, id, known, secrets, notes)
+
+    def snapshot(tx: Tx) -> Manifest:
+        found = (actors.find(tx, name) for name in actors.of_entity(id))
+        return Manifest(
+            format=FORMAT,
+            release=version("populace"),
+            migrations=tx.column("SELECT number FROM migrations ORDER BY number"),
+            entity=id,
+            exported_at=time.time(),
+            blueprint=blueprint,
+            actors={row["name"]: Counters(epoch=row["epoch"], seq=row["seq"]) for row in found if row},
+            tables=rows.dump(tx, archive, id, known),
+            has_workspace=workspace is not None,
+        )
+
+    entity, blueprint = await store.read(describe)
+    workspace = _workspace(entity, home, secrets, environ, notes)
+    packer = Packer(home.folder(id), workspace, [*fleet_paths(home, entity.base_dir, environ), path], known)
+    await asyncio.to_thread(packer.survey)
+    with ZipFile(path, "w", ZIP_DEFLATED, compresslevel=COMPRESSION_LEVEL) as archive:
+        # Rows first: files that are newer than the rows are what a crash leaves too, and goals recover from that.
+        manifest = await store.read(snapshot)
+        manifest.files = await asyncio.to_thread(packer.pack, archive)
+        manifest.notes = notes + packer.notes()
+        archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
+        check_size(len(archive.infolist()), sum(entry.file_size for entry in archive.infolist()))
+    return manifest
+
+
+def _workspace(
+    entity: Declaration, home: Home, secrets: Secrets, environ: Mapping[str, str], notes: list[str]
+) -> Path | None:
+    """Where it is, if the declaration puts it somewhere of its own."""
+    settings = entity.section(ExecutionSettings)
+    if settings.base_url:
+        notes.append("Its workspace is on an executor, and stays there.")
+    if settings.base_url or not settings.workspace_dir:
+        return None
+    text = secrets.expand(settings.workspace_dir)
+    if text.partition("/")[0] == "~":
+        text = environ.get("HOME", "~") + text[1:]
+    path = Path(os.path.realpath(entity.base_dir / text))
+    if path.is_relative_to(home.root.resolve()) and home.folder(entity.id).resolve().parent.is_relative_to(
+        path
+    ):
+        notes.append("Left out: its workspace_dir, which is the fleet's home.")
+        return None
+    return path

@@ -1,0 +1,105 @@
+"""Imports an archive: all of it, or nothing."""
+
+import asyncio
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from zipfile import ZipFile
+
+from entities.archive import blueprints, rows
+from entities.archive.format import BadArchive, Manifest, Summary, from_a_newer_release, opened, read_manifest
+from entities.archive.packing import WORKSPACE
+from entities.archive.scratch import scratch
+from entities.archive.unpacking import unpack
+from entities.catalog.read import LOCK
+from entities.config.secrets import Secrets
+from entities.errors import Conflict, TooLarge, UserError
+from entities.home import Home
+from entities.store import actors
+from entities.store.database import Database, Tx
+
+
+async def restore(
+    store: Database,
+    home: Home,
+    secrets: Secrets,
+    path: Path,
+    *,
+    replace: bool,
+    sqlite_seconds: float = math.inf,
+) -> Summary:
+    """SQLite has one writer at a time, so a running fleet gives the transaction only `sqlite_seconds`."""
+    with _explained(), opened(path) as archive, scratch(home) as work:
+        manifest = read_manifest(archive)
+        folder, fresh, old = home.folder(manifest.entity), work / "new", work / "replaced"
+        await store.read(_admit, manifest, folder, replace)
+
+        def commit(tx: Tx) -> list[str]:
+            tx.lock(LOCK)
+            _admit(tx, manifest, folder, replace)
+            notes = _write(tx, archive, manifest, folder, secrets, sqlite_seconds)
+            folder.parent.mkdir(exist_ok=True)
+            if folder.exists():
+                folder.rename(old)
+            fresh.rename(folder)
+            return notes
+
+        await asyncio.to_thread(unpack, archive, fresh)
+        try:
+            return Summary.of(manifest, await store.write(commit))
+        except Exception:
+            if not fresh.exists():
+                folder.rename(fresh)
+            if old.exists():
+                old.rename(folder)
+            raise
+
+
+def _admit(tx: Tx, manifest: Manifest, folder: Path, replace: bool) -> None:
+    if set(manifest.migrations) - set(tx.column("SELECT number FROM migrations")):
+        raise from_a_newer_release(manifest.release)
+    row = tx.one("SELECT declaration FROM entities WHERE id = ?", manifest.entity)
+    if not replace and (row or (folder.is_dir() and any(folder.iterdir()))):
+        holder = "an Entity" if row and row["declaration"] else "the data of a deleted Entity"
+        raise Conflict(
+            f"This fleet already has {holder} with the id {manifest.entity}. "
+            "With --replace, the archive takes the place of its history, memory and files."
+        )
+
+
+def _write(
+    tx: Tx, archive: ZipFile, manifest: Manifest, folder: Path, secrets: Secrets, sqlite_seconds: float
+) -> list[str]:
+    id, deadline = manifest.entity, time.monotonic() + sqlite_seconds
+
+    def pace() -> None:
+        if tx.dialect == "sqlite" and time.monotonic() > deadline:
+            raise TooLarge(
+                f"This archive would hold up the fleet's SQLite store for over {sqlite_seconds:.0f} s. "
+                "Stop the fleet and import it again: the command then opens the store itself."
+            )
+
+    old = tx.one("SELECT source, base_dir, revision FROM entities WHERE id = ?", id)
+    old = old or {"source": "api", "base_dir": str(folder), "revision": 0}
+    actors.fence_all(tx, id)
+    tx.run("DELETE FROM entities WHERE id = ?", id)
+    notes = blueprints.declare(tx, manifest, old["base_dir"], old["source"], folder / WORKSPACE, secrets)
+    tx.run("UPDATE entities SET revision = ? WHERE id = ?", old["revision"] + 1, id)
+    rows.restore(tx, archive, manifest, pace)
+    return notes
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"The archive can't be unpacked: {error.strerror}.") from None
+    except Exception as error:
+        if {"IntegrityError", "DataError"} & {
+            kind.__name__ for kind in type(error).__mro__
+        }:  # of either driver
+            raise BadArchive(f"The store refused the archive's rows: {str(error).splitlines()[0]}") from None
+        raise

@@ -1,0 +1,83 @@
+"""Export and import. An archive is streamed through a file in the home, so the limit on bodies does not apply."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+from aiohttp import web
+from pydantic import Field
+
+from entities.archive.format import Summary, check_size
+from entities.archive.mover import Mover
+from entities.archive.scratch import scratch
+from entities.entity import Entity
+from entities.errors import UserError
+from entities.site import Site, Unreachable
+from entities.store import actors
+from surfaces.bridge.routing import Call, Shape, route
+from surfaces.messages import require_entity
+
+CHUNK_BYTES = 2**20
+SILENCE_SECONDS = 120.0
+
+
+class Importing(Shape):
+    replace: bool = Field(False, description="Erase the Entity that has this id, with its history and files.")
+
+
+@asynccontextmanager
+async def _mover(site: Site, archive: Path) -> AsyncIterator[Mover]:
+    name = f"mover/{archive.parent.name}"
+    try:
+        yield site.fleet.actor(name, Mover)
+    finally:
+        with suppress(Unreachable):
+            await site.fleet.peek(name, Mover).dismiss()
+
+
+@route("GET", "/api/entities/{id}/export")
+async def export_entity(call: Call) -> web.StreamResponse:
+    """The Entity's archive, as application/zip. This neither wakes nor stops it."""
+    await call.site.store.read(require_entity, call.entity)
+    with scratch(call.site.home) as folder:
+        async with _mover(call.site, path := folder / "archive") as mover:
+            await mover.export(call.entity, path)
+        response = web.StreamResponse(
+            headers={"Content-Disposition": f'attachment; filename="{call.entity}.populace.zip"'}
+        )
+        with path.open("rb") as file, suppress(ConnectionError, TimeoutError):
+            response.content_type, response.content_length = "application/zip", path.stat().st_size
+            await response.prepare(call.request)
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                await asyncio.wait_for(response.write(chunk), SILENCE_SECONDS)
+        response.force_close()
+        return response
+
+
+@route("POST", "/api/import", status=201)
+async def import_entity(call: Call, query: Importing) -> Summary:
+    """The body is an archive, as application/zip. All of it is imported, or nothing."""
+    with scratch(call.site.home) as folder:
+        await _receive(call.request, path := folder / "archive")
+        async with _mover(call.site, path) as mover:
+            summary = await mover.restore(path, query.replace)
+    for actor in actors.of_entity(summary.id):
+        with suppress(Unreachable):
+            await call.site.fleet.peek(actor, Entity).stop()  # it is stale, and can't write any more
+        call.site.fleet.nudge(actor)
+    return summary
+
+
+async def _receive(request: web.Request, path: Path) -> None:
+    check_size(0, request.content_length or 0)
+    try:
+        with path.open("wb") as file:
+            while chunk := await asyncio.wait_for(request.content.read(CHUNK_BYTES), SILENCE_SECONDS):
+                check_size(0, file.tell() + len(chunk))
+                await asyncio.to_thread(file.write, chunk)
+    except OSError as error:
+        raise UserError(f"The archive could not be received: {error.strerror or 'it broke off'}.") from None
+
+
+ROUTES = [export_entity, import_entity]
