@@ -8,14 +8,17 @@ ARGS ?=
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: up test lint bench install
+.PHONY: setup up test lint bench install
 
-up: .venv/.installed
+setup: .venv/.installed
 	@extras=$$($(BIN)/populace extras $(FILES)) && \
 	for extra in $$(echo "$$extras" | tr , ' '); do $(MAKE) --no-print-directory -s .venv/.extra-$$extra || exit; done
+
+up: setup
 	@if [ -t 0 ] && [ -t 1 ]; then chat=--chat; fi; exec $(BIN)/populace up $(FILES) $$chat $(ARGS)
 
 install: .venv/.extra-dev
+	@touch .venv/.extra-embedded  # `dev` includes it
 
 test: install
 	$(BIN)/pytest $(ARGS)

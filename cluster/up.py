@@ -47,7 +47,13 @@ def running_fleet(
     with sole_owner(home):
         port = fleet.free_port(host, port)
         namespace, sample = asyncio.run(_prepare(home, bundle, host, port, report))
-        launch = Launch(home, namespace, start_dir, str(Path.home()), spare_workers=os.environ.get("POPULACE_SPARE_WORKERS") != "0")
+        launch = Launch(
+            home,
+            namespace,
+            start_dir,
+            str(Path.home()),
+            spare_workers=os.environ.get("POPULACE_SPARE_WORKERS") != "0",
+        )
         _ready_models(sample, launch.secrets(), report)
         home.token(os.environ)
         home.secret_key(os.environ)

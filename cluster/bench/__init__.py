@@ -1,0 +1,1 @@
+"""Benchmarks. Each module prints its own figures, is bounded, and stops by itself."""

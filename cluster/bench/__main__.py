@@ -1,0 +1,3 @@
+from cluster.bench.turn import main
+
+main()

@@ -1,0 +1,82 @@
+"""Serves one Entity's tools to an MCP client over stdio.
+
+The tools run in the Entity's actor, behind its gates, so nothing that they print can reach this stream.
+"""
+
+import asyncio
+import uuid
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+from typing import Any
+
+from mcp import types
+from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+
+from entities.errors import UserError
+
+Ask = Callable[[str, str, Any], Awaitable[Any]]
+"""Calls one of the Entity's routes on the bridge: method, path below the Entity, and body."""
+
+TALK = types.Tool(
+    name="talk_to_entity",
+    description="Send the Entity a message and get its reply. It remembers the conversation.",
+    input_schema={
+        "type": "object",
+        "properties": {"text": {"type": "string"}, "conversation": {"type": "string", "default": "mcp"}},
+        "required": ["text"],
+    },
+)
+TALK_WAIT_SECONDS = 5
+
+
+class EntityServer:
+    def __init__(self, ask: Ask) -> None:
+        self._ask = ask
+
+    async def serve(self) -> None:
+        server: Server[Any] = Server(
+            "populace", version=version("populace"), on_list_tools=self._list, on_call_tool=self._call
+        )
+        async with stdio_server() as streams:
+            await server.run(*streams, server.create_initialization_options())
+
+    async def _list(self, ctx: object, params: object) -> types.ListToolsResult:
+        tools = [
+            types.Tool(name=tool["name"], description=tool["description"], input_schema=tool["parameters"])
+            for tool in (await self._ask("GET", "registry", None))["tools"]
+            if tool["name"] != TALK.name
+        ]
+        return types.ListToolsResult(tools=[*tools, TALK])
+
+    async def _call(self, ctx: object, params: types.CallToolRequestParams) -> types.CallToolResult:
+        id, arguments = uuid.uuid4().hex, params.arguments or {}
+        try:
+            if params.name == TALK.name:
+                return await self._talk(id, arguments)
+            result = await self._ask("POST", "calls", {"id": id, "tool": params.name, "arguments": arguments})
+        except UserError as error:
+            return _result(str(error), is_error=True)
+        except asyncio.CancelledError:
+            await asyncio.shield(self._ask("POST", f"messages/{id}/cancel", None))
+            raise
+        images = [
+            types.ImageContent(data=image["data"], mime_type=image["media_type"])
+            for image in result["images"]
+        ]
+        return _result(result["text"], *images, is_error=result["is_error"])
+
+    async def _talk(self, id: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        message = {"text": arguments.get("text"), "conversation": arguments.get("conversation", "mcp")}
+        outcome = await self._ask("POST", "messages", message | {"id": id, "wait": TALK_WAIT_SECONDS})
+        while outcome["status"] in ("queued", "running"):
+            outcome = await self._ask("GET", f"messages/{id}?wait={TALK_WAIT_SECONDS}", None)
+        if outcome["status"] == "waiting":
+            text = f"The turn waits, for an approval or a budget, and will go on by itself. Its id is {id}."
+            return _result(text, is_error=True)
+        failed = outcome["status"] != "done"
+        return _result(outcome.get("error") or outcome["reply"] or f"({outcome['status']})", is_error=failed)
+
+
+def _result(text: str, *images: types.ImageContent, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text), *images], is_error=is_error)
