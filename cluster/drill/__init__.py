@@ -1,0 +1,1 @@
+"""A load and fault test on a throwaway fleet, judged from outside it."""

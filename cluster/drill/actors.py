@@ -1,0 +1,90 @@
+"""Measures and kills the actors of one namespace, and can reach no others."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from actors.host import named_actors
+from cluster.drill import inside
+from cluster.drill.exercise import Census, Fault, Hit
+from cluster.drill.world import SERVER
+from entities import supervisor
+from entities.placement import HEAD_BRIDGE
+from entities.store.actors import entity_actor
+
+ANSWER_SECONDS = 2.0
+
+
+class Actors:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
+        self._doomed: set[str] = set()
+
+    def faults(self, *, with_mcp: bool) -> list[Fault]:
+        """Every other one kills an Entity."""
+        entity = Fault("entity", self._kill_entity)
+        faults = [
+            entity,
+            Fault("bridge", self._kill_bridge),
+            entity,
+            Fault("supervisor", self._kill_supervisor),
+        ]
+        return faults + [entity, Fault("mcp", self._kill_mcp)] * with_mcp
+
+    async def census(self) -> Census:
+        """An actor that is starting or dying may be left out."""
+        names = await asyncio.to_thread(named_actors, self._namespace)
+        answers = await asyncio.gather(*(self._measure(name) for name in names))
+        found = {name: answer for name, answer in zip(names, answers, strict=True) if answer}
+        nodes = [node for name, (_, node) in found.items() if name.startswith("entity/")]
+        return Census(len(nodes), sum(memory for memory, _ in found.values()), frozenset(nodes))
+
+    async def _kill_entity(self, candidates: Sequence[str]) -> Hit | None:
+        for entity in candidates:
+            if await self._kill(name := entity_actor(entity)):
+                return Hit(name, entity)
+        return None
+
+    async def _kill_bridge(self, candidates: Sequence[str]) -> Hit | None:
+        return Hit(HEAD_BRIDGE, candidates[0]) if await self._kill(HEAD_BRIDGE) else None
+
+    async def _kill_supervisor(self, candidates: Sequence[str]) -> Hit | None:
+        return Hit(supervisor.NAME) if await self._kill(supervisor.NAME) else None
+
+    async def _kill_mcp(self, candidates: Sequence[str]) -> Hit | None:
+        name = f"mcp/{SERVER}"
+        return Hit(name, candidates[0], needs_tool=True) if await self._kill(name) else None
+
+    async def _kill(self, name: str) -> bool:
+        """True once Ray has seen it die. One that is not yet running is left alone."""
+        if name in self._doomed:
+            return False
+        self._doomed.add(name)
+        try:
+            if not await self._measure(name):
+                return False
+            handle = await self._find(name)
+            life = handle.serve.remote()
+            handle.__ray_call__.remote(inside.die)
+            await life
+        except ValueError:
+            return False
+        except RayError:
+            return True
+        finally:
+            self._doomed.remove(name)
+        return False  # it fell asleep first
+
+    async def _measure(self, name: str) -> tuple[int, str] | None:
+        with suppress(ValueError, RayError, TimeoutError):
+            async with asyncio.timeout(ANSWER_SECONDS):
+                memory, node = await (await self._find(name)).__ray_call__.remote(inside.measure)
+                return memory, node
+        return None
+
+    async def _find(self, name: str) -> Any:
+        return await asyncio.to_thread(ray.get_actor, name, self._namespace)
