@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 
 from entities.config.budget import Budget, Price
 from entities.config.declaration import Inference
-from entities.models.choice import HOSTED, OLLAMA_PORT
 from entities.models.messages import Usage
 
 Tariff = Callable[[Usage], float]
@@ -46,6 +45,8 @@ def price_fault(inference: Inference, budget: Budget) -> str | None:
     """For a declaration. A model that is settled only where the Entity runs is checked at its first call."""
     if not budget.in_dollars or (inference.provider == "auto" and not inference.base_url):
         return None
+    from entities.models.choice import HOSTED
+
     if not inference.base_url and inference.provider in HOSTED:
         url, model, _ = HOSTED[inference.provider]
         inference = inference.model_copy(update={"base_url": url, "model": inference.model or model})
@@ -55,6 +56,8 @@ def price_fault(inference: Inference, budget: Budget) -> str | None:
 
 
 def _is_local(inference: Inference) -> bool:
+    from entities.models.choice import OLLAMA_PORT  # it brings aiohttp, which checking files does without
+
     with suppress(ValueError):
         if urlsplit(inference.base_url or "").port == OLLAMA_PORT:
             return True

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 
+from entities.config.timezone import zone
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, tool
@@ -10,8 +11,17 @@ from entities.tools.tool import Arguments, tool
 @tool(Arguments, repeatable=True)
 async def current_time(ctx: Context, _: Arguments) -> str:
     """Get the current date and time."""
-    now = datetime.fromtimestamp(ctx.site.clock(), UTC)
-    return f"It is {now:%H:%M} UTC on {now:%A}, {now.day} {now:%B %Y} ({now:%Y-%m-%dT%H:%M:%SZ})."
+    now, name = datetime.fromtimestamp(ctx.site.clock(), UTC), ctx.entity.timezone
+    sentence = f"It is {now:%H:%M} UTC on {_day(now)} ({now:%Y-%m-%dT%H:%M:%SZ})."
+    if name == "UTC":
+        return sentence
+    local = now.astimezone(zone(name))
+    stamp = local.isoformat(timespec="seconds")
+    return f"{sentence} Your local time, in {name}, is {local:%H:%M} on {_day(local)} ({stamp})."
+
+
+def _day(moment: datetime) -> str:
+    return f"{moment:%A}, {moment.day} {moment:%B %Y}"
 
 
 FAMILY = Family("The current date and time", [current_time])
