@@ -13,6 +13,7 @@ MAX_SERVERS = 500
 _MOVES = (
     ("cognition.deliberate_model", "inference.model"),
     ("models.deliberate", "inference.model"),
+    ("models.embedding", "memory.embedding_model"),
     ("cognition.deliberate_max_tokens", "cognition.max_output_tokens"),
     ("cognition.tool_continuation_rounds", "cognition.max_steps"),
     ("model.provider", "inference.provider"),
@@ -35,7 +36,7 @@ _AETHON_TOOLS = {
     "http_request": ("fetch_url",),
     "manage_specialists": (),
 }
-_BLOCKS_CHANGED = {"approval", "cognition", "deployment", "inference", "model", "models", "ollama"}
+_BLOCKS_CHANGED = {"approval", "cognition", "deployment", "inference", "memory", "model", "models", "ollama"}
 
 
 def respell(document: Document) -> Document:
