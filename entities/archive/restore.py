@@ -2,8 +2,9 @@
 
 import asyncio
 import math
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from zipfile import ZipFile
@@ -37,24 +38,43 @@ async def restore(
         await store.read(_admit, manifest, folder, replace)
 
         def commit(tx: Tx) -> list[str]:
+            deadline = time.monotonic() + (sqlite_seconds if tx.dialect == "sqlite" else math.inf)
+
+            def pace() -> None:
+                if called_off.is_set():
+                    raise UserError("The import was called off.")
+                if time.monotonic() > deadline:
+                    raise TooLarge(
+                        f"This archive would hold up the fleet's SQLite store for over {sqlite_seconds:.0f} s. "
+                        "Stop the fleet and import it again: the command then opens the store itself."
+                    )
+
             tx.lock(LOCK)
             _admit(tx, manifest, folder, replace)
-            notes = _write(tx, archive, manifest, folder, secrets, sqlite_seconds)
+            notes = _write(tx, archive, manifest, folder, secrets, pace)
             folder.parent.mkdir(exist_ok=True)
             if folder.exists():
                 folder.rename(old)
             fresh.rename(folder)
             return notes
 
-        await asyncio.to_thread(unpack, archive, fresh)
+        async def all_or_nothing() -> Summary:
+            await asyncio.to_thread(unpack, archive, fresh)
+            try:
+                return Summary.of(manifest, await store.write(commit))
+            except Exception:
+                if not fresh.exists():
+                    folder.rename(fresh)
+                if old.exists():
+                    old.rename(folder)
+                raise
+
+        called_off, importing = threading.Event(), asyncio.ensure_future(all_or_nothing())
         try:
-            return Summary.of(manifest, await store.write(commit))
-        except Exception:
-            if not fresh.exists():
-                folder.rename(fresh)
-            if old.exists():
-                old.rename(folder)
-            raise
+            return await asyncio.shield(importing)
+        finally:  # a thread can't be cancelled, and must not lose its folders half way
+            called_off.set()
+            await asyncio.gather(importing, return_exceptions=True)
 
 
 def _admit(tx: Tx, manifest: Manifest, folder: Path, replace: bool) -> None:
@@ -70,17 +90,9 @@ def _admit(tx: Tx, manifest: Manifest, folder: Path, replace: bool) -> None:
 
 
 def _write(
-    tx: Tx, archive: ZipFile, manifest: Manifest, folder: Path, secrets: Secrets, sqlite_seconds: float
+    tx: Tx, archive: ZipFile, manifest: Manifest, folder: Path, secrets: Secrets, pace: Callable[[], None]
 ) -> list[str]:
-    id, deadline = manifest.entity, time.monotonic() + sqlite_seconds
-
-    def pace() -> None:
-        if tx.dialect == "sqlite" and time.monotonic() > deadline:
-            raise TooLarge(
-                f"This archive would hold up the fleet's SQLite store for over {sqlite_seconds:.0f} s. "
-                "Stop the fleet and import it again: the command then opens the store itself."
-            )
-
+    id = manifest.entity
     old = tx.one("SELECT source, base_dir, revision FROM entities WHERE id = ?", id)
     old = old or {"source": "api", "base_dir": str(folder), "revision": 0}
     actors.fence_all(tx, id)
