@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from mimetypes import guess_type
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self
 from urllib.parse import quote
 
 from entities.errors import UserError
@@ -78,15 +78,30 @@ class Client:
         self._http.close()
 
     def request(
-        self, method: str, path: str, *, json: Any = None, params: Mapping[str, Any] | None = None
+        self,
+        method: str,
+        path: str,
+        *,
+        json: Any = None,
+        params: Mapping[str, Any] | None = None,
+        content: IO[bytes] | None = None,
     ) -> Any:
-        """Call any route, and return its JSON."""
+        """Call any route, and return its JSON. `content` is a file to send as the body."""
+        import httpx
+
+        query = _given(params or {}) or None
+        try:
+            return _checked(self._http.request(method, path, json=json, params=query, content=content)).json()
+        except httpx.TransportError as error:
+            raise self._unreachable(error) from None
+
+    def download(self, path: str, file: IO[bytes]) -> None:
+        """Write what a route answers into a file, as it comes."""
         import httpx
 
         try:
-            return _checked(
-                self._http.request(method, path, json=json, params=_given(params or {}) or None)
-            ).json()
+            with self._http.stream("GET", path) as response:
+                file.writelines(_checked(response).iter_bytes())
         except httpx.TransportError as error:
             raise self._unreachable(error) from None
 
