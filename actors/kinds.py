@@ -6,6 +6,7 @@ from typing import Any
 KINDS = {
     "supervisor": "entities.supervisor:Supervisor",
     "entity/": "entities.entity:Entity",
+    "coder/": "entities.goals.coder:Coder",
     "mover/": "entities.archive.mover:Mover",
     "mcp/": "entities.mcp.connection:Connection",
     "model/embedded": "entities.models.embedded.actor:EmbeddedModel",

@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from entities.budget import refusals
 from entities.catalog.read import load_settings
 from entities.config.declaration import Runtime
+from entities.goals.discovery import recover_fleet
 from entities.placement import (
     BRIDGES,
     HEAD_BRIDGE,
@@ -131,6 +132,7 @@ class Supervisor:
         for name, node in (await self._host.adopt()).items():
             life = self._lives[name] = Life(self._site.clock(), node, woke=True)
             self._spawn(self._follow(name, life))
+        self._spawn(recover_fleet(self._site))
         try:
             while True:
                 self._stirred.clear()
