@@ -1,0 +1,1 @@
+"""Code intelligence, from language servers that run where the workspace's commands run."""

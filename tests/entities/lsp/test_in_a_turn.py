@@ -1,0 +1,47 @@
+import psutil
+
+from tests.support.stage import eventually
+from tests.support.workbench import need_sandbox
+
+
+def pyrights():
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        if any("langserver.index.js" in word for word in child.as_dict(["cmdline"])["cmdline"] or ()):
+            found.append(child)
+    return found
+
+
+async def test_edits_come_back_with_diagnostics_and_the_server_sleeps_with_its_entity(stage):
+    need_sandbox(stage.site.environ)
+    await stage.declare(
+        grants=["files"], lsp={"enabled": True, "auto_diagnostics": True, "auto_timeout": 100}
+    )
+    assert await stage.use_json("write_file", path="a.txt", content="x") == {"path": "a.txt", "bytes": 1}
+    assert not pyrights()
+
+    source = "".join(f"x{n}: int = ''\n" for n in range(12))
+    shown = (await stage.use_json("write_file", path="a.py", content=source))["diagnostics"]
+    assert shown[0].startswith("a.py:1:11: error") and shown[10:] == ["[2 more are not shown.]"]
+    fixed = await stage.use_json("edit_file", path="a.py", old="''", new="0", replace_all=True)
+    assert fixed["diagnostics"] == []
+    assert "x0: " in (await stage.use("lsp", action="hover", file_path="a.py", line=1, character=1))["text"]
+
+    assert pyrights()
+    stage.skip(301)
+    await eventually(lambda: "entity/ada" not in stage.fleet.live and not pyrights())
+
+
+async def test_an_edit_succeeds_whatever_becomes_of_its_server(stage):
+    lsp = {"enabled": True, "auto_diagnostics": True, "servers": {"python": ["false"]}, "auto_timeout": 100}
+    await stage.declare(tools={"execution": {"allow_local": True}}, lsp=lsp)
+    written = await stage.use_json("write_file", path="a.py", content="x")
+    assert written["bytes"] == 1 and "pyright ended" in written["not_checked"]
+
+    await stage.declare(tools={"execution": {"allow_local": True}}, lsp=lsp | {"auto_diagnostics": False})
+    assert await stage.use_json("write_file", path="a.py", content="xy") == {"path": "a.py", "bytes": 2}
+
+
+async def test_it_is_off_until_enabled(stage):
+    await stage.declare(grants=["lsp"])
+    assert "no tool named" in (await stage.use("lsp", action="status"))["text"]
