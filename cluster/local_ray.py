@@ -29,6 +29,7 @@ ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes the node's address 127.0.0.1
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # a runtime_env would bypass the spare workers
     "RAY_AUTH_MODE": "token",
+    "RAY_worker_niceness": "0",  # at Ray's default of 15, any busy program starves the Entities
     "RAY_preload_python_modules": ",".join(PRELOADED),
 }
 OBJECT_STORE_BYTES = 256 * 2**20
