@@ -21,7 +21,7 @@ from entities.store.inbox import Item
 from entities.tools import diet
 from entities.tools.context import Context
 from entities.tools.tool import Answer, Commit, Refused, Result, Tool, ToolError
-from entities.tools.toolbox import Slot, Toolbox
+from entities.tools.toolbox import Slot, Toolbox, renew
 from entities.turn.history import History
 from entities.turn.progress import CallState
 
@@ -58,6 +58,9 @@ class Door:
 
     async def listed(self) -> list[Tool[Any]]:
         """Those of `tools` that the next request carries."""
+        if (box := await renew(self._ctx, self._box)) is not self._box:
+            grants = await self._journal.read(lambda tx: granted(tx, self._ctx.entity.id))
+            self._box, self._ctx = box, replace(self._ctx, tools=box.tools(grants))
         return await diet.listed(self._journal, self._ctx, self._box.diet, self._item.body.get("text", ""))
 
     async def call(self, state: CallState) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -57,7 +57,7 @@ async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
     asking = {name: family.offer(ctx, targets[name]) for name, family in box.families.items() if family.offer}
     offers = dict(zip(asking, await asyncio.gather(*asking.values()), strict=True))
 
-    for name, family in box.families.items():
+    for name, family in sorted(box.families.items(), key=lambda pair: pair[1].changing):
         offer = offers.get(name, Offer())
         for tool in (*family.tools, *offer.tools):
             box.slots.setdefault(tool.name, Slot(tool, name, (offer.grants or {}).get(tool.name)))
@@ -66,4 +66,16 @@ async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
     box.diet = plan(ctx.entity, box)
     if box.diet:
         box.prompts.append(HINT)
+    return box
+
+
+async def renew(ctx: Context, box: Toolbox) -> Toolbox:
+    """The box with what its `changing` families now offer, or the same box if it has none."""
+    for name, family in box.families.items():
+        if family.changing and family.offer:
+            slots = {key: slot for key, slot in box.slots.items() if slot.family != name}
+            for tool in (*family.tools, *(await family.offer(ctx, ())).tools):
+                slots.setdefault(tool.name, Slot(tool, name, None))
+            box = replace(box, slots=slots)
+            box.diet = plan(ctx.entity, box)
     return box
