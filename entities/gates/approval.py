@@ -13,9 +13,10 @@ def reason_to_ask(ctx: Context, slot: Slot, raw: Mapping[str, Any], arguments: A
     if tool.on_host and ctx.origin.role != "operator":
         return "it acts on the host, and the person who asked is not an Operator"
     if ctx.entity.approval.enabled:
+        harmless = tool.harmless and tool.harmless(arguments)
         for rule in ctx.entity.approval.requires_approval:
             name, _, pattern = rule.partition(":")
-            if rule == slot.family or slot.granted_by(rule) or fnmatchcase(tool.name, rule):
+            if not harmless and (rule == slot.family or slot.granted_by(rule) or fnmatchcase(tool.name, rule)):
                 return f"requires_approval lists {rule}"
             if pattern and name in (tool.name, slot.family):
                 subjects = tool.subject(arguments) if tool.subject else _texts(raw.values())

@@ -78,6 +78,8 @@ class Tool(Generic[A]):
     """The family's security rules. Raises `Refused`, or returns why this call always needs approval."""
     subject: Callable[[A], str | Sequence[str]] | None = None
     """What a `tool:pattern` in `requires_approval` is matched against. Default: each text argument."""
+    harmless: Callable[[A], bool] | None = None
+    """Whether this call changes nothing, so that in `requires_approval` only a `tool:pattern` holds it."""
 
     @property
     def name(self) -> str:
