@@ -30,6 +30,7 @@ MAX_MCP_ON_A_DIET = 24
 CONTEXT_SHARE = 0.5
 """Of the context, past which the tools of MCP servers are not all listed."""
 MAX_WORDS = 200
+MAX_RANKED_CHARS = 2000
 HINT = (
     "You have more tools than are listed. Before you say that you can't do something, look with "
     "search_tools, then call describe_tool to add what you found to your list."
@@ -124,19 +125,24 @@ def bring_in(tx: Tx, ctx: Context, name: str) -> None:
 
 def rank(tools: Sequence[Tool[Any]], query: str) -> list[Tool[Any]]:
     """Those that share a word with the query, the best first. A rare word, or one in a name, counts for more."""
-    words = list(dict.fromkeys(_WORD.findall(query[: MAX_WORDS * 20].casefold())))[:MAX_WORDS]
-    texts = [(tool.name.casefold(), tool.spec.description[:2000].casefold()) for tool in tools]
-    named = [set(_WORD.findall(name)) for name, _ in texts]
+    texts = [(_spaced(tool.name), _spaced(tool.spec.description)) for tool in tools]
     scores: defaultdict[int, float] = defaultdict(float)
-    for word in words:
+    for word in list(dict.fromkeys(_spaced(query).split()))[:MAX_WORDS]:
+        # A short word is inside many others, so it must begin one. Some scripts have no spaces to go by.
+        whole = f" {word} "
+        part = word if len(word) > 3 or not word.isascii() else f" {word}" if len(word) == 3 else whole
         hits = {
             at: points
             for at, (name, description) in enumerate(texts)
-            if (points := 2 * (word in named[at]) + 2 * (word in name) + (word in description))
+            if (points := 2 * (whole in name) + 2 * (part in name) + (part in description))
         }
         for at, points in hits.items():
             scores[at] += points * log(1 + len(tools) / len(hits))
     return [tools[at] for at in sorted(sorted(scores), key=scores.__getitem__, reverse=True)]
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(_WORD.findall(text[:MAX_RANKED_CHARS].casefold()))} "
 
 
 def _key(ctx: Context) -> tuple[str, str, str]:

@@ -20,7 +20,7 @@ MAX_FILE_CHARS = 8000
 MAX_SOURCE_CHARS = 40_000
 CONTEXT_SHARE = 0.08
 """No layer takes more of the context than this."""
-SOURCES = ("turn/loop.py", "tools/door.py", "entity.py", "turn/prompt.py")
+SOURCES = ("turn/loop.py", "tools/door.py", "entity.py")
 
 _SENSITIVE = r"key|secret|token|passw|credential|auth"
 _MAY_HOLD_A_SECRET = (
