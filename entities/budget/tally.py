@@ -95,7 +95,7 @@ def _last_before(tx: Tx, actor: str, after: int, end: int, day: int) -> int:
         body = tx.value("SELECT body FROM events WHERE actor = ? AND seq = ?", actor, seq)
         return float(json.loads(body)["at"]) if body else 0.0
 
-    return after + bisect_left(range(after + 1, end + 1), day * DAY_SECONDS, key=time_of)
+    return after + bisect_left(range(after + 1, end + 1), float(day * DAY_SECONDS), key=time_of)
 
 
 def _count(tx: Tx, actor: str, after: int, end: int, day: int) -> None:

@@ -31,7 +31,8 @@ def parse_moment(text: str, now: float, zone: tzinfo) -> float:
     text, moment = " ".join(text.split()), None
     with suppress(ValueError, OverflowError):
         found = _iso(text) or _english(text.lower().replace(".m.", "m"), int(now), zone)
-        moment = found and (found if found.tzinfo else found.replace(tzinfo=zone)).timestamp()
+        if found:
+            moment = (found if found.tzinfo else found.replace(tzinfo=zone)).timestamp()
     if moment is None:
         raise UserError(f"{text!r} is not one clear moment. {_ADVICE}")
     if moment <= now:

@@ -70,7 +70,8 @@ def _english(words: str, now: float) -> Rule:
     parts = [word.removesuffix("s") for word in rest if word.removesuffix("s") in _HOURS]
     rest = [word for word in rest if word.removesuffix("s") not in _HOURS]
     days, every_days = _days("every day" if parts and rest in ([], ["every"]) else " ".join(rest))
-    clock = [_clock(*time, parts[0] if len(parts) == 1 else "") for time in times]
+    part = parts[0] if len(parts) == 1 else ""
+    clock = [_clock(hour, minute, half, part) for hour, minute, half in times]
     clock = clock or [(_HOURS[part], 0) for part in parts] or [(DEFAULT_HOUR, 0)]
     hours, minutes = (sorted(set(column)) for column in zip(*clock, strict=True))
     if len(hours) * len(minutes) != len(set(clock)):

@@ -81,8 +81,7 @@ async def create_automation(ctx: Context, args: Creating) -> Commit:
 
     def create(tx: Tx) -> Answer:
         home = routines.home_of(tx, ctx.entity.id, ctx.origin)
-        kind = (home.surface or "/").split("/")[1]
-        if args.deliver_to not in (None, "", "here", f"{kind}:{home.address}"):
+        if args.deliver_to not in (None, "", "here", home.conversation):
             raise ToolError("A routine delivers where it was made. Leave out `deliver_to`, or make it there.")
         given = args.model_dump(exclude={"deliver_to"})
         routine = Routine(routines.new_id(), rule=rule, origin=home, created_at=now, **given)

@@ -62,7 +62,7 @@ async def message_entity(ctx: Context, args: Messaging) -> Commit:
 def _send(tx: Tx, ctx: Context, to: str, text: str) -> Answer:
     sender, origin, now = ctx.entity, ctx.origin, ctx.site.clock()
     receiver, turn = _receiver(tx, sender.id, to), _current_turn(tx, ctx)
-    here = {"entity": sender.id, "origin": asdict(origin)}
+    here: dict[str, Any] = {"entity": sender.id, "origin": asdict(origin)}
     exchange = turn.body.get("exchange") or here | {"id": f"{ctx.actor}/{turn.number}"}
     if reason := _reason_to_stop(tx, sender, origin, exchange["id"], now):
         _tell_of_stop(tx, exchange, reason, now)

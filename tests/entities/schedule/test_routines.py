@@ -34,7 +34,7 @@ async def statuses(stage, count):
 
 @pytest.mark.on_both_stores
 async def test_a_routine_wakes_its_entity_runs_apart_and_delivers_where_it_was_made(stage):
-    id = await create(stage, person="kim")
+    id = await create(stage, person="kim", deliver_to="den")
     first = (await only(stage))["next_at"]
     await stage.api("POST", "/api/entities/ada/sleep")
     stage.will("All quiet.")
@@ -146,3 +146,7 @@ async def test_others_cannot_see_or_touch_it_and_their_number_is_bounded(stage):
     ).status_code == 404
     another = await stage.use("create_automation", name="b", description="b", schedule="daily")
     assert "max_automations" in another["text"]
+    elsewhere = await stage.use(
+        "create_automation", name="b", description="b", schedule="daily", deliver_to="telegram:7"
+    )
+    assert "delivers where it was made" in elsewhere["text"]
