@@ -6,7 +6,7 @@ from dataclasses import replace
 from entities.chats import presences
 from entities.chats.address import Address
 from entities.config.declaration import Declaration
-from entities.events import ApprovalAsked, Event, Noticed, Replied, Said, TurnEnded
+from entities.events import ApprovalAsked, Event, Noticed, Replied, Said, TurnEnded, decode
 from entities.journal import Page
 from entities.origin import Origin
 from entities.store import inbox, outbox
@@ -19,41 +19,53 @@ MAX_TOOLS_SHOWN = 8
 
 def post_event(page: Page, item: Item, event: Event, entity: Declaration | None) -> None:
     origin = item.origin
-    if not (origin.surface and origin.address and entity):
-        return
-    posts = _posts(item, event, entity)
-    if not posts or not (entries := presences.entries(page.tx, origin.surface, page.entity)):
-        return
-    for post in posts:
-        outbox.put(page.tx, origin.surface, origin.address, page.entity, post, page.now)
-    if (
-        isinstance(event, ApprovalAsked) and origin.role != "operator"
-    ):  # there may be no operator in that chat
-        copy = replace(posts[0], text=f"{_asker(origin)}\n\n{posts[0].text}")
-        for user in sorted({user for entry in entries for user in entry.operator_user_ids}):
-            if (address := str(Address(user, direct=True))) != origin.address:
-                outbox.put(page.tx, origin.surface, address, page.entity, copy, page.now)
-    page.to_nudge.add(origin.surface)
+    if isinstance(event, Noticed) and "asked" in item.body:
+        event = decode(item.body["asked"])  # a goal's question, which its coder passed on
+    if entity and isinstance(event, ApprovalAsked):
+        home = item.body.get("deliver_to")  # a routine runs apart from the chat that set it up
+        _post_question(page, Origin(**home) if home else origin, event, entity)
+    elif entity and origin.surface and origin.address:
+        for post in _posts(item, event, entity):
+            _put(page, origin.surface, origin.address, post)
+
+
+def _post_question(page: Page, origin: Origin, asked: ApprovalAsked, entity: Declaration) -> None:
+    """To the chat that the work came from. Where no operator may be looking, also to each of them."""
+    post = Post(_question(asked, entity), approval=asked.approval)
+    if origin.surface and origin.address:
+        _put(page, origin.surface, origin.address, post)
+        if origin.role == "operator":
+            return
+    operators = {
+        str(Address(user, direct=True)): bot.surface
+        for bot in entity.presence.bots
+        if origin.surface in (None, bot.surface) and origin.person.startswith(f"{bot.type}:")
+        for user in bot.operator_user_ids
+    }
+    for address, surface in operators.items():
+        if address != origin.address:
+            _put(page, surface, address, replace(post, text=f"{_asker(origin)}\n\n{post.text}"))
+
+
+def _put(page: Page, surface: str, address: str, post: Post) -> None:
+    """Nothing piles up for a bot that the Entity has left."""
+    if presences.entries(page.tx, surface, page.entity):
+        outbox.put(page.tx, surface, address, page.entity, post, page.now)
+        page.to_nudge.add(surface)
 
 
 def _posts(item: Item, event: Event, entity: Declaration) -> list[Post]:
-    """Work that nobody waits for reaches the chat only with what it says on purpose, and with its questions."""
-    awaited = not item.background and not item.origin.hops
     match event:
-        case Noticed():
+        case Noticed() | Said():
             return [Post(event.text, event.files)]
-        case Said() if not item.origin.hops:
-            return [Post(event.text, event.files)]
-        case ApprovalAsked():
-            return [Post(_question(event, entity), approval=event.approval)]
-        case Replied() if awaited:
+        case Replied():
             posts = [Post(event.text)] if event.text.strip() else []
             tools = dict.fromkeys(call.name for call in event.calls if call.name not in _UNREMARKABLE)
             if tools and entity.presence.tool_activity:
                 names = ", ".join(_code(name) for name in list(tools)[:MAX_TOOLS_SHOWN])
                 posts.append(Post(f"Using {names}…", is_activity=True))
             return posts
-        case TurnEnded(status="failed") if awaited:
+        case TurnEnded(status="failed"):
             return [Post(f"{entity.name} could not answer. {event.error}")]
         case TurnEnded(status="done") if item.kind in inbox.TIDYING:
             return [Post(event.reply)]

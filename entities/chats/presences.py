@@ -101,7 +101,8 @@ def _list_bots(tx: Tx) -> None:
         if name.startswith(tuple(f"surface/{kind}/" for kind in BOT_TYPES)):
             tx.run("DELETE FROM surfaces WHERE name = ?", name)
     tx.many(
-        "INSERT INTO surfaces (name, settings) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET settings = excluded.settings",
+        "INSERT INTO surfaces (name, settings) VALUES (?, ?) "
+        "ON CONFLICT (name) DO UPDATE SET settings = excluded.settings",
         [(name, settings) for name, settings in wanted.items() if listed.get(name) != settings],
     )
 

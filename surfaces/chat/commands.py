@@ -1,0 +1,196 @@
+"""The commands. None needs the model, so all work while an Entity is paused, busy or over its budget."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from entities import pausing, silence
+from entities.catalog.read import load_declaration, no_such_entity
+from entities.chats.address import Address
+from entities.config.declaration import Declaration
+from entities.config.timezone import zone
+from entities.goals import orders, rows
+from entities.journal import Page
+from entities.models.messages import ToolSpec
+from entities.origin import Origin
+from entities.schedule import routines
+from entities.schedule.moments import spell
+from entities.schedule.rights import may_manage
+from entities.site import Site, Unreachable
+from entities.store import actors, inbox
+from surfaces.chat.vitals import one_line
+
+TOOLS_WAIT_SECONDS = 20.0
+MAX_LISTED = 15
+
+
+class HasTools(Protocol):
+    async def tools(self, origin: Origin) -> list[ToolSpec]: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Asked:
+    entity: str
+    origin: Origin
+    id: str
+
+    @property
+    def actor(self) -> str:
+        return actors.entity_actor(self.entity)
+
+    @property
+    def by_operator(self) -> bool:
+        return self.origin.role == "operator"
+
+    def declaration(self, page: Page) -> Declaration:
+        if (declaration := load_declaration(page.tx, self.entity)) is None:
+            raise no_such_entity(self.entity)
+        return declaration
+
+
+@dataclass(frozen=True, slots=True)
+class Command:
+    summary: str
+    act: Callable[[Asked, Page], str] | None = None
+    """Runs in the transaction that takes the update, and returns the answer."""
+    look_up: Callable[[Asked, Site], Awaitable[str]] | None = None
+    """In place of `act`, for an answer that is not in the store."""
+    for_operators: bool = False
+
+    async def prepare(self, asked: Asked, site: Site) -> Callable[[Page], str]:
+        if self.for_operators and not asked.by_operator:
+            return lambda _: "Only an operator can do that."
+        if self.act:
+            return partial(self.act, asked)
+        assert self.look_up
+        answer = await self.look_up(asked, site)
+        return lambda _: answer
+
+
+def named_in(text: str) -> Command | None:
+    """Any other text that starts with a slash, such as a path, is for the model."""
+    name = found[1].lower() if (found := re.match(r"/(\w+)(?:@\w+)?(?!\S)", text)) else ""
+    return COMMANDS.get("help" if name == "start" else name)
+
+
+async def _tools(asked: Asked, site: Site) -> str:
+    try:
+        async with asyncio.timeout(TOOLS_WAIT_SECONDS):
+            specs = await site.fleet.actor(asked.actor, HasTools).tools(asked.origin)
+    except (Unreachable, TimeoutError):
+        return "The Entity did not wake in time. Try again."
+    return f"{len(specs)} tools: " + ", ".join(f"`{spec.name}`" for spec in specs)
+
+
+def _status(asked: Asked, page: Page) -> str:
+    """The reasons speak of other people's conversations, so only an operator reads them, and not in a group."""
+    row = actors.find(page.tx, asked.actor)
+    state = "awake" if row and row["awake"] else "asleep"
+    lines = [
+        f"{asked.declaration(page).name} is {'paused' if inbox.is_paused(page.tx, asked.entity) else state}."
+    ]
+    lines.append(f"Unanswered messages here: {len(_open_turns(asked, page))}.")
+    if asked.by_operator and not asked.origin.room:
+        lines += [f"- {reason.text}" for reason in silence.reasons(page.tx, asked.entity, page.now)]
+    return "\n".join(lines)
+
+
+def _goals(asked: Asked, page: Page) -> str:
+    lines = [
+        f"`{goal.task_id[:8]}` {goal.status}, phase {goal.phase}: {one_line(goal.objective, 120)}"
+        for goal in reversed(rows.headings(page.tx, asked.entity, limit=1000))
+        if asked.origin.room in (None, goal.origin.room) and orders.may_see(asked.origin, goal)
+    ]
+    return _listed(lines, "There are no goals.")
+
+
+def _routines(asked: Asked, page: Page) -> str:
+    here = zone(asked.declaration(page).timezone)
+    lines = [
+        f"{one_line(routine.name, 80)} (`{routine.id}`): `{routine.schedule}`, "
+        + (f"next {spell(routine.next_at, here)}" if routine.next_at else "off")
+        for routine in routines.every(page.tx, asked.entity)
+        if may_manage(asked.origin, routine.origin)
+    ]
+    return _listed(lines, "There are no routines.")
+
+
+def _stop(asked: Asked, page: Page) -> str:
+    """In a group, a guest stops only their own."""
+    turns = [
+        item
+        for item in _open_turns(asked, page)
+        if asked.by_operator or item.origin.person == asked.origin.person
+    ]
+    for item in turns:
+        inbox.cancel(page.tx, asked.actor, item.origin.owner, item.id)
+        page.to_nudge.add(asked.actor)
+    return "Stopped." if turns else "There is nothing of yours to stop here."
+
+
+def _tidy(kind: str, asked: Asked, page: Page) -> str:
+    """The Entity says when it is done."""
+    if asked.origin.room and not asked.by_operator:
+        return "In a group, only an operator can do that."
+    held_up = _open_turns(asked, page) or inbox.is_paused(page.tx, asked.entity)
+    limit = asked.declaration(page).runtime.max_inbox
+    inbox.enqueue(page.tx, asked.actor, asked.id, kind, {}, asked.origin, now=page.now, limit=limit)
+    page.to_nudge.add(asked.actor)
+    return "That waits for its turn. /status says what comes first, and /stop ends it." if held_up else ""
+
+
+def _whoami(asked: Asked, page: Page) -> str:
+    origin, role = asked.origin, "an operator" if asked.by_operator else "a guest"
+    return (
+        f"Your id is `{origin.person.partition(':')[2]}`, and you are {role}.\n"
+        f"This chat is `{Address.parse(origin.address or '').place}`, and `{asked.entity}` answers in it."
+    )
+
+
+def _switch(paused: bool, asked: Asked, page: Page) -> str:
+    switched, concerned = pausing.switch(page.tx, asked.entity, paused, page.now)
+    page.to_nudge |= concerned
+    name = asked.declaration(page).name
+    if paused:
+        return f"{name} is paused. Messages wait until /resume."
+    if switched.paused:
+        return "The whole fleet is paused. `populace resume` lets it go on."
+    return f"{name} goes on." + " Its paused goals stay paused: /goals lists them." * bool(switched.goals)
+
+
+def _help(asked: Asked, page: Page) -> str:
+    usable = {name: one for name, one in COMMANDS.items() if asked.by_operator or not one.for_operators}
+    lines = "".join(f"\n/{name}: {command.summary}" for name, command in usable.items())
+    return f"This is {asked.declaration(page).name}. Just write, or use a command.\n{lines}"
+
+
+def _open_turns(asked: Asked, page: Page) -> list[inbox.Item]:
+    found = page.tx.all(
+        "SELECT * FROM inbox WHERE actor = ? AND owner = ? AND conversation = ? AND due_at IS NOT NULL "
+        "AND kind = ? AND cancelling = 0",
+        *(asked.actor, asked.origin.owner, asked.origin.conversation, inbox.MESSAGE),
+    )
+    return [inbox.Item.of(row) for row in found]
+
+
+def _listed(lines: Sequence[str], if_none: str) -> str:
+    more = [f"and {len(lines) - MAX_LISTED} more"] * (len(lines) > MAX_LISTED)
+    return "\n".join(f"- {line}" for line in [*lines[:MAX_LISTED], *more]) or if_none
+
+
+COMMANDS = {
+    "tools": Command("List its tools", look_up=_tools),
+    "status": Command("See what it is doing, or why it is silent", _status),
+    "goals": Command("List coding goals", _goals),
+    "routines": Command("List routines", _routines),
+    "stop": Command("Stop what it is doing in this chat", _stop),
+    "reset": Command("Start this conversation afresh", partial(_tidy, inbox.RESET)),
+    "compact": Command("Summarise the older part of this conversation", partial(_tidy, inbox.COMPACT)),
+    "whoami": Command("Show your id, your role and this chat's id", _whoami),
+    "pause": Command("Pause the Entity (operators)", partial(_switch, True), for_operators=True),
+    "resume": Command("Resume the Entity (operators)", partial(_switch, False), for_operators=True),
+    "help": Command("List these commands", _help),
+}

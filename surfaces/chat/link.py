@@ -1,0 +1,104 @@
+"""What a bot needs from a platform, and what a platform's link may ask of the bot."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from entities.attachments import Attachment
+from entities.chats.address import Address
+
+
+class Trouble(Exception):
+    """It may pass, so try again. `wait` is how many seconds the platform asked for."""
+
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class Rejected(Exception):
+    """The platform will never take this."""
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a connection is made with. The bot starts over when it changes."""
+
+    base_url: str
+    hears_all: bool
+
+
+@dataclass(frozen=True, slots=True)
+class OfferedFile:
+    name: str
+    media_type: str | None
+    size: int
+    fetch: Callable[[], Awaitable[bytes]]
+    voice_seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Incoming:
+    id: str
+    """Unique on the platform, and the same if it is delivered again."""
+    number: int
+    """Rises within a chat."""
+    address: Address
+    user: int
+    user_name: str
+    chat_name: str
+    text: str
+    addressed: bool
+    files: Sequence[OfferedFile] = ()
+    quoted: str = ""
+    """The text of the message that it replies to."""
+    answered_by_link: bool = False
+    """The platform wants the answer as a response to this very request, which rules out the outbox."""
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    text: str
+    settled: bool
+    """The buttons are of no more use."""
+
+
+class Ears(Protocol):
+    async def hear(self, incoming: Incoming) -> str | None:
+        """Once this returns the update is stored, and may be acknowledged. The result is the bot's own answer."""
+
+    async def press(self, button: str, user: int) -> Verdict: ...
+
+    async def last_messages(self) -> Mapping[Address, int]: ...
+
+
+class Pulse(Protocol):
+    async def beat(self, username: str) -> None:
+        """The platform has just answered a poll or a heartbeat."""
+
+    async def ail(self, problem: str) -> None: ...
+
+
+class Link(Protocol):
+    """Every method raises `Trouble` or `Rejected`."""
+
+    part_units: int
+    """How long a message may be, in UTF-16 code units."""
+
+    async def open(self, commands: Mapping[str, str]) -> None: ...
+
+    async def close(self) -> None: ...
+
+    async def listen(self, ears: Ears, pulse: Pulse) -> None:
+        """Go on until the link must be opened anew."""
+
+    async def send_text(
+        self, to: Address, markdown: str, key: str, *, buttons: Mapping[str, str], quietly: bool
+    ) -> int:
+        """Return the message's id. `key` is the same if this part is sent again; `buttons` maps labels to ids."""
+
+    async def send_file(self, to: Address, file: Attachment, data: bytes, key: str) -> None: ...
+
+    async def edit(self, to: Address, message: int, markdown: str) -> None: ...
+
+    async def show_typing(self, to: Address) -> None: ...

@@ -1,0 +1,50 @@
+"""Records how a bot is doing. Whatever it says of an error has the token taken out."""
+
+import logging
+
+from entities.chats import health
+from entities.gates.redaction import Redactor
+from entities.journal import Journal
+
+log = logging.getLogger(__name__)
+
+RECORD_EVERY_SECONDS = 15.0
+
+
+def one_line(text: str, limit: int) -> str:
+    """Text that both stores take, and that stays on its line."""
+    return "".join(filter(str.isprintable, " ".join(text.split())))[:limit]
+
+
+class Vitals:
+    def __init__(self, journal: Journal, redactor: Redactor) -> None:
+        self._journal, self._redactor = journal, redactor
+        self._problem: str | None = None
+        self._heard_at = 0.0
+
+    def say(self, error: object) -> str:
+        return one_line(self._redactor(str(error) or type(error).__name__), 500)
+
+    async def begin(self) -> None:
+        self._problem, self._heard_at = None, 0
+        await self._report(heard_at=None, problem=None)
+
+    async def beat(self, username: str) -> None:
+        now = self._journal.site.clock()
+        if self._problem or now - self._heard_at >= RECORD_EVERY_SECONDS:
+            self._problem, self._heard_at = None, now
+            await self._report(username=one_line(username, 100), heard_at=now, problem=None)
+
+    async def ail(self, problem: str) -> None:
+        if (problem := self.say(problem)) != self._problem:
+            log.warning("%s is unhealthy: %s", self._journal.actor, problem)
+        self._problem = problem
+        await self._report(problem=problem)
+
+    async def give_up(self, reason: str) -> None:
+        log.warning("%s: %s", self._journal.actor, reason)
+        await self._report(undelivered=reason)
+
+    async def _report(self, **columns: str | float | None) -> None:
+        """The write is fenced, so this is also how a bot with nothing to send learns that it is stale."""
+        await self._journal.write(lambda page: health.report(page.tx, page.actor, **columns))

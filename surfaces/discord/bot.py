@@ -1,0 +1,11 @@
+"""The actor `surface/discord/<variable>`."""
+
+from surfaces.chat.bot import Bot
+from surfaces.chat.link import Link, Terms
+
+
+class DiscordBot(Bot):
+    def _link(self, token: str, terms: Terms) -> Link:
+        from surfaces.discord.link import DiscordLink
+
+        return DiscordLink(token, terms)
