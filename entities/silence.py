@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from entities.budget.limits import exhausted
 from entities.catalog.read import load_declaration, no_such_entity
+from entities.chats import health
 from entities.config.declaration import Declaration
 from entities.errors import ConfigError
 from entities.events import Replied, ToolStarted, decode
@@ -97,6 +98,12 @@ def _model_failing(it: Subject) -> Iterator[Reason]:
         yield Reason("model_failing", f"Its last {count} failed. {_error(failed[0])}")
 
 
+def _bot_unhealthy(it: Subject) -> Iterator[Reason]:
+    for bot in health.of_bots(it.tx, it.now, it.entity.id):
+        if not bot.healthy:
+            yield Reason("bot_unhealthy", f"Its bot {bot.name} is unhealthy. {bot.problem}")
+
+
 def _set_aside(it: Subject) -> Iterator[Reason]:
     for row in it.recent:
         if _error(row) == SET_ASIDE:
@@ -132,6 +139,7 @@ CHECKS: Sequence[Callable[[Subject], Iterator[Reason]]] = (
     _over_budget,
     _waiting_for_a_place,
     _model_failing,
+    _bot_unhealthy,
     _set_aside,
     _at_work,
 )

@@ -13,7 +13,7 @@ MASK = "[redacted]"
 MIN_SECRET_CHARS = 8
 """Shorter values, such as `true` or a port, would mask ordinary text."""
 
-_PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
+_PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TELEGRAM_TOKEN", "DISCORD_TOKEN")
 
 
 class Redactor:

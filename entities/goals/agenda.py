@@ -43,12 +43,12 @@ def advance(tx: Tx, entity: str, now: float) -> None:
         )
 
 
-def tell(tx: Tx, goal: Goal, topic: str, text: str, now: float, *, push: bool = True) -> None:
+def tell(tx: Tx, goal: Goal, topic: str, text: str, now: float, *, push: bool = True, **body: Any) -> None:
     """Leave a notice in the conversation that started the goal. Without `push`, no chat platform gets it."""
     origin = goal.origin if push else replace(goal.origin, surface=None, address=None)
     actor = entity_actor(goal.entity)
     id = f"goal/{goal.task_id}/{goal.revision}/{topic}"
-    inbox.enqueue(tx, actor, id, inbox.NOTICE, {"text": text}, origin, now=now)
+    inbox.enqueue(tx, actor, id, inbox.NOTICE, {"text": text, **body}, origin, now=now)
 
 
 def errand(tx: Tx, entity: str, id: str, now: float, **body: Any) -> None:

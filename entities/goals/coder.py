@@ -18,6 +18,7 @@ from entities.events import (
     Said,
     ToolFinished,
     TurnEnded,
+    encode,
     to_json,
 )
 from entities.execution.client import execution
@@ -166,7 +167,7 @@ class Coder(Worker):
             case ApprovalAsked():
                 goal.approval = event.approval
                 text = wording.question(goal, event.approval, event.tool, to_json(event.arguments))
-                agenda.tell(page.tx, goal, "approval", text, page.now)
+                agenda.tell(page.tx, goal, "approval", text, page.now, asked=encode(event))
                 page.to_nudge.add(entity_actor(page.entity))
             case ApprovalDecided():
                 goal.approval = None

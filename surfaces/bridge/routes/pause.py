@@ -1,22 +1,10 @@
 """Switching inference off and on, for an Entity or the fleet."""
 
-from dataclasses import dataclass
-
-from entities.goals import orders, rows
-from entities.goals.rows import coder_actor
-from entities.placement import takes_a_place
-from entities.store import actors, inbox
+from entities import pausing
+from entities.pausing import Switched
 from entities.store.database import Tx
 from surfaces.bridge.routing import Call, route
 from surfaces.messages import require_entity
-
-
-@dataclass(frozen=True, slots=True)
-class Switched:
-    paused: bool
-    """An Entity stays paused for as long as the fleet is."""
-    goals: list[str]
-    """The goals that a pause stopped, or that a resume leaves paused. Each needs a resume of its own."""
 
 
 @route("POST", "/api/pause")
@@ -47,22 +35,10 @@ async def _switch(call: Call, entity: str | None, *, paused: bool) -> Switched:
     def switch(tx: Tx) -> tuple[Switched, set[str]]:
         if entity:
             require_entity(tx, entity)
-        if paused:
-            goals = orders.pause_all(tx, entity, "Inference was paused.", call.site.clock())
-        else:
-            goals = rows.headings(tx, entity, ["paused", "pausing"])
-        if entity:
-            tx.run("UPDATE entities SET paused = ? WHERE id = ?", int(paused), entity)
-        else:
-            tx.run("UPDATE fleet SET paused = ?", int(paused))
-        awake = {row["name"] for row in actors.awake(tx)}
-        concerned = awake.intersection(actors.of_entity(entity)) if entity else awake
-        now_paused = inbox.is_paused(tx, entity) if entity else paused
-        coders = {coder_actor(goal.entity) for goal in goals if paused}
-        return Switched(now_paused, [goal.task_id for goal in goals]), concerned | coders
+        return pausing.switch(tx, entity, paused, call.site.clock())
 
     switched, concerned = await call.site.store.write(switch)
-    for actor in sorted(filter(takes_a_place, concerned)):
+    for actor in sorted(concerned):
         call.site.fleet.nudge(actor)
     return switched
 
