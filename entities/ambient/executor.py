@@ -93,7 +93,11 @@ class Executor:
             self.ledger.save(task, self.runs.now)
 
     def close(self, reason: Reason) -> None:
-        execution, self.run.execution = self.run.execution, None
+        self.report(reason)
+        self.run.execution = None
+
+    def report(self, reason: Reason) -> None:
+        execution = self.run.execution
         assert execution
         project = self.ledger.get(execution.project)
         tasks = self.ledger.tasks_of(project)

@@ -49,8 +49,21 @@ class Loop:
             return self._execute()
         self.runs.take_turn(run, executor.rights(), CONVERSATION, self._invitation())
 
+    def turn_postponed(self, id: str) -> None:
+        """A budget mostly runs out in mid-turn. The turn waits, unless all it lacks is its last words."""
+        run, executor = self.run, self._executor
+        if not (run.execution and run.execution.task) or run.over_budget or not executor.over_budget:
+            return
+        if executor.ledger.get(run.execution.task).finished:
+            inbox.cancel(self.runs.tx, self.runs.actor, run.origin.owner, id)
+            return self._execute()
+        executor.report("budget")
+        run.over_budget = True
+        self.runs.save(run)
+
     def turn_ended(self, end: TurnEnded) -> None:
         run = self.run
+        run.over_budget = False
         if end.status == "cancelled":
             return self.stop("stopped")
         unanswered = end.status == "failed" and not end.usage.input_tokens

@@ -35,6 +35,11 @@ def on_end(page: Page, item: Item, end: TurnEnded, entity: Declaration) -> None:
             _start_on_new_tasks(runs, item, entity)
 
 
+def on_postponed(page: Page, item: Item) -> None:
+    if (entity := _declaration(page.tx, page.entity)) and (loop := _carried_by(item, page, entity)):
+        loop.turn_postponed(item.id)
+
+
 def on_change(tx: Tx, ids: Sequence[str] | None) -> None:
     concerned = tx.column(
         "SELECT entity FROM grants WHERE name = ? UNION SELECT entity FROM ambient_auto_starts "
@@ -42,12 +47,15 @@ def on_change(tx: Tx, ids: Sequence[str] | None) -> None:
         FAMILY,
     )
     for id in sorted(concerned if ids is None else set(concerned).intersection(ids)):
-        try:
-            entity = load_declaration(tx, id)
-        except ConfigError:
-            entity = None
         actors.lock(tx, actors.entity_actor(id))
-        _converge(Runs(tx, id, time.time()), entity)
+        _converge(Runs(tx, id, time.time()), _declaration(tx, id))
+
+
+def _declaration(tx: Tx, id: str) -> Declaration | None:
+    try:
+        return load_declaration(tx, id)
+    except ConfigError:
+        return None
 
 
 def _converge(runs: Runs, entity: Declaration | None) -> None:
