@@ -62,6 +62,8 @@ class Family:
     """Runs in the transaction that ends one of its timers, so it takes effect exactly once."""
     on_end: Callable[["Page", "Item", "TurnEnded", Declaration], None] | None = None
     """Runs in the transaction that ends a turn, if the family is granted and enabled or the message names it."""
+    on_postponed: Callable[["Page", "Item"], None] | None = None
+    """Runs in the transaction that puts off a turn whose message names the family, as for want of budget."""
     on_change: Callable[["Tx", Sequence[str] | None], None] | None = None
     """Runs in the transaction that changes the declarations or grants of these Entities, or with None of any."""
 

@@ -21,6 +21,7 @@ from entities.models.messages import (
 from entities.store import approvals, inbox, log
 from entities.store.inbox import Item
 from entities.tools.door import Door
+from entities.tools.family import load_family
 from entities.turn import compaction
 from entities.turn.ending import end_turn
 from entities.turn.history import History, estimate_tokens
@@ -60,7 +61,7 @@ class Turn:
             await end_turn(self.journal, self.item, "failed", self.redact(str(error)), withheld=True)
         except Postponed as postponed:
             until = postponed.until
-            await self._park(lambda _: until)
+            await self.journal.write(lambda page: self._postpone(page, until))
         except ModelError as error:
             await end_turn(self.journal, self.item, "failed", self.redact(str(error)))
 
@@ -150,6 +151,11 @@ class Turn:
                 self.journal, self.item, "failed", _SILENCES[reply.stop], last=event, withheld=refused
             )
         return bool(event.calls)
+
+    def _postpone(self, page: Page, until: float) -> None:
+        inbox.park(page.tx, self.item.number, until)
+        if (named := self.item.body.get("family")) and (tell := load_family(named).on_postponed):
+            tell(page, self.item)
 
     async def _park(self, until: Callable[[Page], float]) -> None:
         await self.journal.write(lambda page: inbox.park(page.tx, self.item.number, until(page)))

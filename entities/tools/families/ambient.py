@@ -113,5 +113,6 @@ FAMILY = Family(
     switch=Ambient,
     on_timer=triggers.on_timer,
     on_end=triggers.on_end,
+    on_postponed=triggers.on_postponed,
     on_change=triggers.on_change,
 )
