@@ -13,6 +13,7 @@ from entities.catalog.entities import document
 from entities.catalog.grants import granted
 from entities.catalog.read import DEFAULTS
 from entities.catalog.rows import EntityRow, EntityWrites, Shared, encode, read_shared
+from entities.chats import presences
 from entities.config.cleaning import Notes, clean, is_name
 from entities.config.layout import layout
 from entities.config.merging import merge
@@ -77,6 +78,7 @@ def declare(
     row = EntityRow(resolved.merged["name"], encode(cleaned.body), source, base_dir, encode(resolved.grants))
     EntityWrites({id: row}, [(id, grant) for grant in grants]).write(tx)
     tx.run("UPDATE entities SET paused = ? WHERE id = ?", int(blueprint.paused), id)
+    presences.refresh(tx, [id])
 
     theirs = Scrubber(id, Known())({key: value for key, value in defaults.items() if key != "mcp_servers"})
     changed = list(differing_keys(merge([blueprint.defaults, own]), merge([theirs, own])))

@@ -75,10 +75,9 @@ def _workspace(
     text = secrets.expand(settings.workspace_dir)
     if text.partition("/")[0] == "~":
         text = environ.get("HOME", "~") + text[1:]
-    path = Path(os.path.realpath(entity.base_dir / text))
-    if path.is_relative_to(home.root.resolve()) and home.folder(entity.id).resolve().parent.is_relative_to(
-        path
-    ):
+    start = home.folder(entity.id) if entity.base_dir == home.deployed else entity.base_dir
+    path = Path(os.path.realpath(start / text))
+    if path in (home.root.resolve(), home.folder(entity.id).parent.resolve()):
         notes.append("Left out: its workspace_dir, which is the fleet's home.")
         return None
     return path

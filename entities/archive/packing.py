@@ -20,6 +20,7 @@ from entities.config.problems import listed
 
 COMPRESSION_LEVEL = 1
 MAX_DOTENV_BYTES = 2**20
+MAX_NOTES_BYTES = 64 * 2**20
 WORKSPACE = "workspace"
 
 _DOTENV = re.compile(r"\.env(?:rc|\.(?!example$|sample$|template$|dist$).*)?|.*\.env", re.IGNORECASE)
@@ -28,6 +29,8 @@ _CREDENTIALS = re.compile(
     r"|.*\.(?:p12|pfx|keystore)",
     re.IGNORECASE,
 )
+_OWN_NOTES = re.compile(r"[^/]+\.md|logs/[^/]+")
+"""In these, as in the log, a secret is masked. Any other file is either whole or left out."""
 _PRIVATE_KEY = re.compile(rb'(?:^|"private_key": ")-----BEGIN [A-Z ]*PRIVATE KEY', re.MULTILINE)
 _GIT_PASSWORD = re.compile(rb"https?://[^/@\s]+@|extraheader", re.IGNORECASE)
 _ZIP_TIMES = (315_619_200, 4_354_732_800)  # 1980 to 2107
@@ -145,6 +148,12 @@ class Packer:
         with file:
             head = file.read(64 * 1024)
             file.seek(0)
+            if _OWN_NOTES.fullmatch(found.path) and found.status.st_size <= MAX_NOTES_BYTES:
+                text = self._known.masked(file.read(MAX_NOTES_BYTES).decode(errors="surrogateescape"))
+                archive.writestr(
+                    entry, text.encode(errors="surrogateescape"), ZIP_DEFLATED, COMPRESSION_LEVEL
+                )
+                return None
             if (
                 _DOTENV.fullmatch(found.place.name)
                 or _PRIVATE_KEY.search(head)

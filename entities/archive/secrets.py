@@ -25,6 +25,7 @@ _IN_TEXT = re.compile(
     r"://[^/@:\s]*:(?P<password>[^/\s]+)@"
     r"|(?:^|[?&\s])-{0,2}(?P<name>[\w.-]{1,64})(?:=|: )(?:Bearer |Basic )?(?P<value>[^&\s]+)"
 )
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,11}")
 _URL_PART = re.compile(r"(?<=[/=])[^/?&=@#]+")
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 _PLAIN_HEADERS = {"accept", "accept-language", "content-type", "user-agent", "mcp-protocol-version"}
@@ -52,7 +53,9 @@ class Known:
         self._redactor = Redactor()
 
     def add(self, value: str | None) -> None:
-        self._redactor.add(value)
+        """A plain word, as in `PASSWORD=postgres`, would mask ordinary text and cost every file that has it."""
+        if value and not _PLAIN_WORD.fullmatch(value):
+            self._redactor.add(value)
 
     def add_named_in(self, document: Mapping[str, Any], secrets: Secrets) -> None:
         """A model's name or a path may also come from a variable, and is no reason to leave out a file."""
@@ -101,8 +104,8 @@ class Scrubber:
         if isinstance(value, dict):
             return {key: self(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list):  # in `args`, a flag names what follows it
-            flags = [before if str(before).startswith("-") else "" for before in ["", *value]]
-            return [self(item, (*path, str(flag))) for flag, item in zip(flags, value, strict=False)]
+            pairs = zip(["", *value], value, strict=False)
+            return [self(item, (*path, _flag_of(str(before), str(item)))) for before, item in pairs]
         if isinstance(value, str) or (type(value) is int and path[-2:-1] == ("env",)):
             scrubbed = self._text(str(value), path)
             return value if scrubbed == str(value) else scrubbed
@@ -115,12 +118,7 @@ class Scrubber:
             return text
         text = PLACEHOLDER.sub(lambda match: self._without_default(match, name, in_headers), text)
         bare = _SCHEME.sub("", text)
-        if (
-            bare
-            and not PLACEHOLDER.search(text)
-            and "=" not in name
-            and (in_headers or is_secret(name, bare))
-        ):
+        if bare and not PLACEHOLDER.search(text) and (in_headers or is_secret(name, bare)):
             return text.removesuffix(bare) + self._placeholder(bare, name, path)
         text = _IN_TEXT.sub(lambda match: self._part(match, path), text)
         if "://" in text:
@@ -160,6 +158,11 @@ def unset_variables(document: Mapping[str, Any], secrets: Secrets) -> list[str]:
     """Those that it needs, for want of a default."""
     needed = _each_text(document, lambda text: PLACEHOLDER.sub(lambda m: m[0] * (m["default"] is None), text))
     return sorted({name for name in variables_in(needed) if secrets.find(name) is None})
+
+
+def _flag_of(before: str, item: str) -> str:
+    names_it = before.startswith("-") and not before.startswith("--no-") and "=" not in before
+    return before if names_it and not item.startswith("-") else ""
 
 
 def _each_text(value: Any, change: Callable[[str], str]) -> Any:

@@ -46,12 +46,12 @@ async def export_entity(call: Call) -> web.StreamResponse:
         response = web.StreamResponse(
             headers={"Content-Disposition": f'attachment; filename="{call.entity}.populace.zip"'}
         )
+        response.force_close()  # so that a reader that was given up on sees the end
         with path.open("rb") as file, suppress(ConnectionError, TimeoutError):
             response.content_type, response.content_length = "application/zip", path.stat().st_size
             await response.prepare(call.request)
             while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                 await asyncio.wait_for(response.write(chunk), SILENCE_SECONDS)
-        response.force_close()
         return response
 
 

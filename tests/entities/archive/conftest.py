@@ -1,0 +1,31 @@
+import pytest
+
+from entities.config.secrets import Secrets
+from entities.home import Home
+from entities.site import Site
+from entities.store import schema
+from entities.store.database import connect
+from tests.support.local_fleet import LocalFleet
+from tests.support.stage import Stage
+
+
+@pytest.fixture
+def other_url(request, database_url):
+    """Under `on_both_stores`, the store that `stage` is not on."""
+    crosses = request.node.get_closest_marker("on_both_stores") and database_url is None
+    return request.getfixturevalue("postgres").new_database() if crosses else None
+
+
+@pytest.fixture
+async def other(tmp_path, other_url, site):
+    """A second fleet. An Entity that moves there still talks to the model of `stage`."""
+    home, fleet = Home(tmp_path / "other"), LocalFleet()
+    home.create()
+    store, environ = connect(home.root, other_url), dict(site.environ)
+    await store.write(schema.prepare, home)
+    fleet.site = Site(home, store, Secrets(environ), fleet, environ, type(site.clock)())
+    try:
+        async with Stage(fleet.site) as stage:
+            yield stage
+    finally:
+        await store.close()
