@@ -112,8 +112,18 @@ class RayFleet(Audience):
 
     async def run(self, *command, input=None):
         """Run a program as the fleet's user would, such as `await fleet.run("populace", "status")`."""
-        options = {"cwd": self.folder, "env": self.env, "capture_output": True, "text": True, "timeout": 180}
+        env = self.env | self._ray_address()
+        options = {"cwd": self.folder, "env": env, "capture_output": True, "text": True, "timeout": 180}
         return await asyncio.to_thread(subprocess.run, command, input=input or "", **options)
+
+    def _ray_address(self):
+        """Left to itself, Ray's client picks any cluster on the machine."""
+        for process in self.processes() if self.process else ():
+            with suppress(psutil.Error):
+                for argument in process.cmdline():
+                    if argument.startswith("--gcs-address="):
+                        return {"RAY_ADDRESS": argument.partition("=")[2]}
+        return {}
 
     async def actors(self):
         """The live actors' process ids, by name."""
