@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any
 
 import ray
@@ -23,6 +22,8 @@ class Actors:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
         self._doomed: set[str] = set()
+        self._handles: dict[str, Any] = {}
+        self._measured: dict[str, tuple[int, str]] = {}
 
     def faults(self, *, with_mcp: bool) -> list[Fault]:
         """Every other one kills an Entity."""
@@ -36,10 +37,15 @@ class Actors:
         return faults + [entity, Fault("mcp", self._kill_mcp)] * with_mcp
 
     async def census(self) -> Census:
-        """An actor that is starting or dying may be left out."""
+        """An actor that is too busy to answer counts as it last did."""
         names = await asyncio.to_thread(named_actors, self._namespace)
         answers = await asyncio.gather(*(self._measure(name) for name in names))
-        found = {name: answer for name, answer in zip(names, answers, strict=True) if answer}
+        found = self._measured = {
+            name: known
+            for name, answer in zip(names, answers, strict=True)
+            if (known := answer or self._measured.get(name))
+        }
+        self._handles = {name: self._handles[name] for name in names if name in self._handles}
         nodes = [node for name, (_, node) in found.items() if name.startswith("entity/")]
         return Census(len(nodes), sum(memory for memory, _ in found.values()), frozenset(nodes))
 
@@ -65,26 +71,26 @@ class Actors:
             return False
         self._doomed.add(name)
         try:
-            if not await self._measure(name):
-                return False
-            handle = await self._find(name)
-            life = handle.serve.remote()
-            handle.__ray_call__.remote(inside.die)
-            await life
-        except ValueError:
-            return False
+            if await self._measure(name) and (handle := self._handles.pop(name, None)):
+                life = handle.serve.remote()
+                handle.__ray_call__.remote(inside.die)
+                await life  # returns if it fell asleep first
         except RayError:
             return True
         finally:
             self._doomed.remove(name)
-        return False  # it fell asleep first
+        return False
 
     async def _measure(self, name: str) -> tuple[int, str] | None:
-        with suppress(ValueError, RayError, TimeoutError):
+        try:
             async with asyncio.timeout(ANSWER_SECONDS):
-                memory, node = await (await self._find(name)).__ray_call__.remote(inside.measure)
+                if name not in self._handles:
+                    self._handles[name] = await asyncio.to_thread(ray.get_actor, name, self._namespace)
+                memory, node = await self._handles[name].__ray_call__.remote(inside.measure)
                 return memory, node
+        except (ValueError, RayError):
+            self._handles.pop(name, None)
+            self._measured.pop(name, None)
+        except TimeoutError:
+            pass
         return None
-
-    async def _find(self, name: str) -> Any:
-        return await asyncio.to_thread(ray.get_actor, name, self._namespace)

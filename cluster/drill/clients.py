@@ -54,6 +54,9 @@ class Clients:
     async def __aexit__(self, *_: object) -> None:
         await self._http.close()
 
+    def start_clock(self) -> None:
+        self._began = time.monotonic()
+
     def now(self) -> float:
         return time.monotonic() - self._began
 

@@ -11,8 +11,10 @@ from typing import NamedTuple
 from cluster.drill.clients import Clients, Line, Record
 from cluster.drill.plan import Message, Plan, entity_id, schedule, sleeper_id
 from cluster.drill.verdict import Findings, is_answered, judge
-from cluster.drill.world import World
+from cluster.drill.world import SERVER, World
+from entities.errors import UserError
 
+START_SECONDS = 300.0
 SAMPLE_SECONDS = 2.0
 FAULT_SPACING_SECONDS = 1.0
 """The least, on average. Traffic may end before the faults do."""
@@ -27,6 +29,8 @@ class Hit:
     entity: str | None = None
     """The Entity to ask. None is one that must first be woken."""
     needs_tool: bool = False
+    over: Awaitable[object] | None = None
+    """For a fault that lasts. The verdict waits for its end."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +91,9 @@ class Exercise:
 
     async def run(self) -> Result:
         messages = schedule(self._plan)
+        if self._plan.tools:
+            await self._list_tools()
+        self._clients.start_clock()
         span = max(messages[-1].due, self._plan.faults * FAULT_SPACING_SECONDS)
         async with asyncio.TaskGroup() as watching:
             watcher = watching.create_task(self._watch())
@@ -100,6 +107,15 @@ class Exercise:
             watcher.cancel()
         await self._sample()
         return await self._conclude()
+
+    async def _list_tools(self) -> None:
+        """As an Operator would on adding a server. It also shows that the fleet can reach this process."""
+        tested = {"error": "It did not answer in time."}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(START_SECONDS):
+                tested = await self._clients.request("POST", f"/api/mcp-servers/{SERVER}/test")
+        if not tested.get("ok"):
+            raise UserError(f"The drill's fleet can't reach the drill's MCP server. {tested.get('error')}")
 
     async def _watch(self) -> None:
         while True:
@@ -123,6 +139,8 @@ class Exercise:
             strike.at, strike.target = self._clients.now(), hit.target
             if await self._probe(number, hit, strike.at + self._plan.timeout):
                 strike.recovery_seconds = self._clients.now() - strike.at
+            if hit.over:
+                await hit.over
 
     def _candidates(self) -> list[str]:
         records = self._clients.records

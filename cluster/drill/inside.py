@@ -11,7 +11,8 @@ DIE_AFTER_SECONDS = 0.05
 
 
 def measure(actor: object) -> tuple[int, str]:
-    return psutil.Process().memory_info().rss, ray.util.get_node_ip_address()
+    """The memory that is the actor's alone, and its node."""
+    return psutil.Process().memory_full_info().uss, ray.util.get_node_ip_address()
 
 
 def die(actor: object) -> None:

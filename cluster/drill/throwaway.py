@@ -8,7 +8,7 @@ import shutil
 import signal
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,7 +40,7 @@ class Throwaway:
     on_cluster: bool
 
     async def drill(self, plan: Plan, report: Report, progress: Progress) -> Result:
-        """SIGINT and SIGTERM cancel it. However it ends, the fleet is removed."""
+        """SIGINT and SIGTERM cancel it."""
         task, loop = asyncio.current_task(), asyncio.get_running_loop()
         assert task
         for number in _STOP_SIGNALS:
@@ -50,12 +50,15 @@ class Throwaway:
         finally:
             for number in _STOP_SIGNALS:
                 loop.add_signal_handler(number, report, "The drill's fleet is being removed.")
-            await self.remove()
+            if self.on_cluster:  # a private Ray takes its actors with it
+                await self.end_actors()
 
-    async def remove(self) -> None:
+    async def end_actors(self) -> None:
         from cluster.deploy.removal import down
 
         await down(self.name, drain_seconds=0)
+
+    async def erase(self) -> None:
         shutil.rmtree(self.home.root, ignore_errors=True)
         if self.database_url:
             store = connect(self.home.root, self.database_url)
@@ -90,21 +93,30 @@ class Throwaway:
 
 @contextmanager
 def throwaway(name: str, *, on_cluster: bool) -> Iterator[Throwaway]:
-    """Join the cluster, or run a private Ray, for the length of the block. Ray must not be imported yet."""
+    """Join the cluster, or run a private Ray, for the length of the block, and then erase the fleet's data.
+
+    Ray must not be imported yet.
+    """
     if not _NAME.fullmatch(name):
         raise UserError(f"A drill's name looks like drill_0123abcd, unlike {name!r}.")
     users = Home.of(os.environ)
     url = users.database_url(os.environ)
     url = url and with_schema(url, name)
-    if on_cluster:
-        with joined():
-            yield Throwaway(name, Home(users.root / "drills" / name), url, on_cluster)
-        return
-    # In /tmp, since Ray puts sockets there and their paths must be short.
-    with tempfile.TemporaryDirectory(prefix="drill-", dir="/tmp", ignore_cleanup_errors=True) as folder:
-        os.environ.setdefault("RAY_TMPDIR", folder)
-        with local_ray(Home(Path(folder, "user")), name, dashboard=False):
-            yield Throwaway(name, Home(Path(folder, "home")), url, on_cluster)
+    with ExitStack() as stack:
+        if on_cluster:
+            fleet = Throwaway(name, Home(users.root / "drills" / name), url, on_cluster)
+            stack.enter_context(joined())
+            stack.callback(lambda: asyncio.run(fleet.erase()))
+        else:
+            # In /tmp, since Ray puts sockets there and their paths must be short.
+            folder = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="drill-", dir="/tmp", ignore_cleanup_errors=True)
+            )
+            os.environ.setdefault("RAY_TMPDIR", folder)
+            fleet = Throwaway(name, Home(Path(folder, "home")), url, on_cluster)
+            stack.callback(lambda: asyncio.run(fleet.erase()))
+            stack.enter_context(local_ray(Home(Path(folder, "user")), name, dashboard=False))
+        yield fleet
 
 
 def with_schema(url: str, schema: str) -> str:

@@ -2,7 +2,9 @@ import asyncio
 import os
 import sys
 import tempfile
+from contextlib import redirect_stdout
 from functools import partial
+from io import StringIO
 from pathlib import Path
 from typing import Annotated
 
@@ -56,14 +58,15 @@ def command(
     report = partial(print, file=sys.stderr, flush=True)
     if remove:
         with throwaway(remove, on_cluster=on_cluster) as fleet:
-            asyncio.run(fleet.remove())
+            asyncio.run(fleet.end_actors())
         return report(f"Nothing is left of {remove}.")
 
     folder = _writable(out or (Home.of(os.environ).root / "drills" if on_cluster else Path()))
     name = new_name()
     report(f"Starting {name} on {'the cluster' if on_cluster else 'a private Ray'}.")
     try:
-        with throwaway(name, on_cluster=on_cluster) as fleet:
+        # Ray prints a paragraph for each worker that a fault kills.
+        with redirect_stdout(StringIO()), throwaway(name, on_cluster=on_cluster) as fleet:
             result = asyncio.run(
                 fleet.drill(plan, report, lambda so_far: report(figures.progress_line(so_far)))
             )

@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 from importlib.resources import files
@@ -81,13 +82,16 @@ def dashboard_queries():
 
 
 async def scrape_once_complete(fleet):
-    """The dashboard names exactly the metrics that Ray serves, found as Prometheus finds them."""
-    discovery = fleet.env["RAY_TMPDIR"] + "/ray/prom_metrics_service_discovery.json"
+    """The dashboard names exactly the metrics that Ray serves."""
+    script = "import ray; ray.init('auto'); print(ray.nodes()[0]['MetricsExportPort'])"
+    asked = await fleet.run(
+        "env", "RAY_AUTH_MODE=token", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0", "python", "-c", script
+    )
+    target = f"127.0.0.1:{asked.stdout.split()[-1]}"
     named = {name for query in dashboard_queries() for name in re.findall(r"ray_\w+", query)}
 
     async def scrape():
-        with open(discovery) as file:
-            target = json.load(file)[0]["targets"][0]
+        await asyncio.sleep(0.5)  # a scrape is not cheap
         async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
             text = (await http.get(f"http://{target}/metrics")).text
         ours = "\n".join(line for line in text.splitlines() if line.startswith("ray_populace"))
