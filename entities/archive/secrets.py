@@ -19,7 +19,7 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _LIKE_A_KEY = re.compile(
-    r"(?:sk-|gh[opsu]_|github_pat_|glpat-|xox[abp]-|AKIA|hf_)[\w-]{12,}|[\w:+=-]*\w{24,}[\w:+=-]*"
+    r"(?:sk-|gh[opsu]_|github_pat_|glpat-|xox[abp]-|AKIA|hf_)[\w-]{12,}|(?=.*[A-Za-z0-9]{24})[\w:+=-]+"
 )
 _IN_TEXT = re.compile(
     r"://[^/@:\s]*:(?P<password>[^/\s]+)@"
@@ -43,7 +43,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def _is_key(text: str) -> bool:
-    return len(text) < 4096 and any(map(str.isdigit, text)) and bool(_LIKE_A_KEY.fullmatch(text))
+    return any(map(str.isdigit, text)) and bool(_LIKE_A_KEY.fullmatch(text))
 
 
 class Known:
