@@ -1,5 +1,6 @@
 """A scripted coder, and the repository that it works on."""
 
+import asyncio
 import json
 import re
 import subprocess
@@ -68,7 +69,7 @@ def claim(request):
 
 
 def until_exists(name):
-    return f"until [ -e {name} ]; do sleep 0.02; done"
+    return f"until [ -e {name} ]; do sleep 0.1; done"
 
 
 def results(request):
@@ -113,10 +114,10 @@ class Coding:
         return await self.audience.api("POST", f"/code-tasks/{id}/{verb}", body)
 
     async def when(self, id, check):
-        async def found():
-            return goal if check(goal := await self.get(id)) else None
-
-        return await eventually(found, 180)
+        async with asyncio.timeout(180):
+            while not check(goal := await self.get(id)):
+                await asyncio.sleep(0.05)
+        return goal
 
     async def stopped(self, id):
         return await self.when(id, lambda goal: goal["status"] not in ACTIVE)
