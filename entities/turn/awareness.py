@@ -1,5 +1,6 @@
 """The prompt layers that come from the host and from files. Each is redacted, and then cut to its bound."""
 
+import asyncio
 import os
 import platform
 import re
@@ -29,6 +30,36 @@ _MAY_HOLD_A_SECRET = (
 _SHELL_TIMESTAMP = r"^: \d+:\d+;|^#\d+$"
 
 
+class _Tails:
+    """The ends of a few files. One that has not changed costs a turn one `stat`."""
+
+    busy = False
+
+    def __init__(self) -> None:
+        self._known: dict[Path, tuple[object, str]] = {}
+
+    async def read(self, path: Path) -> str:
+        try:
+            status = path.stat()
+            version = (status.st_ino, status.st_mtime_ns, status.st_size)
+            if path not in self._known or self._known[path][0] != version:
+                self._known[path] = version, await asyncio.to_thread(_read_end, path)
+        except OSError:
+            return ""
+        return self._known[path][1]
+
+    async def close(self) -> None:
+        self._known.clear()
+
+
+def _read_end(path: Path) -> str:
+    """Twice what is shown, so that a secret which the cut would split is masked whole."""
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 8 * MAX_FILE_CHARS, 0))
+        text = file.read(8 * MAX_FILE_CHARS).decode("utf-8-sig", errors="replace")
+    return "\n".join(text.splitlines()).strip()[-2 * MAX_FILE_CHARS :]
+
+
 @dataclass(frozen=True, slots=True)
 class Awareness:
     ctx: Context
@@ -41,17 +72,16 @@ class Awareness:
         if self._for_an_operator and self.settings.include_environment:
             yield self._environment()
 
-    def changing(self, turn_began: float) -> list[str]:
-        """This reads files, so it blocks."""
+    async def changing(self, turn_began: float) -> list[str]:
         settings, folder, private = self.settings, self.ctx.folder, self._for_an_operator
         layers = []
-        if settings.include_learnings and (text := self._tail(folder / "LEARNINGS.md")):
+        if settings.include_learnings and (text := await self._tail(folder / "LEARNINGS.md")):
             layers.append(f"What you have learned so far (LEARNINGS.md):\n{text}")
-        if private and settings.include_handoff and (text := self._tail(folder / "HANDOFF.md")):
+        if private and settings.include_handoff and (text := await self._tail(folder / "HANDOFF.md")):
             layers.append(f"Notes handed over to you (HANDOFF.md):\n{text}")
-        if private and settings.include_recent_logs and (text := self._log(turn_began)):
+        if private and settings.include_recent_logs and (text := await self._log(turn_began)):
             layers.append(f"The end of your log, which records only what went wrong:\n{mark_untrusted(text)}")
-        if private and settings.include_shell_history and (text := self._shell_history()):
+        if private and settings.include_shell_history and (text := await self._shell_history()):
             layers.append(f"Recent commands in the host's shell history:\n{mark_untrusted(text)}")
         return layers
 
@@ -75,14 +105,14 @@ class Awareness:
         text = "; ".join(f"{name} {value}" for name, value in facts.items() if value)
         return self.ctx.redactor(f"The machine you run on, in case you are asked: {text}.")[:1000]
 
-    def _log(self, turn_began: float) -> str:
+    async def _log(self, turn_began: float) -> str:
         """Later lines are left out, so that a turn that is taken up again finds the prompt it began with."""
-        lines = self._tail(self.ctx.folder / logbook.FILE).splitlines()
+        lines = (await self._tail(self.ctx.folder / logbook.FILE)).splitlines()
         while lines and lines[-1][:4].isdigit() and lines[-1] > logbook.stamp(turn_began) + "~":
             lines.pop()
         return _last(lines, self.settings.log_lines)
 
-    def _shell_history(self) -> str:
+    async def _shell_history(self) -> str:
         """A command that may hold a secret is left out whole, since the fleet can't know every secret."""
         environ = self.ctx.site.environ
         paths = [Path(environ["HISTFILE"])] if environ.get("HISTFILE") else []
@@ -93,25 +123,20 @@ class Awareness:
             for name, value in environ.items()
             if len(value) >= MIN_SECRET_CHARS and re.search(_SENSITIVE, name.lower())
         ]
+        oldest_first = sorted(filter(os.path.isfile, dict.fromkeys(paths)), key=os.path.getmtime)
         commands = [
             command
-            for path in sorted(filter(os.path.isfile, dict.fromkeys(paths)), key=os.path.getmtime)
-            for line in self._tail(path).splitlines()
+            for text in [await self._tail(path) for path in oldest_first]
+            for line in text.splitlines()
             if (command := re.sub(_SHELL_TIMESTAMP, "", line).strip())
             and not re.search(_MAY_HOLD_A_SECRET, command)
             and not any(secret in command for secret in secrets)
         ]
         return _last(commands, self.settings.shell_history_lines)[-self._room(MAX_FILE_CHARS) :]
 
-    def _tail(self, path: Path) -> str:
+    async def _tail(self, path: Path) -> str:
         """The end of a file, from the start of a line if it has several. Empty if it can't be read."""
-        try:
-            with open(path, "rb") as file:
-                file.seek(max(file.seek(0, os.SEEK_END) - 8 * MAX_FILE_CHARS, 0))
-                text = file.read(8 * MAX_FILE_CHARS).decode("utf-8-sig", errors="replace")
-        except OSError:
-            return ""
-        text = self.ctx.redactor("\n".join(text.splitlines())).strip()
+        text = self.ctx.redactor(await self.ctx.resources.get(_Tails, _Tails).read(path))
         if len(text) <= (room := self._room(MAX_FILE_CHARS)):
             return text
         return "[earlier lines are left out]\n" + (text[-room:].partition("\n")[2] or text[-room:])

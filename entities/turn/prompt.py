@@ -1,6 +1,5 @@
 """The system prompt, in layers from the most stable to the least, so that providers' caches stay warm."""
 
-import asyncio
 from collections.abc import Iterable, Sequence
 
 from entities.config.declaration import Declaration
@@ -47,7 +46,7 @@ async def compose(ctx: Context, from_tools: Sequence[str], turn_began: float) ->
     kept = ctx.resources.get(_Kept, _Kept)
     key = (ctx.origin.owner, ctx.origin.conversation, ctx.origin.role, settings)
     if (changing := kept.get(key)) is None:
-        changing = await asyncio.to_thread(awareness.changing, turn_began)
+        changing = await awareness.changing(turn_began)
         if settings.include_tasks and "manage_tasks" in names:
             from entities.projects.wording import tasks_layer
 
