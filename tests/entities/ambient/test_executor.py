@@ -118,22 +118,25 @@ async def test_the_cap_on_turns_ends_the_run(stage):
     assert await assigned(stage) == ["T3", "T2"]
 
 
-async def test_a_spent_budget_gives_a_receipt_and_the_work_goes_on_the_next_day(stage):
+@pytest.mark.parametrize(("last_call", "done"), [("current_time", 0), ("manage_tasks", 1), (None, 1)])
+async def test_a_budget_spent_at_any_step_gives_a_receipt_and_the_work_goes_on_later(stage, last_call, done):
     async def costly(body):
-        if task_in_hand(body) == "T3" and '"done"' in body["messages"][-1]["content"]:
+        step = diligent(body)
+        if task_in_hand(body) == "T3" and last_call == (None if isinstance(step, str) else step.calls[0][0]):
             await stage.declare(**WORKING, budget={"daily_tokens": 1})
             await eventually(lambda: stage.fleet.live["entity/ada"].declaration.budget.daily_tokens == 1)
-        return diligent(body)
+        return step
 
     await stage.declare(**WORKING, budget={"daily_tokens": 10_000_000})
     stage.script = costly
     await begin(stage, *three_tasks())
-    assert "until there is budget again. 1 of 3" in (await receipt(stage))["text"]
+    assert f"until there is budget again. {done} of 3" in (await receipt(stage))["text"]
     assert await assigned(stage) == ["T3"]
     await stage.declare(**WORKING, budget={"daily_tokens": 10_000_000})
-    stage.skip(86_400)
+    stage.skip(900)
     await ended(stage)
-    assert "is complete" in (await receipt(stage))["text"]
+    _, second = await notices(stage, "Receipt")
+    assert "is complete" in second["text"]
 
 
 async def test_a_model_that_is_down_stops_the_run_and_costs_no_attempt(stage):
