@@ -91,6 +91,10 @@ class Attempts(Protocol):
         """The attempt failed. Return when the next may start, which is no sooner than `wait` seconds."""
 
 
+class Aside(str):
+    """A layer of the prompt that a very small model does better without."""
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     system: Sequence[str]

@@ -14,6 +14,7 @@ from entities import logbook
 from entities.config.prompt import Prompt
 from entities.gates.output import cap, mark_untrusted
 from entities.gates.redaction import MIN_SECRET_CHARS
+from entities.models.messages import Aside
 from entities.tools.context import Context
 from entities.turn.history import BYTES_PER_TOKEN
 
@@ -80,9 +81,9 @@ class Awareness:
         if private and settings.include_handoff and (text := await self._tail(folder / "HANDOFF.md")):
             layers.append(f"Notes handed over to you (HANDOFF.md):\n{text}")
         if private and settings.include_recent_logs and (text := await self._log(turn_began)):
-            layers.append(f"The end of your log, which records only what went wrong:\n{mark_untrusted(text)}")
+            layers.append(Aside(f"The end of your log of what went wrong:\n{mark_untrusted(text)}"))
         if private and settings.include_shell_history and (text := await self._shell_history()):
-            layers.append(f"Recent commands in the host's shell history:\n{mark_untrusted(text)}")
+            layers.append(Aside(f"Recent commands in the host's shell history:\n{mark_untrusted(text)}"))
         return layers
 
     @property

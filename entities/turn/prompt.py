@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from entities.config.declaration import Declaration
 from entities.config.prompt import Prompt
+from entities.models.messages import Aside
 from entities.tools.context import Context
 from entities.turn.awareness import Awareness
 
@@ -55,7 +56,8 @@ async def compose(ctx: Context, from_tools: Sequence[str], turn_began: float) ->
             kept[key] = changing
             if len(kept) > CONVERSATIONS_KEPT:
                 del kept[next(iter(kept))]
-    found = layers(ctx.entity, [_listed("How you work", rules), *awareness.fixed()], from_tools, changing)
+    fixed = [Aside(layer) for layer in (_listed("How you work", rules), *awareness.fixed())]
+    found = layers(ctx.entity, fixed, from_tools, changing)
     return [layer for layer in found if layer]
 
 

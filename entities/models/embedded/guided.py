@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from entities.models.messages import (
+    Aside,
     AssistantMessage,
     Message,
     Model,
@@ -71,7 +72,7 @@ class Guided:
                 return replace(topic, message=AssistantMessage("", (call,)), stop="end")
             spent = topic.usage
         plain = Request(
-            request.system,
+            [layer for layer in request.system if not isinstance(layer, Aside)],
             list(_as_plain_chat(request.messages)),
             temperature=request.temperature or 0,
             max_tokens=min(request.max_tokens or MAX_REPLY_TOKENS, MAX_REPLY_TOKENS),

@@ -1,12 +1,17 @@
+import pickle
 import platform
 
 import pytest
 
 from cluster.scripted import Step
 from entities import logbook
+from entities.models.embedded.guided import Guided
+from entities.models.messages import AssistantMessage, Reply, Request, Usage, UserMessage
 from entities.origin import Origin
 from entities.store import inbox
+from entities.turn.prompt import compose, layers
 from surfaces.messages import accept
+from tests.support.direct_calls import context
 from tests.support.stage import calls, eventually
 
 EVERYTHING = {"include_shell_history": True, "include_self_awareness": True}
@@ -132,6 +137,21 @@ async def test_a_new_learning_shows_next_turn_unless_refreshing_is_off(stage, fo
     (folder / "LEARNINGS.md").write_text("coffee at five")
     assert ("coffee at five" in await prompt(stage)) == refresh
     assert "coffee at five" in await prompt(stage, conversation="new")
+
+
+async def test_the_fallback_model_reads_only_the_prompt_that_it_is_tested_with(site):
+    class Recorder:
+        async def complete(self, request, sink):
+            self.system = request.system
+            return Reply(AssistantMessage("hi"), Usage(), "fallback")
+
+    ctx, model = context(site), Recorder()
+    (ctx.folder / "logs").mkdir(parents=True)
+    (ctx.folder / logbook.FILE).write_text("the boiler failed")
+    request = Request(await compose(ctx, [], site.clock()), [UserMessage("hello")])
+    assert layers_in(" ".join(request.system)) == {"include_environment", "include_recent_logs"}
+    await Guided(model).complete(pickle.loads(pickle.dumps(request)), None)  # as it travels to the actor
+    assert model.system == layers(ctx.entity)
 
 
 async def test_the_log_rotates(stage, monkeypatch):
