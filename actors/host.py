@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -27,6 +28,8 @@ REPLENISH_AFTER_SECONDS = 0.25
 NODES_FRESH_SECONDS = 0.9
 VET_AGAIN_SECONDS = 30.0
 MAX_PLACES_ASKED = 1000
+_ASKING = "asking_for_nodes"
+"""A file in the home. Ray keeps a request until it is withdrawn, which a successor must know to do."""
 
 
 @ray.remote(num_cpus=0)
@@ -68,7 +71,7 @@ class RayHost:
         self._fit = set(launch.checked)
         self._vetting: dict[str, asyncio.Task[None]] = {}
         self._replenishing: dict[str, asyncio.TimerHandle] = {}
-        self._asked: Counter[Labels] = Counter()
+        self._asked: Counter[Labels] | None = None if launch.home.read(_ASKING) else Counter()
         self._asked_at = float("-inf")
 
     async def nodes(self) -> list[Node]:
@@ -78,7 +81,7 @@ class RayHost:
                 declared[held.node] += held.memory
             self._nodes, self._read_at = await asyncio.to_thread(read_nodes, declared), time.monotonic()
             self._welcome()
-        return [node for node in self._nodes if node.id in self._fit]
+        return [node for node in self._nodes if node.id in self._fit or node.draining]
 
     async def adopt(self) -> dict[str, str]:
         for name in await asyncio.to_thread(named_actors, self._launch.namespace):
@@ -110,16 +113,16 @@ class RayHost:
         if held := self._held.get(name):
             await asyncio.to_thread(ray.kill, held.handle)
 
-    async def ask_for(self, places: Sequence[Labels]) -> None:
+    async def ask_for(self, places: Sequence[Labels], memory: int) -> None:
         wanted = Counter(places[:MAX_PLACES_ASKED])
-        if wanted == self._asked or time.monotonic() - self._asked_at < NODES_FRESH_SECONDS:
+        too_soon = wanted and time.monotonic() - self._asked_at < NODES_FRESH_SECONDS
+        if wanted == self._asked or too_soon or not self._launch.release:  # the Ray of `up` can't grow
             return
         self._asked, self._asked_at = wanted, time.monotonic()
-        if self._launch.release:  # the Ray of `up` has no autoscaler
-            try:
-                await asyncio.to_thread(_request, list(wanted.elements()))
-            except (RayError, ValueError) as error:
-                log.warning("Ray's autoscaler was not asked for more places: %s", error)
+        try:
+            await asyncio.to_thread(_request, self._launch.home.root / _ASKING, [*wanted.elements()], memory)
+        except (RayError, OSError, ValueError) as error:
+            log.warning("Ray's autoscaler was not told how many places are needed: %s", error)
 
     def _find(self, name: str) -> _Held | None:
         try:
@@ -145,7 +148,7 @@ class RayHost:
         for pending in (self._vetting, self._replenishing):
             for id in pending.keys() - alive:
                 pending.pop(id).cancel()
-        for node in self._nodes:
+        for node in (node for node in self._nodes if not node.draining):
             if node.head and not self._launch.release:
                 self._fit.add(node.id)
             if node.id not in self._fit and node.id not in self._vetting and self._launch.release:
@@ -179,11 +182,15 @@ class RayHost:
             )
 
 
-def _request(places: list[Labels]) -> None:
+def _request(reminder: Path, places: list[Labels], memory: int) -> None:
     """A sliver of CPU keeps the autoscaler from counting on a head that runs no work."""
     from ray.autoscaler.sdk import request_resources
 
+    if places:
+        reminder.write_text("yes")
     request_resources(
-        bundles=[{"memory": BYTES_PER_PLACE, "CPU": 0.001} for _ in places],
+        bundles=[{"memory": memory, "CPU": 0.001} for _ in places],
         bundle_label_selectors=[dict(labels) for labels in places],
     )
+    if not places:
+        reminder.unlink(missing_ok=True)

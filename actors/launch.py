@@ -21,6 +21,8 @@ class Launch:
     spare_workers: bool = False
     release: str = ""
     """What `deploy` found on every node. A node with another gets no actors. Empty under `up`."""
+    migrations: frozenset[str] = frozenset()
+    """Those of that release."""
     checked: frozenset[str] = frozenset()
     """The ids of the nodes that `deploy` checked."""
 

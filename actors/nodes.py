@@ -8,7 +8,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from entities.placement import Node, as_labels
 
-_HEAD_RESOURCE = "node:__internal_head__"
+HEAD_RESOURCE = "node:__internal_head__"
 
 
 def read_nodes(declared: Mapping[str, int] | None = None) -> list[Node]:
@@ -26,7 +26,7 @@ def read_nodes(declared: Mapping[str, int] | None = None) -> list[Node]:
                 memory,
                 taken=max(memory - free - (declared or {}).get(id, 0), 0),
                 labels=as_labels(entry.get("Labels", {})),
-                head=_HEAD_RESOURCE in resources,
+                head=HEAD_RESOURCE in resources,
                 has_cpus=bool(resources.get("CPU")),
                 draining=id in draining,
             )
@@ -37,8 +37,3 @@ def read_nodes(declared: Mapping[str, int] | None = None) -> list[Node]:
 def pinned_to(node: Node) -> NodeAffinitySchedulingStrategy:
     """If the node is lost, the actor or task fails rather than wait."""
     return NodeAffinitySchedulingStrategy(node.id, soft=False)
-
-
-def near(node: Node) -> NodeAffinitySchedulingStrategy:
-    """If the node is lost, Ray takes any other."""
-    return NodeAffinitySchedulingStrategy(node.id, soft=True)

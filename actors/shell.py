@@ -10,6 +10,7 @@ from typing import Any
 
 import ray
 
+from actors import release
 from actors.fleet import RayFleet
 from actors.kinds import actor_class
 from actors.launch import Launch
@@ -42,7 +43,8 @@ class Shell:
 
     async def identity(self) -> dict[str, str]:
         """Every release answers this alike, so that `deploy` knows whose actors it has found."""
-        return {"home": str(self._launch.home.root), "release": self._launch.release}
+        closing = self._name == supervisor.NAME and self._inner.closing
+        return {"home": str(self._launch.home.root), "release": "" if closing else self._launch.release}
 
     async def tally(self, tally: Tally) -> None:
         self._telemetry.record(tally)
@@ -63,8 +65,16 @@ class Shell:
         _log_to_stderr(getattr(self._inner, "redactor", str))
         self._life = asyncio.ensure_future(self._live())
 
+    def _is_ahead_of_the_store(self) -> bool:
+        """Such an actor would crash on its messages until they were set aside."""
+        deployed = self._launch.migrations
+        return bool(deployed) and self._name != supervisor.NAME and deployed != release.migrations()
+
     async def _live(self) -> bool:
         try:
+            if self._is_ahead_of_the_store():
+                log.error("%s waits for `populace deploy`: this node has another release now", self._name)
+                return False
             async with self._telemetry.running():
                 await self._inner.serve()
             return True

@@ -58,11 +58,11 @@ async def start(launch: Launch, *, every_node: bool = False) -> list[Node]:
     """
     from actors import shell
     from actors.fleet import RayFleet
-    from actors.nodes import near, read_nodes
+    from actors.nodes import HEAD_RESOURCE, read_nodes
     from surfaces.bridge.app import Bridge
 
     nodes = await asyncio.to_thread(read_nodes)
-    options = {"max_restarts": -1, "scheduling_strategy": near(nodes[0])}
+    options = {"max_restarts": -1, "resources": {HEAD_RESOURCE: 0.001}}
     await asyncio.to_thread(shell.create, supervisor.NAME, launch, **options)
     fleet, serving = RayFleet(launch.namespace), Plan(nodes).bridges(every_node)
     for node in serving:

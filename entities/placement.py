@@ -90,6 +90,12 @@ class Plan:
         """What an Entity declares to Ray. It is less where `max_awake` asks for more places than fit."""
         return min(BYTES_PER_PLACE, node.memory // self.places(node))
 
+    def share_of_a_place(self) -> int:
+        """The memory to ask an autoscaler for, such that a node with `max_awake` places counts as full."""
+        if self.max_awake and self.hosts:
+            return min(node.memory for node in self.hosts) // self.max_awake
+        return BYTES_PER_PLACE
+
     def room(self, node: Node) -> int:
         unclaimed = (node.memory - node.taken) // max(self.memory_of_a_place(node), 1)
         return min(self.places(node), unclaimed) - self.awake[node.id]

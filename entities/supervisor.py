@@ -69,7 +69,7 @@ class Host(Protocol):
 
     async def kill(self, name: str) -> None: ...
 
-    async def ask_for(self, places: Sequence[Labels]) -> None:
+    async def ask_for(self, places: Sequence[Labels], memory: int) -> None:
         """While Entities wait, say which places the fleet needs in all, so that nodes may be added."""
 
 
@@ -126,7 +126,7 @@ class Supervisor:
         self._connections: int | None = None
         self._labels = WantedLabels()
         self._homeless: set[str] = set()
-        self._closing = False
+        self.closing = False
 
     async def serve(self) -> None:
         for name, node in (await self._host.adopt()).items():
@@ -138,7 +138,7 @@ class Supervisor:
                 self._stirred.clear()
                 crowded = False
                 try:
-                    crowded = not self._closing and await self._converge()
+                    crowded = not self.closing and await self._converge()
                 except StoreUnavailable as error:
                     log.warning("the store is unavailable: %s", error)
                 with suppress(TimeoutError):
@@ -186,7 +186,7 @@ class Supervisor:
 
     async def drain(self, timeout: float) -> None:
         """Like `close`, after Entities have had `timeout` to finish their steps, while bridges still serve."""
-        self._closing = True
+        self.closing = True
 
         async def finish(name: str) -> None:
             with suppress(Unreachable, TimeoutError):
@@ -200,8 +200,9 @@ class Supervisor:
 
     async def close(self, timeout: float) -> None:
         """Start nothing more, let Entities put their work back, and end every other actor."""
-        self._closing = True
+        self.closing = True
         await asyncio.gather(*(self._end(name, timeout) for name in list(self._lives)))
+        await self._host.ask_for([], 0)
 
     async def _end(self, name: str, timeout: float) -> None:
         if (life := self._lives.get(name)) is None:
@@ -224,7 +225,7 @@ class Supervisor:
         survey = await self._site.store.read(self._survey, known | self._wanted.keys())
         plan = Plan(nodes, self._runtime.max_awake, self._connections)
         await self._want_bridges(plan, survey)
-        if self._closing:
+        if self.closing:
             return False
         now = self._site.clock()
         if survey.budget_renewed:
@@ -273,7 +274,7 @@ class Supervisor:
             self._make_room(survey, [node], [], plan.awake[node.id] - plan.places(node), now)
         needed = [labels for labels, queue in waiting.items() for _ in queue]
         held = [survey.labels.get(name, NO_LABELS) for name in self._lives if takes_a_place(name)]
-        await self._host.ask_for(held + needed if needed else [])
+        await self._host.ask_for(held + needed if needed else [], plan.share_of_a_place())
         return any(map(plan.fitting, waiting))
 
     def _survey(self, tx: Tx, others: set[str]) -> Survey:

@@ -39,18 +39,17 @@ class Folder:
         bundle = load(paths, root).model_copy(update={"base_dir": str(home.deployed)})
         return cls(root, _list(root, home), bundle)
 
-    def differences(self, home: Home) -> list[str]:
-        return [name for name in self.files if not _same(self.root / name, home.deployed / name)]
-
-    def copy(self, home: Home) -> None:
-        """Replace each file that differs, whole. What commands have made in the copy stays."""
+    def copy(self, home: Home) -> int:
+        """Replace each file that differs, whole, and count them. What commands have made in the copy stays."""
         home.write(_LISTING, json.dumps(sorted({*_copied(home), *self.files})))
         try:
             home.deployed.mkdir(exist_ok=True)
-            for name in self.differences(home):
+            differing = [name for name in self.files if not _same(self.root / name, home.deployed / name)]
+            for name in differing:
                 _replace(self.root / name, home.deployed, name)
         except OSError as error:
             raise UserError(f"Can't copy the folder to {home.deployed}: {error}") from None
+        return len(differing)
 
     def prune(self, home: Home) -> None:
         """Remove what earlier deployments copied and this one lacks."""

@@ -47,11 +47,15 @@ async def rehearse(store: Database, home: Home, bundle: Bundle, *, prune: bool) 
     catalog: list[tuple[Shared, dict[str, EntityRow]]] = []
     labelled: dict[Labels, list[str]] = {}
 
+    def read(tx: Tx) -> None:
+        catalog.append((read_shared(tx), read_entities(tx)))
+
     def try_out(tx: Tx) -> None:
         create_schema(tx)
         migrations.extend(schema.pending(tx))
         schema.prepare(tx, home)
-        catalog.append((read_shared(tx), read_entities(tx)))
+        if migrations:
+            read(tx)
         raise _Undo
 
     def watch(id: str, resolved: Resolved) -> None:
@@ -60,6 +64,8 @@ async def rehearse(store: Database, home: Home, bundle: Bundle, *, prune: bool) 
 
     with suppress(_Undo):
         await store.write(try_out)
+    if not migrations:
+        await store.read(read)
     planned = await asyncio.to_thread(plan, bundle, *catalog[0], prune=prune, watch=watch)
     planned.changes.dry_run = True
     runtime = as_settings(json.loads(planned.shared.documents.get(DEFAULTS, "{}"))).runtime

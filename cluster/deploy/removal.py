@@ -11,6 +11,7 @@ import ray
 from ray.exceptions import RayError
 
 from actors.host import named_actors
+from actors.kinds import KINDS
 from entities import supervisor
 from entities.errors import UserError
 from entities.placement import BRIDGES
@@ -21,12 +22,13 @@ ANSWER_SECONDS = 30.0
 
 
 async def identity(namespace: str) -> dict[str, str] | None:
-    """The `home` and `release` of the namespace's supervisor. None if it has none, empty if that is mute."""
-    with suppress(TimeoutError):
+    """The `home` and `release` of the namespace's fleet. None if it has none, and empty if that is mute."""
+    with suppress(TimeoutError, AttributeError):  # another program may have a "supervisor" too
         async with asyncio.timeout(ANSWER_SECONDS):
-            while handle := await _find(supervisor.NAME, namespace):
-                with suppress(RayError):
-                    return dict(await handle.identity.remote())
+            while names := await _names(namespace):
+                if handle := await _find(names[0], namespace):
+                    with suppress(RayError):
+                        return dict(await handle.identity.remote())
                 await asyncio.sleep(0.25)
             return None
     return {}
@@ -34,17 +36,15 @@ async def identity(namespace: str) -> dict[str, str] | None:
 
 async def down(namespace: str, drain_seconds: float = DRAIN_SECONDS) -> int:
     """Let Entities finish their steps and put their work back, then end every actor. Return how many ran."""
-    found = await asyncio.to_thread(named_actors, namespace)
-    if supervisor.NAME not in found:
-        return 0  # whatever else is in that namespace is not a fleet
+    found = await _names(namespace)
     if handle := await _find(supervisor.NAME, namespace):
         with suppress(RayError, TimeoutError):
             async with asyncio.timeout(drain_seconds + ANSWER_SECONDS):
                 await handle.drain.remote(drain_seconds)
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            while names := await asyncio.to_thread(named_actors, namespace):
-                for name in sorted(names, key=lambda name: name != supervisor.NAME):
+            while names := await _names(namespace):
+                for name in names:
                     if handle := await _find(name, namespace):
                         await asyncio.to_thread(ray.kill, handle)
                 await asyncio.sleep(0.05)
@@ -57,11 +57,18 @@ async def down(namespace: str, drain_seconds: float = DRAIN_SECONDS) -> int:
 
 async def end_bridges(namespace: str) -> None:
     """The supervisor starts them again, with the settings that the store has by then."""
-    for name in await asyncio.to_thread(named_actors, namespace):
+    for name in await _names(namespace):
         if name.startswith(BRIDGES) and (handle := await _find(name, namespace)):
             await asyncio.to_thread(ray.kill, handle)
             with suppress(RayError):
                 await handle.serve.remote()
+
+
+async def _names(namespace: str) -> list[str]:
+    """The fleet's actors, the supervisor first. Others in its namespace are not its own."""
+    names = await asyncio.to_thread(named_actors, namespace)
+    ours = [name for name in names if name == supervisor.NAME or ("/" in name and name.startswith((*KINDS,)))]
+    return sorted(ours, key=lambda name: name != supervisor.NAME)
 
 
 async def _find(name: str, namespace: str) -> Any:

@@ -20,6 +20,7 @@ from cluster import fleet
 from cluster.deploy import checks, database, removal
 from cluster.deploy.folder import Folder
 from cluster.deploy.rehearsal import Rehearsal, rehearse
+from cluster.local_ray import sole_owner
 from entities.catalog.apply import apply
 from entities.errors import ConfigError, Conflict, UserError
 from entities.home import Home
@@ -69,7 +70,10 @@ async def deploy(
         home.create()
     except OSError as error:
         raise UserError(f"Can't make the home {home.root}: {error.strerror}. Set POPULACE_HOME.") from None
-    nodes = await asyncio.to_thread(read_nodes)
+    if (home.root / "up.lock").exists():
+        with sole_owner(home):
+            pass  # `populace up` is not running from this home
+    nodes = [node for node in await asyncio.to_thread(read_nodes) if node.head or not node.draining]
     here = next((node for node in nodes if node.id == ray.get_runtime_context().get_node_id()), nodes[0])
     own = await _own_settings(target, here)
     url = own.get("database_url") or home.database_url(os.environ)
@@ -154,12 +158,11 @@ class _Rollout:
         port = port or old.get("port", 0)
         if port != old.get("port"):
             port = await checks.free_port(Plan(self.nodes).bridges(every_node), host, port)
-        if copied := self.folder.differences(home):
-            self.report(f"Files copied to {home.deployed}: {len(copied):,}.")
-        self.folder.copy(home)
         for outdated in self.outdated:
             self.report(f"Draining the actors in the namespace {outdated}, to replace them.")
             await removal.down(outdated)
+        if copied := await asyncio.to_thread(self.folder.copy, home):
+            self.report(f"Files copied to {home.deployed}: {copied:,}.")
         for file, value in self.own.items():
             home.write(file, value)
         await self._migrate()
@@ -173,7 +176,14 @@ class _Rollout:
             await self.store.write(fleet.want_bridge, host, port)
             await removal.end_bridges(namespace)
         checked = frozenset(node.id for node in self.nodes)
-        launch = Launch(home, namespace, spare_workers=True, release=release.installed(), checked=checked)
+        launch = Launch(
+            home,
+            namespace,
+            spare_workers=True,
+            release=release.installed(),
+            migrations=release.migrations(),
+            checked=checked,
+        )
         serving = await fleet.start(launch, every_node=every_node)
         bridges = [fleet.url_of(node.ip if host in ("0.0.0.0", "::") else host, port) for node in serving]
         home.write("url", bridges[0])

@@ -90,7 +90,7 @@ class LocalHost:
             await asyncio.wait([life])
         return bool(life) and not life.cancelled() and not life.exception()
 
-    async def ask_for(self, places):
+    async def ask_for(self, places, memory):
         self._fleet.asked_for = list(places)
 
 

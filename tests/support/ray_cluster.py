@@ -19,7 +19,6 @@ import httpx
 import psutil
 
 from actors.release import PACKAGES
-from cluster.local_ray import PRELOADED
 from cluster.scripted import ScriptedServer
 from tests.support.postgres import PostgresServer
 from tests.support.programs import missing, need
@@ -28,16 +27,15 @@ from tests.support.stage import Audience, eventually
 BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parents[2]
 RAY_SETTINGS = {
-    "RAY_AUTH_MODE": "token",
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "1",
-    "RAY_health_check_initial_delay_ms": "5000",
     "RAY_health_check_period_ms": "1000",
     "RAY_health_check_timeout_ms": "2000",
     "RAY_health_check_failure_threshold": "3",
+    "RAY_worker_niceness": "0",
     "RAY_num_workers_soft_limit": "4",
-    "RAY_preload_python_modules": ",".join(PRELOADED).replace("store.sqlite", "store.postgres"),
+    "RAY_preload_python_modules": "cluster.preload",
 }
+"""As in the manifests."""
 _BRIDGE = "populace"
 
 
@@ -193,6 +191,7 @@ class RayCluster(Audience):
             "LANG": "C.UTF-8",
             "PYTHONPATH": str(self.code),
             "POPULACE_HOME": str(self.home),
+            "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             **(env or {}),
         }

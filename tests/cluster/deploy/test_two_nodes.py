@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 import psutil
@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 from cluster.scripted import Step
+from tests.support.goals import PROVE, Coding, run, until_exists
 from tests.support.ray_cluster import RayCluster
 from tests.support.stage import eventually
 
@@ -25,15 +26,41 @@ async def where(cluster, id):
     return (await cluster.api("GET", f"/api/entities/{id}"))["node_ip"]
 
 
+async def is_on(cluster, id, node):
+    async with asyncio.timeout(300):
+        while (await cluster.send("where are you?", id))["status"] != "done" or await where(
+            cluster, id
+        ) != node.ip:
+            await asyncio.sleep(0.2)
+
+
+def node_of(cluster, actor):
+    with psycopg.connect(cluster.database_url) as database:
+        return database.execute("SELECT node_ip FROM actors WHERE name = %s", [actor]).fetchone()[0]
+
+
 async def pids(cluster):
     return {name: actor["pid"] for name, actor in (await cluster.actors()).items()}
 
 
 async def test_a_fleet_is_deployed_updated_upgraded_and_removed_and_survives_a_node(tmp_path):
+    async with two_nodes(tmp_path) as (cluster, files):
+        await answers_from_two_nodes(cluster, files)
+        await changes_only_what_differs(cluster, files)
+        await names_the_node_that_lacks_a_secret(cluster, files)
+        await upgrades(cluster, files)
+        await loses_a_node(cluster, files)
+        await leaves_a_draining_node(cluster, files)
+        await goes_down(cluster, files)
+
+
+@asynccontextmanager
+async def two_nodes(tmp_path):
     cluster, files = RayCluster(tmp_path), tmp_path / "files"
     head, worker = cluster.nodes
     worker.labels = {"zone": "b"}
-    head.env = worker.env = {"MODEL_KEY": "sk-only-on-the-nodes"}
+    head.env = {"MODEL_KEY": "sk-on-both-nodes", "HEAD_KEY": "sk-on-the-head"}
+    worker.env = {"MODEL_KEY": "sk-on-both-nodes"}
     async with cluster:
         inference = cluster.inference | {"api_key_env": "MODEL_KEY"}
         write(
@@ -42,8 +69,7 @@ async def test_a_fleet_is_deployed_updated_upgraded_and_removed_and_survives_a_n
         write(files, "ada", {"name": "Ada"})
         write(files, "bob", {"name": "Bob"})
         write(files, "zed", {"name": "Zed", "runtime": {"node_labels": {"zone": "b"}}})
-        for step in (answers_from_two_nodes, changes_only_what_differs, upgrades, loses_a_node, goes_down):
-            await step(cluster, files)
+        yield cluster, files
 
 
 async def answers_from_two_nodes(cluster, files):
@@ -78,6 +104,16 @@ async def changes_only_what_differs(cluster, files):
     assert "Robert" in cluster.model.requests[-1]["messages"][0]["content"]
 
 
+async def names_the_node_that_lacks_a_secret(cluster, files):
+    head, worker = cluster.nodes
+    write(other := files.with_name("other"), "eve", {"name": "Eve", "inference": {"api_key_env": "HEAD_KEY"}})
+    refused = await head.run("populace", "deploy", ".", folder=other)
+    assert refused.returncode == 2, refused.stdout
+    assert f"node {worker.ip}: HEAD_KEY is not set" in refused.stdout
+    assert f"node {head.ip}" not in refused.stdout
+    assert (await cluster.api("GET", "/api/entities"))["total"] == 3
+
+
 async def upgrades(cluster, files):
     before, hold = await pids(cluster), asyncio.Event()
     cluster.will(Step(text="begun before the upgrade", hold=hold))
@@ -105,14 +141,26 @@ async def upgrades(cluster, files):
 
 async def loses_a_node(cluster, files):
     head, worker = cluster.nodes
-    (victim,) = [id for id in ("ada", "bob") if await where(cluster, id) == worker.ip]
+    coding = Coding(cluster, cluster.home / "entities" / "ada" / "workspace")
+    coding.phases[1] = [run(f"touch began; {until_exists('go')}"), *PROVE]
+
+    # Labels bring both of Ada's actors to the worker. Without them, they stay but are free to move.
+    await coding.declare(runtime={"node_labels": {"zone": "b"}})
+    goal = await coding.start()
+    await eventually((coding.workspace / "began").exists, 300)
+    await is_on(cluster, "ada", worker)
+    await coding.declare()
     cluster.will(Step(text="never finished", hold=asyncio.Event()))
-    cut_short = await cluster.send("think hard", victim, wait=0)
+    cut_short = await cluster.send("think hard", wait=0)
     await eventually(lambda: not cluster.steps)
+    assert node_of(cluster, "coder/ada") == node_of(cluster, "entity/ada") == worker.ip
+
     await worker.kill()
     stranded = await cluster.send("are you there?", "zed", wait=0)
-    assert (await cluster.outcome(cut_short, victim))["reply"] == "heard: think hard"
-    assert await where(cluster, victim) == head.ip
+    assert (await cluster.outcome(cut_short))["reply"] == "heard: think hard"
+    assert await where(cluster, "ada") == head.ip
+    (coding.workspace / "go").touch()
+    assert (await coding.stopped(goal))["status"] == "complete"
     assert (await cluster.outcome(stranded, "zed", wait=0))["status"] == "queued"
 
     await worker.start()
@@ -123,6 +171,14 @@ async def loses_a_node(cluster, files):
             return (await cluster.http.get(f"http://{worker.ip}:7700/health")).is_success
 
     await eventually(healthy, 120)
+
+
+async def leaves_a_draining_node(cluster, files):
+    head, worker = cluster.nodes
+    await cluster.api("PUT", "/api/entities/zed", {"name": "Zed"})
+    assert await where(cluster, "zed") == worker.ip
+    await worker.drain()
+    await is_on(cluster, "zed", head)
 
 
 async def goes_down(cluster, files):
