@@ -56,10 +56,11 @@ class Loop:
             return
         if executor.ledger.get(run.execution.task).finished:
             inbox.cancel(self.runs.tx, self.runs.actor, run.origin.owner, id)
-            return self._execute()
-        executor.report("budget")
-        run.over_budget = True
-        self.runs.save(run)
+            self._execute()
+        else:
+            executor.report("budget")
+            run.over_budget = True
+            self.runs.save(run)
 
     def turn_ended(self, end: TurnEnded) -> None:
         run = self.run

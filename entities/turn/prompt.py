@@ -18,11 +18,6 @@ RULES = (
         "manage_tasks",
         "Plan work of several steps with manage_tasks. Complete a task only after a tool has done or checked it.",
     ),
-    (
-        "manage_tools",
-        "If none of your tools can do what a task needs, load one with manage_tools, or write one if that is "
-        "allowed, and go on. Don't give up, and never fake the result.",
-    ),
     ("record_learning", "When you find out something that will matter again, keep it with record_learning."),
     ("run_command", "Check what you changed, by running it, before you say that it works."),
 )
