@@ -37,6 +37,12 @@ RAY_SETTINGS = {
 }
 """As in the manifests."""
 _BRIDGE = "populace"
+_AGENT_PORTS = (
+    "--dashboard-agent-grpc-port=8266",
+    "--runtime-env-agent-port=8267",
+    "--metrics-export-port=8080",
+)
+"""A raylet that has to learn these from its agents gives up when they are slow to start."""
 
 
 def _ip(*arguments):
@@ -65,6 +71,7 @@ class Node:
         labels = ",".join(f"{key}={value}" for key, value in self.labels.items())
         started = await self.run(
             *("ray", "start", *role, "--node-ip-address", self.ip, "--num-cpus", "1", "--num-gpus", "0"),
+            *_AGENT_PORTS,
             *("--object-store-memory", str(100 * 2**20), *(["--labels", labels] if labels else []), *options),
         )
         assert started.returncode == 0, started.stdout
@@ -192,6 +199,8 @@ class RayCluster(Audience):
             "PYTHONPATH": str(self.code),
             "POPULACE_HOME": str(self.home),
             "RAY_AUTH_MODE": "token",
+            "RAY_DASHBOARD_STARTUP_TIMEOUT_S": "300",
+            "RAY_DASHBOARD_SUBPROCESS_MODULE_WAIT_READY_TIMEOUT": "300",
             "RAY_AUTH_TOKEN": secrets.token_hex(),
             **(env or {}),
         }
