@@ -16,7 +16,7 @@ from entities.models.connections import parse_url, proxy_for, route
 from entities.models.messages import ModelError
 
 HOSTED = {
-    "anthropic": ("https://api.anthropic.com/v1", "claude-sonnet-5-6", "ANTHROPIC_API_KEY"),
+    "anthropic": ("https://api.anthropic.com/v1", "claude-sonnet-5-5", "ANTHROPIC_API_KEY"),
     "openai": ("https://api.openai.com/v1", "gpt-5.4", "OPENAI_API_KEY"),
 }
 """Each provider's URL, default model and usual key, in the order that `auto` tries them."""
