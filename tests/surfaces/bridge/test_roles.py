@@ -19,6 +19,17 @@ GUESTS = {
     "GET /api/entities/{id}/messages/{mid}",
     "GET /api/entities/{id}/messages/{mid}/stream",
     "POST /api/entities/{id}/messages/{mid}/cancel",
+    "POST /api/entities/{id}/reset",
+    "POST /api/entities/{id}/compact",
+    "GET /api/entities/{id}/events/{seq}/files/{file}",
+    "GET /api/entities/{id}/memories",
+    "DELETE /api/entities/{id}/memories/{memory}",
+    "GET /api/entities/{id}/routines",
+    "PATCH /api/entities/{id}/routines/{routine}",
+    "DELETE /api/entities/{id}/routines/{routine}",
+    "GET /api/entities/{id}/reminders",
+    "PATCH /api/entities/{id}/reminders/{reminder}",
+    "DELETE /api/entities/{id}/reminders/{reminder}",
     "POST /v1/chat/completions",
     "GET /v1/models",
 }
@@ -37,12 +48,12 @@ PLAYERS = {
     "POST /api/mcp-servers/{id}/oauth",
     "DELETE /api/mcp-servers/{id}/oauth",
 }
-BY_ONE_TIME_STATE = {"GET /api/mcp-oauth/{issuer}/callback"}
+BY_ONE_TIME_STATE = {"GET /api/mcp-oauth/{issuer_hash}/callback"}
 BODIES = {"messages": {"text": "hi"}, "tools": {"grants": []}}
 
 
 async def status(stage, route, headers, id="ada"):
-    path = re.sub(r"\{[^}]*\}", "x", route.path.replace("{id}", id))
+    path = re.sub(r"\{[^}]*\}", "1", route.path.replace("{id}", id))
     request = stage.http.build_request(route.method, path, json=BODIES.get(path.rpartition("/")[2], {}))
     del request.headers["Authorization"]
     request.headers.update(headers)
