@@ -43,16 +43,18 @@ class Bot(ABC):
         self._stirred.set()
 
     async def serve(self) -> None:
+        """Return when the token or the terms change. The supervisor then starts a successor, if one is wanted."""
         await self._journal.open()
+        if (wanted := await self._wanted()) is None:
+            return
         try:
-            while wanted := await self._wanted():
-                await self._vitals.begin()
-                async with asyncio.TaskGroup() as tasks:
-                    work = [tasks.create_task(self._stay_connected(wanted)), tasks.create_task(self._tidy())]
-                    while await self._wanted() == wanted:
-                        await asyncio.sleep(RECHECK_SECONDS)
-                    for task in work:
-                        task.cancel()
+            await self._vitals.begin()
+            async with asyncio.TaskGroup() as tasks:
+                work = [tasks.create_task(self._stay_connected(wanted)), tasks.create_task(self._tidy())]
+                while await self._wanted() == wanted:
+                    await asyncio.sleep(RECHECK_SECONDS)
+                for task in work:
+                    task.cancel()
         except* Stale:
             log.warning("%s is stale in epoch %d, and leaves", self._name, self._journal.epoch)
 
@@ -71,19 +73,16 @@ class Bot(ABC):
         if isinstance(wanted, str):
             return await self._vitals.ail(wanted)
         failures = 0
-        while True:
-            try:
-                link = self._link(*wanted)
-            except ImportError:
-                extra = platform_of(self._name)
-                return await self._vitals.ail(
-                    f"It needs an extra: pip install 'populace[{extra}]'. Then restart."
-                )
+        while await self._wanted() == wanted:
             began = self._site.clock()
             try:
-                await self._run(link)
-            except* (Trouble, Rejected) as troubles:
-                await self._vitals.ail(_first(troubles))
+                await self._run(self._link(*wanted))
+            except* ImportError:
+                await self._vitals.ail(
+                    f"It needs an extra: pip install 'populace[{platform_of(self._name)}]'"
+                )
+            except* Exception as errors:
+                await self._vitals.ail(_first(errors))
             failures = 0 if self._site.clock() - began > REOPEN_WAITS_SECONDS[-1] else failures + 1
             await asyncio.sleep(REOPEN_WAITS_SECONDS[min(failures, len(REOPEN_WAITS_SECONDS) - 1)])
 
@@ -106,4 +105,6 @@ class Bot(ABC):
 
 
 def _first(error: BaseException) -> str:
-    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else str(error)
+    if isinstance(error, BaseExceptionGroup):
+        return _first(error.exceptions[0])
+    return str(error) if isinstance(error, Trouble | Rejected) else f"{type(error).__name__}: {error}"

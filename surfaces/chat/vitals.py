@@ -26,7 +26,6 @@ class Vitals:
         return one_line(self._redactor(str(error) or type(error).__name__), 500)
 
     async def begin(self) -> None:
-        self._problem, self._heard_at = None, 0
         await self._report(heard_at=None, problem=None)
 
     async def beat(self, username: str) -> None:

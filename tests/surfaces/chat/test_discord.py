@@ -1,0 +1,73 @@
+import pytest
+
+from entities import attachments
+from entities.tools.tool import Arguments, Result, tool
+from tests.support.chat_platform import OPERATOR, STRANGER
+from tests.support.discord_server import DiscordServer
+from tests.support.stage import calls, eventually
+
+pytestmark = pytest.mark.parametrize("platform", [DiscordServer], ids=["discord"], indirect=True)
+
+
+async def test_a_long_code_block_is_reopened_and_nobody_is_pinged(stage, bots, platform):
+    await bots.start()
+    lines = [f"print({number:042})" for number in range(100)]
+    stage.will("@everyone <@7> <@&1> look:\n```python\n" + "\n".join(lines) + "\n```\n@here")
+    await platform.say("code", OPERATOR, platform.group)
+    await platform.wrote("@here", platform.group)
+    parts = platform.texts(platform.group)
+    assert len(parts) == 3 and all(part.count("```") == 2 and "```python\n" in part for part in parts)
+    assert [line for part in parts for line in part.splitlines() if line.startswith("print")] == lines
+    assert not platform.pings and not platform.refused
+
+
+async def test_parts_past_the_rate_limit_wait_and_stay_in_order(stage, bots, platform):
+    await bots.start()
+    platform.speed = 4
+    paragraphs = [letter * 1500 for letter in "abcdefg"]
+    stage.will("\n\n".join(paragraphs))
+    await platform.say("talk")
+    await platform.wrote("ggg")
+    assert [text.strip() for text in platform.texts()] == paragraphs
+
+
+async def test_a_crash_between_a_send_and_its_record_repeats_nothing(bots, platform):
+    await bots.start()
+    platform.withholds_answers = True
+    await platform.say("hello")
+    await platform.wrote("heard")
+    platform.withholds_answers = False
+    await bots.kill()
+    await bots.drained()
+    assert platform.texts() == ["heard: Olive: hello"]
+
+
+async def test_it_resumes_when_the_gateway_drops(bots, platform):
+    await bots.start()
+    first = platform.socket
+    await first.send_json({"op": 7, "d": None})
+    await eventually(lambda: platform.socket not in (None, first))
+    await platform.say("still there?")
+    await platform.wrote("heard")
+    await bots.until(lambda bot: bot["healthy"])
+    assert platform.sessions == 1
+
+
+async def test_a_missing_intent_is_named(bots, platform):
+    await bots.declare(entry={"require_mention": False})
+    await bots.until(lambda bot: "Message Content Intent" in bot["problem"])
+    await bots.start()
+    assert "99" in await platform.command("pause", STRANGER)
+
+
+async def test_a_file_past_discords_limit_is_named(stage, bots, platform, give_tools):
+    @tool(Arguments)
+    async def export(ctx, _):
+        """Export."""
+        return Result("Sent.", files=(attachments.keep(ctx.folder, "big.bin", bytes(11 * 2**20)),))
+
+    await bots.start(grants=give_tools(export))
+    stage.will(calls("export"), "Done.")
+    await platform.say("export")
+    await platform.wrote("Done.")
+    assert "big.bin could not be sent" in platform.texts()[0] and "too large" in platform.texts()[0]

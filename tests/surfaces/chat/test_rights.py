@@ -1,0 +1,120 @@
+"""A guest can't act on the host without an operator, whether now, in a routine or in a goal."""
+
+import pytest
+
+from tests.support.chat_platform import GUEST, OPERATOR, STRANGER
+from tests.support.goals import Coding, run
+from tests.support.stage import calls, eventually
+
+
+@pytest.fixture
+def host(tmp_path):
+    tools = {"execution": {"allow_local": True, "workspace_dir": str(tmp_path / "workspace")}}
+    return {"grants": ["sandbox", "automations", "code_task"], "tools": tools}
+
+
+@pytest.fixture
+def ran(tmp_path):
+    return tmp_path / "workspace" / "ran"
+
+
+@pytest.mark.on_both_stores
+async def test_only_an_operator_can_approve_also_after_a_restart(stage, bots, platform, host, ran):
+    await bots.start(**host)
+    await platform.command("whoami")
+    stage.will(run("echo once >> ran"), "It ran.")
+    await platform.say("run it", GUEST)
+    question = await platform.wrote("echo once >> ran", GUEST)
+    copy = await platform.wrote("echo once >> ran", OPERATOR)
+    approve, deny = copy.buttons.values()
+    assert "Gus" in copy.text and question.buttons == copy.buttons
+    for user in (GUEST, STRANGER):
+        assert await platform.press(question, approve, user) == "Only an operator can decide this."
+    await bots.drained()
+    await stage.fleet.kill("entity/ada")
+    await bots.kill()
+    assert not ran.exists()
+
+    assert "Approved." in await platform.press(copy, approve)
+    await platform.wrote("It ran.", GUEST)
+    await eventually(lambda: not copy.buttons)
+    assert "Approved." in await platform.press(question, approve)
+    assert "already approved" in await platform.press(question, deny)
+    assert "gone" in await platform.press(question, "approve:nothing\0")
+    assert ran.read_text() == "once\n"
+    assert [event["by"] for event in await stage.events("approval_decided")] == [f"{platform.kind}:7"]
+
+
+async def test_the_operator_of_another_entity_on_the_bot_cannot_approve(stage, bots, platform, host):
+    await bots.start(**host)
+    await bots.declare("bea", {"chats": [str(platform.group)], "operator_user_ids": [GUEST]})
+    stage.will(run("true"))
+    await platform.say("run it", GUEST)
+    question = await platform.wrote("must approve", GUEST)
+    assert "Only an operator" in await platform.press(question, question.buttons["Approve"], GUEST)
+
+
+async def test_a_question_shows_all_that_would_run(stage, bots, platform, host):
+    await bots.start(**host, approval={"enabled": True})
+    stage.will(run("echo ```\n[safe](http://a.example) \u202e" + "x" * 5000 + " end"), "Not run.")
+    await platform.say("run it")
+    last = await eventually(lambda: next((one for one in platform.sent if one.buttons), None))
+    shown = "".join(platform.texts())
+    assert (
+        r"\u0060\n[safe](http://a.example) \u202e" in shown
+        and shown.count("x") >= 5000
+        and "end" in last.text
+    )
+    await platform.press(last, last.buttons["Deny"])
+    await platform.wrote("Not run.")
+    assert "denied" in (await stage.events("tool_result"))[0]["text"]
+
+
+async def test_a_guests_routine_asks_and_reports_in_its_thread(stage, bots, platform, host, ran):
+    await bots.start(**host)
+    place = (platform.group, platform.topic)
+    routine = calls("create_automation", name="Sweep", description="Sweep up.", schedule="every day at 9am")
+    stage.will(routine, "Set.")
+    await platform.say("sweep daily", GUEST, *place)
+    await platform.wrote("Set.", *place)
+    assert "Sweep" in await platform.command("routines", GUEST, *place)
+    stage.will(run("touch ran"), "Swept.")
+    due = await stage.site.store.read(lambda tx: tx.value("SELECT due_at FROM inbox WHERE kind = 'timer'"))
+    stage.skip(due - stage.site.clock() + 1)
+    question = await platform.wrote("touch ran", *place)
+    assert not ran.exists()
+    await platform.press(question, question.buttons["Approve"])
+    await platform.wrote("Swept.", *place)
+    await bots.drained()
+    assert ran.exists() and platform.texts(*place).count("Swept.") == 1
+
+
+async def test_a_guests_goal_waits_for_an_operator(stage, bots, platform, host, ran):
+    Coding(stage, ran.parent).phases[1] = [run("touch ran")]
+    await bots.start(**host, approval={"enabled": True, "requires_approval": ["run_command:touch*"]})
+    place = (platform.group, platform.topic)
+    stage.will(calls("code_task_session", objective="Touch it."))
+    await platform.say("start a goal", GUEST, *place)
+    question = await platform.wrote("Touch it.", *place)
+    assert await platform.command("goals", OPERATOR, *place) == "There are no goals."
+    await platform.press(question, question.buttons["Approve"])
+    question = await platform.wrote("touch ran", *place)
+    assert not ran.exists()
+    await platform.press(question, question.buttons["Approve"])
+    await eventually(ran.exists)
+
+
+async def test_a_client_of_the_bridge_passes_for_an_operator_with_a_guests_rights(
+    stage, bots, platform, host
+):
+    await bots.start(**host)
+    person = f"{platform.kind}:{OPERATOR}"
+    stage.will(run("true"))
+    await stage.send("run it", person=person, conversation=person, wait=0)
+    assert "not an Operator" in (await stage.question())["reason"]
+    headers = await stage.headers_of("player")
+    refused = await stage.http.post(
+        "/api/entities/ada/messages", json={"text": "hi", "person": person}, headers=headers
+    )
+    assert refused.status_code == 403
+    assert (await stage.http.get("/api/bots", headers=headers)).status_code == 403
