@@ -87,6 +87,7 @@ class RayHost:
         for name in await asyncio.to_thread(named_actors, self._launch.namespace):
             if name != supervisor.NAME and (held := await asyncio.to_thread(self._find, name)):
                 self._held[name] = held
+                self._fit.add(held.node)
                 self._fleet.remember(name, held.handle)
         return {name: held.node for name, held in self._held.items()}
 

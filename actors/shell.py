@@ -6,7 +6,7 @@ import os
 from collections.abc import Awaitable, Callable
 from functools import cache
 from inspect import getmembers, iscoroutinefunction
-from typing import Any
+from typing import Any, cast
 
 import ray
 
@@ -119,7 +119,7 @@ def create(name: str, launch: Launch, **options: Any) -> Any:
         "lifetime": "detached",
         "max_concurrency": MAX_CONCURRENT_CALLS,
     }
-    remote = _remote_class(actor_class(name))
+    remote = _remote_class(cast(Any, actor_class(name)))
     return remote.options(name=name, get_if_exists=True, num_cpus=0, **settings | options).remote(
         name, launch
     )

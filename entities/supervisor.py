@@ -231,9 +231,8 @@ class Supervisor:
         if survey.budget_renewed:
             await self._site.store.write(refusals.wake_lapsed, now)
             self._stirred.set()
-        for name, row in survey.awake.items():
-            if name not in known and name not in survey.ready:
-                await self._site.store.write(actors.mark_asleep, name, row["epoch"], now)
+        for name in survey.awake.keys() - known - survey.ready.keys():
+            await self._site.store.write(actors.mark_asleep, name, survey.awake[name]["epoch"], now)
         for name, life in self._lives.items():
             row = survey.awake.get(name)
             life.woke |= row is not None and row["since"] >= life.began
@@ -245,6 +244,18 @@ class Supervisor:
                 self._spawn(self._host.kill(name))
             self._move_if_misplaced(name, life, plan, survey.labels.get(name, NO_LABELS), now)
 
+        waiting = self._admit(survey, plan, known, now)
+        for labels, queue in waiting.items():
+            self._make_room(survey, plan.fitting(labels), queue, 0, now)
+        for node in nodes:
+            self._make_room(survey, [node], [], plan.awake[node.id] - plan.places(node), now)
+        needed = [labels for labels, queue in waiting.items() for _ in queue]
+        held = [survey.labels.get(name, NO_LABELS) for name in self._lives if takes_a_place(name)]
+        await self._host.ask_for(held + needed if needed else [], plan.share_of_a_place())
+        return any(map(plan.fitting, waiting))
+
+    def _admit(self, survey: Survey, plan: Plan, known: set[str], now: float) -> dict[Labels, list[float]]:
+        """Start whoever has work, in order. Return since when the rest wait, by the labels that they need."""
         self._left_at = {name: at for name, at in self._left_at.items() if name in survey.ready}
         since = dict.fromkeys(survey.surfaces, 0.0) | self._wanted
         # An Entity that has just had a place queues from when it left, however old its work is.
@@ -267,15 +278,7 @@ class Supervisor:
         for name in homeless - self._homeless:
             log.warning("%s waits for a node with the labels %s", name, shown(survey.labels[name]))
         self._homeless = homeless
-
-        for labels, queue in waiting.items():
-            self._make_room(survey, plan.fitting(labels), queue, 0, now)
-        for node in nodes:
-            self._make_room(survey, [node], [], plan.awake[node.id] - plan.places(node), now)
-        needed = [labels for labels, queue in waiting.items() for _ in queue]
-        held = [survey.labels.get(name, NO_LABELS) for name in self._lives if takes_a_place(name)]
-        await self._host.ask_for(held + needed if needed else [], plan.share_of_a_place())
-        return any(map(plan.fitting, waiting))
+        return waiting
 
     def _survey(self, tx: Tx, others: set[str]) -> Survey:
         if (revision := tx.value("SELECT revision FROM fleet")) != self._revision:

@@ -86,10 +86,12 @@ async def _ask(node: Node, function: str, *arguments: str) -> Any:
 
         return getattr(import_module(module), function)(*arguments)
 
-    task = ray.remote(num_cpus=0, max_calls=1, max_retries=0, scheduling_strategy=pinned_to(node))(call)
+    task = ray.remote(num_cpus=0, max_calls=1, max_retries=0)(call)
     try:
         async with asyncio.timeout(ANSWER_SECONDS):
-            return await task.remote(__name__, function, *arguments)
+            return await task.options(scheduling_strategy=pinned_to(node)).remote(
+                __name__, function, *arguments
+            )
     except RayTaskError as error:
         raise UserError(f"{node}: it can't run populace {release.installed()}: {error.cause!r}") from None
     except (RayError, TimeoutError) as error:

@@ -37,12 +37,8 @@ RAY_SETTINGS = {
 }
 """As in the manifests."""
 _BRIDGE = "populace"
-_AGENT_PORTS = (
-    "--dashboard-agent-grpc-port=8266",
-    "--runtime-env-agent-port=8267",
-    "--metrics-export-port=8080",
-)
-"""A raylet that has to learn these from its agents gives up when they are slow to start."""
+START_ATTEMPTS = 4
+"""A raylet gives its agent 15 s to start, whatever the settings, and a busy machine can miss that."""
 
 
 def _ip(*arguments):
@@ -69,11 +65,19 @@ class Node:
         if self.number == 0:
             role = ["--head", "--port", "6379", "--dashboard-host", self.ip]
         labels = ",".join(f"{key}={value}" for key, value in self.labels.items())
-        started = await self.run(
-            *("ray", "start", *role, "--node-ip-address", self.ip, "--num-cpus", "1", "--num-gpus", "0"),
-            *_AGENT_PORTS,
-            *("--object-store-memory", str(100 * 2**20), *(["--labels", labels] if labels else []), *options),
-        )
+        for _ in range(START_ATTEMPTS):
+            started = await self.run(
+                *("ray", "start", *role, "--node-ip-address", self.ip, "--num-cpus", "1", "--num-gpus", "0"),
+                *(
+                    "--object-store-memory",
+                    str(100 * 2**20),
+                    *(["--labels", labels] if labels else []),
+                    *options,
+                ),
+            )
+            if "timed out during startup" not in started.stdout:
+                break
+            await eventually(lambda: not self._signal(signal.SIGKILL))
         assert started.returncode == 0, started.stdout
 
     async def run(self, *command, folder="/", env=None):
