@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import compress, count
+from itertools import chain, compress, count
 
 from entities.catalog.batches import batches
 from entities.store.database import Tx
@@ -85,7 +85,7 @@ class Index:
         lock(self.tx, self.entity)
         for place, block in blocks.items():
             changes = {self._key(term): bits for term, bits in block.items()}
-            for _, keys in batches(list(changes)):
+            for _, keys in batches(sorted(changes)):
                 old, kept, emptied = self._rows(keys, place), [], []
                 for key in keys:
                     before = old.get((key, place), 0)
@@ -93,11 +93,12 @@ class Index:
                         kept.append((self.entity, key, place, _pack(bits)))
                     else:
                         emptied.append((self.entity, key, place))
-                self.tx.many(
-                    "INSERT INTO search_terms (entity, term, block, bits) VALUES (?, ?, ?, ?) "
-                    "ON CONFLICT (entity, term, block) DO UPDATE SET bits = excluded.bits",
-                    kept,
-                )
+                for marks, some in batches(kept, "(?, ?, ?, ?)"):
+                    self.tx.run(
+                        f"INSERT INTO search_terms (entity, term, block, bits) VALUES {marks} "
+                        "ON CONFLICT (entity, term, block) DO UPDATE SET bits = excluded.bits",
+                        *chain.from_iterable(some),
+                    )
                 self.tx.many("DELETE FROM search_terms WHERE entity = ? AND term = ? AND block = ?", emptied)
 
 
