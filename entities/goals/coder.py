@@ -159,6 +159,7 @@ class Coder(Worker):
         match event:
             case Replied() | Compacted():
                 goal.usage += event.usage
+                goal.reason = goal.reason if goal.status in STOPPING else None
                 goal.amendments_heard = max(goal.amendments_heard, phase.amendments_shown if phase else 0)
             case ToolFinished() if phase and phase.door:
                 phase.door.take_receipt(page, goal, event)

@@ -15,6 +15,7 @@ from entities.goals.toolkit import coding_toolbox
 from entities.journal import Journal, Page
 from entities.models.messages import Model, ModelError, Postponed, Reply, Request, TextSink, ToolCall
 from entities.store import approvals, inbox
+from entities.store.actors import entity_actor
 from entities.store.inbox import Item
 from entities.tools.context import Context
 from entities.tools.tool import ToolError
@@ -23,6 +24,7 @@ from entities.turn.ending import end_turn
 from entities.turn.history import History
 from entities.turn.loop import STUCK_AFTER_CALLS, Turn
 
+WAIT_WORTH_TELLING_SECONDS = 60.0
 CHARGE_EVERY_SECONDS = 10.0
 MAX_CHARGE_SECONDS = 3 * CHARGE_EVERY_SECONDS
 """A longer gap means that the process or its machine stood still, which is downtime."""
@@ -106,7 +108,20 @@ class Phase:
             request = replace(request, system=[*request.system, self._ctx.redactor(news)])
         if goal.mode == "work" and goal.checkpoint is None and request.tools:
             self.amendments_shown = len(goal.amendments)
-        return await self._model.complete(request, sink)
+        try:
+            return await self._model.complete(request, sink)
+        except Postponed as postponed:
+            if postponed.until - self._ctx.site.clock() > WAIT_WORTH_TELLING_SECONDS:
+                await self._journal.write(self._tell_of_wait)
+            raise
+
+    def _tell_of_wait(self, page: Page) -> None:
+        goal = rows.load(page.tx, page.entity, self._task_id)
+        if goal.reason is None:
+            goal.reason = "The daily budget is spent. It goes on by itself once that renews or is raised."
+            agenda.tell(page.tx, goal, "budget", f"Goal {goal.task_id} waits. {goal.reason}", page.now)
+            agenda.commit(page.tx, goal, page.now)
+            page.to_nudge.add(entity_actor(page.entity))
 
     async def _take(
         self,

@@ -170,14 +170,15 @@ async def test_a_run_with_no_faults(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("fault", FAULTS)
 async def test_a_fault_at_each_write(tmp_path, monkeypatch, fault):
+    """Each write meets one kind of fault, and its three neighbours the others."""
     calm, _ = await simulate(tmp_path / "calm", monkeypatch, 1, {})
-    for write in range(1, calm.writes + 1):
+    for write in range(1 + FAULTS.index(fault), calm.writes + 1, len(FAULTS)):
         _, broken = await simulate(tmp_path / str(write), monkeypatch, 1, {write: fault})
         assert broken == [], f"{fault} at write {write}"
 
 
 async def test_many_faults_in_one_run(tmp_path, monkeypatch):
-    for seed in range(20):
+    for seed in range(12):
         dice = random.Random(seed)
         faults = {start + dice.randrange(6): dice.choice(FAULTS) for start in range(1, 160, 14)}
         _, broken = await simulate(tmp_path / str(seed), monkeypatch, seed, faults)

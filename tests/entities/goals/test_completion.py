@@ -34,8 +34,6 @@ async def test_a_goal_from_chat_is_verified_reported_and_filed(stage, coding):
         checkpoint("continue", "Add new.txt"),
     ]
     coding.phases[2] = [write("new.txt"), *PROVE]
-    await stage.api("POST", "/api/entities/ada/pause")
-    await stage.api("POST", "/api/entities/ada/resume")
     stage.will(calls("code_task_session", objective="Change the files."))
     await stage.send("Please change them", conversation="desk")
     started = json.loads((await stage.events("tool_result"))[0]["text"])

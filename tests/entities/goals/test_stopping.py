@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from cluster.scripted import Step
+from entities.budget.ledger import next_day
 from tests.support.goals import (
     PROVE,
     checkpoint,
@@ -199,6 +200,17 @@ async def test_a_question_reaches_the_conversation_and_waiting_is_free(stage, co
         and 0 < goal["remaining_seconds"] < waiting["remaining_seconds"]
     )
     assert '"exit_code": 0' in results(coding.requests(1)[-1])[1]
+
+
+async def test_a_goal_says_that_it_waits_for_the_daily_budget(stage, coding):
+    stage.skip(next_day(stage.site.clock()) - stage.site.clock())
+    await coding.declare(budget={"daily_tokens": 10})
+    id = await coding.start()
+    assert f"Goal {id} waits. The daily budget is spent" in (await coding.notices(1))[0]
+    assert "daily budget" in (await coding.get(id))["reason"] and not coding.requests()
+    await coding.declare()
+    goal = await coding.stopped(id)
+    assert (goal["status"], goal["reason"]) == ("complete", None)
 
 
 async def test_a_cancel_withdraws_the_question(stage, coding):
