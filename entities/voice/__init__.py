@@ -1,0 +1,1 @@
+"""Speech both ways. Only the actor `model/voice` imports piper and faster-whisper."""

@@ -1,0 +1,61 @@
+"""Piper and faster-whisper at work. Each call blocks, and gives up between steps once `stop` is set."""
+
+from functools import lru_cache
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import numpy as np
+from faster_whisper import WhisperModel
+from piper import PiperVoice
+
+from entities.voice import audio
+from entities.voice.reading import passages
+from entities.voice.recordings import Speech, Transcript
+from entities.voice.settings import VoiceError
+
+LOADED_VOICES = 4
+LOADED_WHISPERS = 2
+MAX_SPOKEN_SECONDS = 300
+PAUSE_SECONDS = 0.2
+
+
+class Engines:
+    def __init__(self) -> None:
+        self._voice = lru_cache(LOADED_VOICES)(PiperVoice.load)
+        self._whisper = lru_cache(LOADED_WHISPERS)(_load_whisper)
+
+    def speak(self, path: Path, markdown: str, stop: Event) -> Speech:
+        voice = self._voice(path)
+        rate, count = voice.config.sample_rate, 0
+        parts, pause = [], np.zeros(int(PAUSE_SECONDS * rate), np.float32)
+        for sentence in (one for passage in passages(markdown) for one in voice.synthesize(passage)):
+            parts += [sentence.audio_float_array, pause]
+            count += len(parts[-2]) + len(pause)
+            if stop.is_set() or count > MAX_SPOKEN_SECONDS * rate:
+                raise VoiceError(f"That takes more than {MAX_SPOKEN_SECONDS} seconds to say.")
+        if not parts:
+            raise VoiceError("It holds no words to read aloud.")
+        return Speech(audio.encode(np.concatenate(parts), rate), round(count / rate, 2))
+
+    def transcribe(
+        self, folder: Path, data: bytes, language: str | None, max_seconds: float, stop: Event
+    ) -> Transcript:
+        samples, is_cut = audio.decode(data, max_seconds)
+        whisper = self._whisper(folder)
+        if language and language not in whisper.supported_languages:
+            raise VoiceError(f"tools.voice.language: this Whisper model does not know {language!a}.")
+        # Given silence, or its own last words as a prompt, Whisper makes things up.
+        segments, _ = whisper.transcribe(samples, language, vad_filter=True, condition_on_previous_text=False)
+        words = []
+        for segment in segments:
+            words += segment.text.split()
+            if stop.is_set():
+                break
+        if not words:
+            raise VoiceError("No speech was heard in it.")
+        return Transcript(" ".join(words), is_cut)
+
+
+def _load_whisper(folder: Path) -> Any:
+    return WhisperModel(str(folder), device="cpu", compute_type="int8")
