@@ -10,6 +10,7 @@ KINDS = {
     "mover/": "entities.archive.mover:Mover",
     "mcp/": "entities.mcp.connection:Connection",
     "model/embedded": "entities.models.embedded.actor:EmbeddedModel",
+    "model/voice": "entities.voice.actor:VoiceModels",
     "surface/bridge/": "surfaces.bridge.app:Bridge",
     "surface/telegram/": "surfaces.telegram.bot:TelegramBot",
     "surface/discord/": "surfaces.discord.bot:DiscordBot",

@@ -10,6 +10,7 @@ from typing import Any
 from entities import attachments
 from entities.attachments import Attachment
 from entities.site import Site
+from entities.voice.hearing import transcript
 
 PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 MAX_PICTURE_BYTES = 3_750_000
@@ -44,7 +45,9 @@ async def take(site: Site, entity: str, uploads: Sequence[Upload]) -> dict[str, 
 
 async def _words_in(site: Site, entity: str, file: Attachment, data: bytes) -> str | None:
     """What the model reads of a file. Every voice note that an Entity is sent passes through here."""
-    if file.voice_seconds is not None or file.media_type == "application/pdf":
+    if file.voice_seconds is not None:
+        return await transcript(site, entity, data)
+    if file.media_type == "application/pdf":
         return None
     try:
         text = getincrementaldecoder("utf-8-sig")().decode(data[:MAX_READ_BYTES])

@@ -63,6 +63,17 @@ class Door:
             self._box, self._ctx = box, replace(self._ctx, tools=box.tools(grants))
         return await diet.listed(self._journal, self._ctx, self._box.diet, self._item.body.get("text", ""))
 
+    async def parting(self, reply: str = "") -> list[Said]:
+        """What families add to the turn's answer, which is this last reply or else what was said before it."""
+        progress = self._history.progress
+        assert progress
+        hooks = {name: family.parting for name, family in self._box.families.items() if family.parting}
+        if not hooks or not (answer := reply.strip() or "\n\n".join(progress.said)):
+            return []
+        grants = await self._journal.read(lambda tx: granted(tx, self._ctx.entity.id))
+        added = [await hook(self._ctx, progress, answer) for name, hook in hooks.items() if name in grants]
+        return [said for said in added if said]
+
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval."""
         with self._ctx.site.watcher.calling(state.call):

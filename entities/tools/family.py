@@ -13,11 +13,12 @@ from entities.tools import families
 from entities.tools.tool import Result, Tool
 
 if TYPE_CHECKING:
-    from entities.events import TurnEnded
+    from entities.events import Said, TurnEnded
     from entities.journal import Page
     from entities.store.database import Tx
     from entities.store.inbox import Item
     from entities.tools.context import Context
+    from entities.turn.progress import Progress
 
 ALWAYS = "always"
 """The family that needs no grant."""
@@ -55,6 +56,8 @@ class Family:
     """The missing extra or back end, and how to get it."""
     after: Callable[["Context", Tool[Any], Any, Result], Awaitable[Result]] | None = None
     """May add to the result of any tool, given that tool and its arguments."""
+    parting: Callable[["Context", "Progress", str], Awaitable["Said | None"]] | None = None
+    """May add to a turn's answer, given its text. The two are committed together, as the turn ends."""
     keywords: Sequence[str] = ()
     """Mark it as heavy: on a diet, a conversation lists its tools only if its first message holds one."""
 

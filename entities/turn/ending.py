@@ -1,6 +1,8 @@
 """How a turn ends, whatever state it is in."""
 
-from entities.events import Ending, Replied, ToolFinished, TurnEnded
+from collections.abc import Sequence
+
+from entities.events import Ending, Replied, Said, ToolFinished, TurnEnded
 from entities.journal import Journal, Page
 from entities.store import approvals, inbox
 from entities.store.inbox import Item
@@ -13,9 +15,10 @@ async def end_turn(
     error: str | None = None,
     *,
     last: Replied | None = None,
+    parting: Sequence[Said] = (),
     withheld: bool = False,
 ) -> None:
-    """In one transaction: the `last` reply, a result for each call that has none, and the outcome."""
+    """In one transaction: the `last` reply and its `parting`, a result for each call that has none, and the outcome."""
     history = await journal.history(item)
 
     def close(page: Page) -> None:
@@ -28,6 +31,8 @@ async def end_turn(
                 page.append(item, last)
                 said += [last.text] if last.text.strip() else []
                 usage += last.usage
+            for added in parting:
+                page.append(item, added)
             for state in progress.open_calls:
                 fate = "was stopped, so its outcome is unknown" if state.started else "has no result"
                 text = (

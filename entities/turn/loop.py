@@ -71,7 +71,7 @@ class Turn:
         if waiting := [state.asked.approval for state in progress.open_calls if state.asked]:
             await self._park(lambda page: approvals.next_change(page.tx, waiting, page.now))
         elif any(result.ends_turn for _, result in results):
-            await end_turn(self.journal, self.item, "done")
+            await end_turn(self.journal, self.item, "done", parting=await self.door.parting())
         elif stuck := [
             result.tool for streak, result in results if streak >= STUCK_AFTER_CALLS and result.is_error
         ]:
@@ -144,7 +144,8 @@ class Turn:
         if event.calls:
             await self.journal.append(self.item, event)
         elif event.text.strip() or (reply.stop == "end" and progress.steps):
-            await end_turn(self.journal, self.item, "done", last=event)
+            parting = await self.door.parting(event.text)
+            await end_turn(self.journal, self.item, "done", last=event, parting=parting)
         else:
             refused = reply.stop == "refusal"
             await end_turn(

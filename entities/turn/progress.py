@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
+from entities.attachments import Attachment
 from entities.events import (
     ApprovalAsked,
     ApprovalDecided,
@@ -36,6 +37,8 @@ class Progress:
     steps: int = 0
     usage: Usage = field(default_factory=Usage)
     said: list[str] = field(default_factory=list)
+    files: list[Attachment] = field(default_factory=list)
+    """Those handed to the person."""
     calls: dict[str, CallState] = field(default_factory=dict)
     """Those of the latest reply, by id."""
     tools_used: list[str] = field(default_factory=list)
@@ -57,6 +60,7 @@ class Progress:
                     for index, call in enumerate(event.calls)
                 }
             case Said():
+                self.files += event.files
                 self._note(event.text)
             case Compacted():
                 self.usage += event.usage

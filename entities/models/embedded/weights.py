@@ -90,15 +90,15 @@ class Cache:
         self.user_home = Path(environ.get("HOME") or Path.home())
         caches = environ.get("XDG_CACHE_HOME") or "~/.cache"
         hf_home = environ.get("HF_HOME") or f"{caches}/huggingface"
-        self._hf_home = (self.user_home / hf_home[2:] if hf_home[:2] == "~/" else Path(hf_home)).absolute()
-        self._folder = self._hf_home / "populace"
+        self.hf_home = (self.user_home / hf_home[2:] if hf_home[:2] == "~/" else Path(hf_home)).absolute()
+        self._folder = self.hf_home / "populace"
 
     def find(self, name: HubName) -> Weights | None:
         try:
             lines = self._record(name).read_text("utf-8").splitlines()
         except FileNotFoundError:
             return None
-        files = [self._hf_home / line for line in lines]
+        files = [self.hf_home / line for line in lines]
         if files and all(file.is_file() for file in files):
             return Weights(str(name), files[0], name == FALLBACK)
         return None
@@ -108,14 +108,14 @@ class Cache:
 
         self._folder.mkdir(parents=True, exist_ok=True)
         self._remove_stale_files()
-        hub = Hub(self._hf_home, self._environ, report)
+        hub = Hub(self.hf_home, self._environ, report)
         listing = hub.listing(name.repo)
         if name == FALLBACK:
             files = [self._convert(hub, report)]
         else:
             files = [hub.download(name.repo, file).absolute() for file in name.pick(listing)]
         # Relative where possible, so that the cache can be copied to a machine with no network.
-        lines = [f.relative_to(self._hf_home) if f.is_relative_to(self._hf_home) else f for f in files]
+        lines = [f.relative_to(self.hf_home) if f.is_relative_to(self.hf_home) else f for f in files]
         with self._replacing(self._record(name)) as staged:
             staged.write_text("".join(f"{line}\n" for line in lines), "utf-8")
         return Weights(str(name), files[0], name == FALLBACK)
