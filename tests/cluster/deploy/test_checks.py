@@ -1,5 +1,6 @@
 """What `deploy` finds out about a node and about the store. This process stands for the node."""
 
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,13 @@ from actors import release
 from cluster import fleet
 from cluster.deploy import checks, database
 from cluster.deploy.rehearsal import rehearse
+from entities.catalog.apply import apply
 from entities.config.files import load
 from entities.errors import ConfigError
 from entities.home import Home
 from entities.placement import Node, Plan
 from entities.store.database import connect
+from tests.support.programs import need
 
 NODES = [Node(id, id, 2**34) for id in "ab"]
 
@@ -95,5 +98,28 @@ async def test_a_rehearsal_leaves_nothing_and_a_schema_holds_a_fleet_of_its_own(
         await store.write(database.create_schema)
         await fleet.open_store(store, home)
         assert await store.read(checks.fleet_id) not in (None, await site.store.read(checks.fleet_id))
+    finally:
+        await store.close()
+
+
+async def test_a_fleet_that_is_restored_as_the_manual_says_has_its_entities(
+    site, database_url, postgres, tmp_path
+):
+    (tmp_path / "ada.yaml").write_text("name: Ada")
+    bundle, dump, restored_url = (
+        load([Path("ada.yaml")], tmp_path),
+        tmp_path / "dump",
+        postgres.new_database(),
+    )
+    await fleet.open_store(site.store, site.home)
+    await apply(site.store, bundle)
+    subprocess.run([need("pg_dump"), "--format=custom", f"--file={dump}", database_url], check=True)
+    subprocess.run([need("pg_restore"), "--no-owner", f"--dbname={restored_url}", dump], check=True)
+    store = connect(site.home.root, restored_url)
+    try:
+        rehearsal = await rehearse(store, site.home, bundle, prune=False)
+        assert (rehearsal.migrations, rehearsal.changes.unchanged) == ([], 1)
+        with pytest.raises(ConfigError, match="is not that fleet's home"):
+            await rehearse(store, Home(tmp_path), bundle, prune=False)
     finally:
         await store.close()
