@@ -97,6 +97,8 @@ def _approval_warnings(entity: Declaration, families: Mapping[str, Family]) -> I
         return
     if find(entity.merged, ("approval", "enabled")) is None:
         yield "`approval.requires_approval` does nothing without `approval.enabled: true`"
+    if find(entity.merged, ("runtime_tools", "enabled")):
+        return  # the names of its tools are not known yet
     known = [*BUNDLES, *families, *(tool.name for family in families.values() for tool in family.tools)]
     for rule in rules:
         name = rule.partition(":")[0]

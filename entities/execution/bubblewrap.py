@@ -104,6 +104,8 @@ def _environment() -> dict[str, str]:
         "HOME": WORKSPACE,
         "LANG": "C.UTF-8",
         "XDG_CACHE_HOME": "/tmp/cache",
+        "XDG_CONFIG_HOME": f"{WORKSPACE}/.local/config",  # what is under .local does not count as sources
+        "GOPATH": f"{WORKSPACE}/.local/go",
         "npm_config_cache": "/tmp/cache/npm",
         "PIP_BREAK_SYSTEM_PACKAGES": "1",  # they are read-only, so pip installs under HOME
     }
