@@ -15,6 +15,7 @@ from entities.archive.packing import WORKSPACE
 from entities.archive.scratch import scratch
 from entities.archive.unpacking import unpack
 from entities.catalog.read import LOCK
+from entities.config.layout import layout
 from entities.config.secrets import Secrets
 from entities.errors import Conflict, TooLarge, UserError
 from entities.home import Home
@@ -60,6 +61,7 @@ async def restore(
 
         async def all_or_nothing() -> Summary:
             await asyncio.to_thread(unpack, archive, fresh)
+            await asyncio.to_thread(layout)  # it imports every family, which is too slow for a transaction
             try:
                 return Summary.of(manifest, await store.write(commit))
             except Exception:

@@ -21,8 +21,8 @@ def populace(tmp_path, environ):
             capture_output=True,
             text=True,
         )
-        assert "Traceback" not in done.stderr
-        return done.returncode, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done.returncode, done.stderr if done.returncode else done.stdout
 
     return run
 
@@ -41,7 +41,8 @@ async def test_from_a_stopped_fleet_on_sqlite_to_a_running_one_on_postgres_and_o
     async with RayFleet(folder, env={"POPULACE_DATABASE_URL": postgres.new_database()}) as fleet:
         there = {"POPULACE_HOME": fleet.home}
         code, output = await populace("import", "ada.populace.zip", "--json", **there)
-        assert (code, json.loads(output)["rows"]["memories"]) == (0, 1)
+        assert code == 0, output
+        assert json.loads(output)["rows"]["memories"] == 1
         code, output = await populace("import", "ada.populace.zip", **there)
         assert code == 2 and "--replace" in output
         assert (await fleet.send("still there?"))["reply"] == "heard: still there?"
