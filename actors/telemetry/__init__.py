@@ -15,7 +15,7 @@ from entities import supervisor
 from entities.site import Site, Unreachable
 
 REPORT_SECONDS = 5.0
-HAND_OVER_SECONDS = 1.0
+HAND_OVER_SECONDS = 30.0
 FLUSH_SECONDS = 2.0
 
 

@@ -54,7 +54,7 @@ async def at_rest(seconds: float) -> Load:
 def write_entities(folder: Path, count: int) -> None:
     for first in range(0, count, PER_FILE):
         entities = (
-            f"id: npc{n}\nname: Villager {n}\npersonality: {{backstory: Lives at number {n}.}}\ngrants: [current_time]\n"
+            f"id: npc{n}\nname: Villager {n}\npersonality: {{backstory: Lives at {n}.}}\ngrants: [current_time]\n"
             for n in range(first, min(first + PER_FILE, count))
         )
         (folder / f"from{first}.yaml").write_text("---\n".join(entities), encoding="utf-8")
@@ -96,7 +96,7 @@ async def awake(model_url: str, count: int, idle_seconds: float) -> None:
         listed = (await (await session.get("/api/entities?limit=10000")).json())["entities"]
     print(
         f"{len({entity['pid'] for entity in listed if entity['state'] == 'awake'})} of {count} awake at once: "
-        f"all answered in {seconds:.1f} s, {(after.mib - before.mib) / count:.0f} MiB each, {after.mib:.0f} MiB in all, "
+        f"answered in {seconds:.1f} s, {(after.mib - before.mib) / count:.0f} MiB each, {after.mib:.0f} MiB in all, "
         f"idle CPU from {before.cpu_percent:.1f}% to {after.cpu_percent:.1f}%",
         flush=True,
     )

@@ -6,6 +6,7 @@ With no part named, it runs `--mixed`. It exits with 1 if any part fails.
 import argparse
 import asyncio
 import os
+import signal
 import sys
 import tempfile
 import traceback
@@ -36,6 +37,7 @@ async def attempt(name, part):
 
 
 async def run(names, folder, options):
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, asyncio.current_task().cancel)
     passed = {}
     if shared := [name for name in ON_A_RIG if name in names]:
         async with Rig(folder / "rig", options) as rig:

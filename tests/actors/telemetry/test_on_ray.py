@@ -99,6 +99,7 @@ async def scrape_once_complete(fleet):
         served = {sample.name for sample in samples if not sample.name.endswith(("_sum", "_count"))}
         turns = sum(sample.value for sample in samples if sample.name == "ray_populace_turn_seconds_count")
         awake = sum(sample.value for sample in samples if sample.name == "ray_populace_awake")
+        print("not served:", named - served, "not shown:", served - named, turns, awake)
         return samples if served == named and turns == awake == 2 else None
 
     return await eventually(scrape, 120)

@@ -57,7 +57,7 @@ def test_it_kills_each_kind_of_actor_on_a_private_ray_and_reports(where):
 async def test_ctrl_c_leaves_no_process_folder_or_schema(where, postgres):
     def tables():
         with psycopg.connect(url) as database:
-            sql = "SELECT DISTINCT schemaname FROM pg_tables WHERE schemaname NOT IN ('pg_catalog', 'information_schema')"
+            sql = "SELECT DISTINCT schemaname FROM pg_tables WHERE schemaname !~ '^(pg_|information_)'"
             return [schema for (schema,) in database.execute(sql)]
 
     url = where["env"]["POPULACE_DATABASE_URL"] = postgres.new_database()
