@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import os
 import time
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -56,8 +55,6 @@ class VoiceModels:
                 await asyncio.sleep(min(1, idle_seconds))
         finally:
             self._leaving = True
-            self._ear.shutdown(wait=False)
-            self._mouth.shutdown(wait=False)
 
     async def voices(self) -> list[Listed]:
         async with self._request():
@@ -90,7 +87,6 @@ class VoiceModels:
 
     @cached_property
     def _engines(self) -> "Engines":
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports to Microsoft, from its import on
         from entities.voice.engines import Engines
 
         return Engines()

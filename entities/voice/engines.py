@@ -1,19 +1,24 @@
 """Piper and faster-whisper at work. Each call blocks, and gives up between steps once `stop` is set."""
 
+import json
+import os
 from functools import lru_cache
 from pathlib import Path
 from threading import Event
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from faster_whisper import WhisperModel
-from piper import PiperVoice
 
 from entities.voice import audio
 from entities.voice.reading import passages
 from entities.voice.recordings import Speech, Transcript
 from entities.voice.settings import VoiceError
 
+if TYPE_CHECKING:
+    from piper import PiperVoice
+
+THREADS = max(1, min(4, (os.cpu_count() or 1) // 2))
+"""For each of the two, which run side by side. More threads than free cores spend their time waiting."""
 LOADED_VOICES = 4
 LOADED_WHISPERS = 2
 MAX_SPOKEN_SECONDS = 300
@@ -22,7 +27,10 @@ PAUSE_SECONDS = 0.2
 
 class Engines:
     def __init__(self) -> None:
-        self._voice = lru_cache(LOADED_VOICES)(PiperVoice.load)
+        os.environ["ORT_DISABLE_TELEMETRY"] = (
+            "1"  # else ONNX Runtime reports to Microsoft, from its import on
+        )
+        self._voice = lru_cache(LOADED_VOICES)(_load_voice)
         self._whisper = lru_cache(LOADED_WHISPERS)(_load_whisper)
 
     def speak(self, path: Path, markdown: str, stop: Event) -> Speech:
@@ -57,5 +65,16 @@ class Engines:
         return Transcript(" ".join(words), is_cut)
 
 
+def _load_voice(path: Path) -> "PiperVoice":
+    from onnxruntime import InferenceSession, SessionOptions  # type: ignore[import-untyped]
+    from piper import PiperConfig, PiperVoice
+
+    config, options = PiperConfig.from_dict(json.loads(Path(f"{path}.json").read_bytes())), SessionOptions()
+    options.intra_op_num_threads = THREADS
+    return PiperVoice(InferenceSession(path, options, ["CPUExecutionProvider"]), config)
+
+
 def _load_whisper(folder: Path) -> Any:
-    return WhisperModel(str(folder), device="cpu", compute_type="int8")
+    from faster_whisper import WhisperModel
+
+    return WhisperModel(str(folder), device="cpu", compute_type="int8", cpu_threads=THREADS)

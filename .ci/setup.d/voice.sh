@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Two voices and the smallest Whisper, which the tests then use offline.
+set -euo pipefail
+export HF_HOME=${HF_HOME:-$PWD/.cache/huggingface}
+
+.venv/bin/python - <<'PYTHON'
+import os
+from pathlib import Path
+
+from entities.voice.settings import DEFAULT_VOICE
+from entities.voice.shelf import Shelf
+
+shelf = Shelf(os.environ)
+for voice in (DEFAULT_VOICE, "en_US-john-medium"):
+    print(shelf.voice(voice, Path()))
+print(shelf.whisper("openai/whisper-tiny", Path()))
+PYTHON

@@ -1,0 +1,43 @@
+"""The real speech models, and a person who talks and listens with them."""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from threading import Event
+
+from entities.errors import UserError
+from entities.voice.shelf import Shelf
+from tests.support.programs import missing
+
+ROOT = Path(__file__).parents[2]
+WHISPER = "openai/whisper-tiny"
+OTHER_VOICE = "en_US-john-medium"
+SPEAKING = {"grants": ["voice"], "tools": {"voice": {"transcription_model": WHISPER}}}
+
+
+class Person:
+    def __init__(self):
+        if not find_spec("piper"):
+            missing("the voice extra")
+        hf_home = os.environ.get("HF_HOME") or str(ROOT / ".cache/huggingface")
+        self.environ = {"HF_HOME": hf_home, "HF_HUB_OFFLINE": "1"}
+        shelf = Shelf(self.environ)
+        try:
+            self.voice, self.whisper = shelf.voice(OTHER_VOICE, ROOT), shelf.whisper(WHISPER, ROOT)
+        except UserError:
+            missing("the speech models (.ci/setup.d/voice.sh)")
+        from entities.voice.engines import Engines
+
+        self._engines = Engines()
+
+    def say(self, text):
+        return self._engines.speak(self.voice, text, Event()).ogg
+
+    def hear(self, ogg):
+        return self._engines.transcribe(self.whisper, ogg, "en", 60, Event()).text.lower()
+
+
+def mostly(heard, said):
+    """Piper never says a thing the same way twice, and the smallest Whisper misses a word now and then."""
+    words = [word.strip(".,?!*") for word in said.lower().split()]
+    return sum(word in heard.lower() for word in words) >= 0.6 * len(words)
