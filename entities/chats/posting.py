@@ -77,7 +77,7 @@ def _question(asked: ApprovalAsked, entity: Declaration) -> str:
     text = json.dumps(asked.arguments, ensure_ascii=False, indent=1).replace("```", r"\u0060" * 3)
     shown = "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
     return (
-        f"{entity.name} wants to use {_code(asked.tool)}. An operator must approve, because {asked.reason}.\n"
+        f"{entity.name} wants to use {_code(asked.tool)}. An operator must approve, because {_flat(asked.reason)}.\n"
         f"```json\n{shown}\n```"
     )
 
@@ -87,4 +87,8 @@ def _asker(origin: Origin) -> str:
 
 
 def _code(text: str) -> str:
-    return f"`{' '.join(text.replace('`', ' ').split())[:80]}`"
+    return f"`{_flat(text)[:80]}`"
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.replace("`", " ").split())
