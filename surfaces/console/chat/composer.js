@@ -1,0 +1,97 @@
+// Where a message is written. Its text outlasts a reload, and stays until the bridge has stored it.
+
+import { fill, h } from "../core/dom.js";
+import { bytes } from "../core/format.js";
+import { icon } from "../core/icons.js";
+import { iconButton } from "../core/shell.js";
+import { button, notice, prose, whileBusy } from "../core/widgets.js";
+
+const MAX_BYTES = 6_000_000; // in Base64, this fits the bridge's 8 MiB
+
+const newId = () => crypto.getRandomValues(new Uint32Array(4)).reduce((id, part) => id + part.toString(36), "");
+
+function encoded(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, media_type: file.type || null, data: reader.result.split(",").at(-1) });
+    reader.onerror = () => reject(new Error(`${file.name} can't be read.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+export function composer({ key, name, onSend, onStop }) {
+  let files = [];
+  let id = newId(); // the same until the message changes, so sending again after a failure can't double it
+  const problem = h("div.problem");
+  const chips = h("div.attachments");
+  const complain = ({ message }) => fill(problem, notice("bad", prose(message)));
+
+  function changed() {
+    id = newId();
+    sessionStorage.setItem(key, input.value);
+    fill(problem);
+    fill(chips, files.map((file) => h(
+      "button.chip",
+      { "aria-label": `Remove ${file.name}`, onclick: () => changed((files = files.filter((other) => other !== file))) },
+      h("span", file.name), h("small", bytes(file.size)), icon("close"),
+    )));
+  }
+
+  function attach(added) {
+    const all = [...files, ...added];
+    if (all.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES) {
+      return complain({ message: `A message's files may have ${bytes(MAX_BYTES)} in all.` });
+    }
+    files = all;
+    changed();
+  }
+
+  function take(event, transfer) {
+    if (!transfer.files.length) return;
+    event.preventDefault();
+    attach(transfer.files);
+  }
+
+  async function submit() {
+    const [text, sent] = [input.value, files];
+    if (!text.trim() && !sent.length) return;
+    await onSend({ id, text, files: await Promise.all(sent.map(encoded)) });
+    if (input.value.startsWith(text)) input.value = input.value.slice(text.length); // what was typed meanwhile stays
+    files = files.filter((file) => !sent.includes(file));
+    changed();
+    input.focus();
+  }
+
+  function onkeydown(event) {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing || matchMedia("(pointer: coarse)").matches) return;
+    event.preventDefault();
+    go.click();
+  }
+
+  const input = h("textarea", {
+    rows: 1,
+    autofocus: true,
+    placeholder: `Message ${name}`,
+    "aria-label": "Message",
+    value: sessionStorage.getItem(key),
+    oninput: changed,
+    onpaste: (event) => take(event, event.clipboardData),
+    onkeydown,
+  });
+  const chooser = h("input", { type: "file", multiple: true, hidden: true });
+  chooser.onchange = () => {
+    attach(chooser.files);
+    chooser.value = "";
+  };
+  const go = iconButton("send", "Send", () => whileBusy(go, submit, complain));
+  go.classList.add("primary");
+  const stop = Object.assign(button([icon("stop"), "Stop"], onStop), { hidden: true });
+  const node = h(
+    "div.composer",
+    { ondragover: (event) => event.preventDefault(), ondrop: (event) => take(event, event.dataTransfer) },
+    problem,
+    chips,
+    h("div.line", iconButton("attach", "Attach files", () => chooser.click()), chooser, input, stop, go),
+  );
+  return { node, showStop: (shown) => (stop.hidden = !shown) };
+}

@@ -1,0 +1,34 @@
+// Numbers and times, as people read them.
+
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+
+export const number = (value) => value.toLocaleString("en");
+export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+export const tokens = (value) => `${value.toLocaleString("en", { notation: "compact" })} tokens`;
+export const dollars = (usd) => (usd > 0 && usd < 0.01 ? "<$0.01" : `$${usd.toFixed(2)}`);
+export const bytes = (size) => (size < 1e6 ? `${Math.ceil(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`);
+export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const person = (id, me) => (id === me.person ? "you" : id);
+
+export function moment(seconds, timeZone) {
+  const date = new Date(seconds * 1000);
+  return isNaN(date) ? "far off" : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short", timeZone });
+}
+
+export function relative(seconds) {
+  const gap = seconds - Date.now() / 1000;
+  const [unit, size] = UNITS.find(([, size]) => Math.abs(gap) >= size) ?? [];
+  if (!unit) return gap > 5 ? "in under a minute" : "just now";
+  return new Intl.RelativeTimeFormat("en").format(Math.round(gap / size), unit);
+}
+
+/** A call's arguments, a line each, so that a command or a file's text reads as it will be used. */
+export function argumentLines(given) {
+  try {
+    const values = typeof given === "string" ? JSON.parse(given) : given;
+    const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+    return Object.entries(values).map(([name, value]) => `${name}: ${shown(value)}`).join("\n");
+  } catch {
+    return given;
+  }
+}

@@ -1,0 +1,44 @@
+// Signing in, by a link or by pasting a token.
+
+import { Refusal, request, session } from "./api.js";
+import { h } from "./dom.js";
+import { field, form } from "./forms.js";
+import { brand } from "./shell.js";
+import { notice, prose } from "./widgets.js";
+
+const WRONG = "That token is not valid. It may have expired or been revoked.";
+
+/** The token in a sign-in link, which leaves the address bar before anything else happens. */
+export function takeLinkedToken() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token !== null) history.replaceState(null, "", "#/fleet");
+  return token;
+}
+
+/** A token that does not work leaves the present one in place. */
+export async function signIn(token) {
+  if (!/^[ -~]+$/.test(token)) throw new Refusal(WRONG);
+  await request("GET", "api/whoami", { token }).catch((error) => {
+    throw error.status === 401 ? new Refusal(WRONG) : error;
+  });
+  if (token !== session.token()) sessionStorage.clear();
+  session.keep(token);
+}
+
+export function signInPage(problem, onSignedIn) {
+  const hint = prose("`populace console` prints a link that signs the Operator in. Others get a token from an Operator.");
+  return h(
+    "main.sign-in",
+    h(
+      "div.card.padded.stack",
+      brand(),
+      h("h1", "Sign in"),
+      problem && notice("bad", problem),
+      form({
+        fields: field("Token", "token", { type: "password", required: true, autofocus: true, hint }),
+        submit: "Sign in",
+        save: ({ token }) => signIn(token.trim()).then(onSignedIn),
+      }),
+    ),
+  );
+}

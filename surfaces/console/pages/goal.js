@@ -1,0 +1,128 @@
+// One coding goal as it goes: its phases, its evidence and its diff.
+
+import { at, get, send } from "../core/api.js";
+import { approvalCard } from "../core/approval.js";
+import { h } from "../core/dom.js";
+import { argumentLines, count, tokens } from "../core/format.js";
+import { confirm, field, formDialog } from "../core/forms.js";
+import { live } from "../core/live.js";
+import { badge, button, facts, notice, prose, section, time } from "../core/widgets.js";
+
+const WORKING = ["queued", "running", "verifying"];
+const RESUMABLE = ["paused", "blocked", "failed", "cancelled"];
+const TONES = { complete: "good", running: "accent", verifying: "accent", failed: "bad", blocked: "warn", paused: "warn" };
+const RECEIPTS = 50;
+const MAX_DIFF_LINES = 5000;
+
+export const statusBadge = ({ status, approval }) => (approval ? badge("needs approval", "warn") : badge(status, TONES[status]));
+
+export default async function goalPage({ me, entity, rest: [id], signal }) {
+  const path = at`code-tasks/${id}`;
+  const whose = { entity: entity?.id };
+  let wanted = RECEIPTS;
+  let known = {};
+
+  /** The receipts and the diff are read only when the record has changed. */
+  async function load() {
+    const goal = await get(path, whose);
+    const stamp = `${goal.revision} ${wanted}`;
+    if (stamp !== known.stamp) {
+      const after = Math.max(0, goal.receipts_total - wanted);
+      const [{ receipts }, { diff }] = await Promise.all([get(`${path}/receipts`, { ...whose, after, limit: wanted }), get(`${path}/diff`, whose)]);
+      known = { stamp, receipts, diff };
+    }
+    const question = goal.approval && (await get("api/approvals")).approvals.find(({ id }) => id === goal.approval);
+    return { goal, question, ...known };
+  }
+
+  const order = (verb) => (body) => send("POST", `${path}/${verb}`, body, whose).then(view.refresh);
+  const instruct = (verb, submit, required) => () => formDialog(`${submit} the goal`, {
+    fields: field("Instructions", "instructions", { tag: "textarea", rows: 4, required, hint: required ? "It hears them at its next step." : "Optional." }),
+    submit,
+    save: order(verb),
+  });
+  const cancel = () => confirm("Cancel this goal?", "Its changes so far stay in the workspace, and it can be resumed.", "Cancel the goal", order("cancel"));
+
+  function more() {
+    wanted = Math.min(wanted * 4, 1000);
+    return view.refresh();
+  }
+
+  const draw = ({ goal, question, receipts, diff }) => [
+    h(
+      "div.card.padded.stack",
+      h(
+        "div.toolbar",
+        h("div.lead.title", { role: "status" }, statusBadge(goal), h("code", goal.task_id.slice(0, 8))),
+        WORKING.includes(goal.status) && button("Steer", instruct("steer", "Steer", true)),
+        RESUMABLE.includes(goal.status) && button("Resume goal", instruct("resume", "Resume", false), "primary"),
+        [...WORKING, "paused", "blocked"].includes(goal.status) && button("Cancel goal", cancel, "risky"),
+      ),
+      h("h2.text", goal.objective),
+      goal.reason && notice("warn", prose(goal.reason)),
+      terms(goal),
+      facts(["Started ", time(goal.created_at)], count(goal.phase, "phase"), tokens(goal.usage.input_tokens + goal.usage.output_tokens), `${Math.max(0, Math.round(goal.remaining_seconds / 60))} min of its allowance left`),
+    ),
+    question && approvalCard(question, me).node,
+    section("Phases", phases(goal)),
+    section(
+      "Evidence",
+      receipts.length ? h("div.folds", receipts.map((receipt) => receiptFold(receipt, goal))) : h("p.muted", "Each tool call will leave a receipt here."),
+      receipts.length < Math.min(goal.receipts_total, 1000) && h("div", button("Show earlier receipts", more, "small")),
+    ),
+    section("Changes", changes(goal.changes, diff)),
+  ];
+
+  const view = await live(signal, load, draw, 1.5);
+  return view.node;
+}
+
+function terms(goal) {
+  const given = {
+    "Done when": goal.success_criteria !== goal.objective && goal.success_criteria,
+    Check: goal.check_command && h("code", goal.check_command),
+    Guidance: goal.amendments.join("\n"),
+    Summary: goal.summary,
+    Next: goal.status !== "complete" && goal.next_steps,
+  };
+  return h("dl.terms", Object.entries(given).map(([name, value]) => value && [h("dt", name), h("dd.text", value)]));
+}
+
+function phases(goal) {
+  const entry = (kind, { phase, mode }, outcome, ...rest) =>
+    h(`li.${kind}`, h("div.title", h("strong", `Phase ${phase}`), h("span.muted", mode), outcome), rest);
+  const ended = goal.phase_log.map((it) =>
+    entry("ended", it, [badge(it.outcome, TONES[it.outcome]), h("small", time(it.ended_at))], h("p.text", it.summary)));
+  const doing = goal.executing_tool ? ["Running ", h("code", goal.executing_tool)] : goal.last_said;
+  const current = goal.step && entry("current", goal, badge("under way", "accent"), h("p.text", doing));
+  return ended.length || current ? h("ol.phases", ended, current) : h("p.muted", "None has begun.");
+}
+
+function receiptFold(receipt, goal) {
+  const given = argumentLines(receipt.arguments);
+  return h(
+    "details.fold",
+    { "data-key": receipt.id },
+    h(
+      "summary",
+      h("small", receipt.id),
+      h("code", receipt.tool),
+      h("span.gist", given.slice(0, 200)),
+      goal.completion_evidence.includes(receipt.id) && badge("proves it", "good"),
+      !receipt.success && badge(receipt.exit_code ? `exit ${receipt.exit_code}` : "failed", "bad"),
+    ),
+    h("pre", given),
+    h("pre", receipt.result),
+  );
+}
+
+function changes({ total, added, removed }, diff) {
+  if (!total) return h("p.muted", "No file had changed when the last phase ended.");
+  const lines = diff.trimEnd().split("\n");
+  const kind = (line) => (/^(\+\+\+|---) /.test(line) ? "file" : { "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? "same");
+  return [
+    facts(count(total, "file"), `${added} added`, `${removed} removed`),
+    h("pre.diff", { tabindex: 0 }, h("div", lines.slice(0, MAX_DIFF_LINES).map((line) => h(`span.${kind(line)}`, `${line}\n`)))),
+    lines.length > MAX_DIFF_LINES && h("small", `${count(lines.length - MAX_DIFF_LINES, "more line")} not shown.`),
+  ];
+}
