@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from entities.errors import UserError
+from populace import sign_in
 from populace.client import Client
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -52,6 +53,7 @@ def command(
     with suppress(_Stop), running_fleet(paths or [], host, port, dashboard=dashboard, report=report) as fleet:
         _on_stop_signals(_stop)  # Ray has put in its own
         report(f"Bridge: {fleet.url}")
+        report(sign_in.announcement(fleet.url))
         if fleet.dashboard_url:
             report(f"Ray dashboard: {fleet.dashboard_url}")
         if chat and fleet.entities:

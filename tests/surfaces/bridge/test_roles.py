@@ -7,10 +7,13 @@ from entities.events import Event
 from surfaces.bridge.routing import every_route
 
 # Written out, not read from the routes. Whatever is not listed here is for Operators alone.
-OPEN = {"GET /health"}
+OPEN = {"GET /health", "GET /", "GET /console/{folder}/{file}"}
 GUESTS = {
     "GET /openapi.json",
     "GET /api/whoami",
+    "POST /api/markdown",
+    "GET /api/entities/{id}/conversations",
+    "GET /api/entities/{id}/inbox",
     "GET /api/entities",
     "GET /api/entities/{id}",
     "GET /api/entities/{id}/events",
