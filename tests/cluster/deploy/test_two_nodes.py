@@ -141,7 +141,7 @@ async def upgrades(cluster, files):
 
 async def loses_a_node(cluster, files):
     head, worker = cluster.nodes
-    coding = Coding(cluster, cluster.home / "entities" / "ada" / "workspace")
+    coding = Coding(cluster, cluster.folder / "workspace")
     coding.phases[1] = [run(f"touch began; {until_exists('go')}"), *PROVE]
 
     # Labels bring both of Ada's actors to the worker. Without them, they stay but are free to move.
