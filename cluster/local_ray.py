@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from entities.errors import Conflict
+from entities.errors import Conflict, UserError
 from entities.home import Home
 
 PRELOADED = (
@@ -88,6 +88,8 @@ def local_ray(home: Home, namespace: str, *, dashboard: bool) -> Iterator[str | 
             logging_level=logging.ERROR,
             _system_config={"num_workers_soft_limit": 4},
         )
+    except Exception as error:  # Ray has no narrower class for it
+        raise UserError(f"Ray did not start; a very busy machine is the usual cause. It said: {error}") from None
     finally:
         os.environ["HOME"] = user_home
     try:
