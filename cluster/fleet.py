@@ -3,6 +3,7 @@
 import asyncio
 import socket
 from contextlib import suppress
+from typing import Any
 
 from actors.launch import Launch
 from entities import supervisor
@@ -51,19 +52,25 @@ def want_bridge(tx: Tx, host: str, port: int) -> None:
     )
 
 
-async def start(launch: Launch, *, every_node: bool = False) -> list[Node]:
-    """Create the supervisor, which Ray restarts and which does the rest. Return the nodes whose bridges listen.
+def create_supervisor(launch: Launch) -> Any:
+    """Make it unless it exists. Ray restarts it, and it does the rest. This blocks.
 
     It runs on the head, so that no other node's loss has to wait for the supervisor's own restart.
     """
     from actors import shell
+    from actors.nodes import HEAD_RESOURCE
+
+    return shell.create(supervisor.NAME, launch, max_restarts=-1, resources={HEAD_RESOURCE: 0.001})
+
+
+async def start(launch: Launch, *, every_node: bool = False) -> list[Node]:
+    """See that there is a supervisor. Return the nodes with bridges, once these listen."""
     from actors.fleet import RayFleet
-    from actors.nodes import HEAD_RESOURCE, read_nodes
+    from actors.nodes import read_nodes
     from surfaces.bridge.app import Bridge
 
+    await asyncio.to_thread(create_supervisor, launch)
     nodes = await asyncio.to_thread(read_nodes)
-    options = {"max_restarts": -1, "resources": {HEAD_RESOURCE: 0.001}}
-    await asyncio.to_thread(shell.create, supervisor.NAME, launch, **options)
     fleet, serving = RayFleet(launch.namespace), Plan(nodes).bridges(every_node)
     for node in serving:
         try:

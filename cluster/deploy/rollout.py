@@ -17,7 +17,7 @@ from actors import release
 from actors.launch import Launch
 from actors.nodes import read_nodes
 from cluster import fleet
-from cluster.deploy import checks, database, removal
+from cluster.deploy import checks, database, keeper, removal
 from cluster.deploy.folder import Folder
 from cluster.deploy.rehearsal import Rehearsal, rehearse
 from cluster.local_ray import sole_owner
@@ -39,6 +39,8 @@ class Target:
     """Default: the one that the home keeps, else the nodes' own, else SQLite."""
     namespace: str | None = None
     """Default: `runtime.namespace`."""
+    outlives_caller: bool = False
+    """The fleet goes on after this process has ended, and so gets a keeper."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +186,12 @@ class _Rollout:
             migrations=release.migrations(),
             checked=checked,
         )
+        if (
+            self.target.outlives_caller
+            and not self.running
+            and not await asyncio.to_thread(keeper.start, launch)
+        ):
+            self.report("warning: the keeper did not start, so Entities will wake without spare workers.")
         serving = await fleet.start(launch, every_node=every_node)
         bridges = [fleet.url_of(node.ip if host in ("0.0.0.0", "::") else host, port) for node in serving]
         home.write("url", bridges[0])

@@ -35,7 +35,15 @@ def command(
         from cluster.deploy.rollout import Target, deploy
 
         deployed = asyncio.run(
-            deploy(Target(home), folder, host=host, port=port, prune=prune, dry_run=dry_run, report=report)
+            deploy(
+                Target(home, outlives_caller=True),
+                folder,
+                host=host,
+                port=port,
+                prune=prune,
+                dry_run=dry_run,
+                report=report,
+            )
         )
     for url in deployed.bridges:
         report(f"Bridge: {url}")

@@ -39,6 +39,14 @@ def node_of(cluster, actor):
         return database.execute("SELECT node_ip FROM actors WHERE name = %s", [actor]).fetchone()[0]
 
 
+def keepers(cluster):
+    found = []
+    for process in cluster.nodes[0].processes():
+        with suppress(psutil.Error):
+            found += [process] * ("cluster.deploy.keeper" in process.cmdline())
+    return found
+
+
 async def pids(cluster):
     return {name: actor["pid"] for name, actor in (await cluster.actors()).items()}
 
@@ -88,6 +96,7 @@ async def answers_from_two_nodes(cluster, files):
     chunks = [json.loads(line[6:]) for line in streamed.text.splitlines() if line.startswith("data: {")]
     assert "".join(c["choices"][0]["delta"].get("content") or "" for c in chunks) == "one two three"
 
+    assert len(keepers(cluster)) == 1
     actors = await cluster.actors()
     assert {actor["serialized_runtime_env"] for actor in actors.values()} == {"{}"}
     assert actors["entity/ada"]["required_resources"]["memory"] == 200 * 2**20
@@ -185,6 +194,7 @@ async def goes_down(cluster, files):
     job = await cluster.submit("populace", "down")
     assert job.returncode == 0 and "Removed" in job.stdout, job.stdout
     assert await cluster.actors() == {}
+    await eventually(lambda: not keepers(cluster))
     with psycopg.connect(cluster.database_url) as database:
         assert database.execute("SELECT count(*) FROM entities").fetchone() == (3,)
         assert database.execute("SELECT 1 FROM events WHERE body LIKE '%hello ada%'").fetchone()
