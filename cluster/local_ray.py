@@ -89,7 +89,9 @@ def local_ray(home: Home, namespace: str, *, dashboard: bool) -> Iterator[str | 
             _system_config={"num_workers_soft_limit": 4},
         )
     except Exception as error:  # Ray has no narrower class for it
-        raise UserError(f"Ray did not start; a very busy machine is the usual cause. It said: {error}") from None
+        raise UserError(
+            f"Ray did not start; a very busy machine is the usual cause. It said: {error}"
+        ) from None
     finally:
         os.environ["HOME"] = user_home
     try:

@@ -190,7 +190,9 @@ class _Planner:
     def _take_presence(self, id: str, document: Document, presence: Presence) -> None:
         for bot in presence.bots:
             if not bot.allowed_user_ids and not bot.operator_user_ids:
-                self._warned[f"its {bot.type} bot admits nobody until `allowed_user_ids` has an id"].append(id)
+                self._warned[f"its {bot.type} bot admits nobody until `allowed_user_ids` has an id"].append(
+                    id
+                )
             for chat in claims(bot):
                 if first := self._fronts.get((bot.surface, chat)):
                     raise ConfigError(document.problem(("presence",), clash(bot, chat, first, id)))

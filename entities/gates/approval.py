@@ -16,7 +16,9 @@ def reason_to_ask(ctx: Context, slot: Slot, raw: Mapping[str, Any], arguments: A
         harmless = tool.harmless and tool.harmless(arguments)
         for rule in ctx.entity.approval.requires_approval:
             name, _, pattern = rule.partition(":")
-            if not harmless and (rule == slot.family or slot.granted_by(rule) or fnmatchcase(tool.name, rule)):
+            if not harmless and (
+                rule == slot.family or slot.granted_by(rule) or fnmatchcase(tool.name, rule)
+            ):
                 return f"requires_approval lists {rule}"
             if pattern and name in (tool.name, slot.family):
                 subjects = tool.subject(arguments) if tool.subject else _texts(raw.values())

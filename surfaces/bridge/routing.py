@@ -82,7 +82,13 @@ class Route:
 
 
 def route(
-    method: str, path: str, audience: Audience = "operator", *, status: int = 200, reply: Any = None, max_body_bytes: int = MAX_BODY_BYTES
+    method: str,
+    path: str,
+    audience: Audience = "operator",
+    *,
+    status: int = 200,
+    reply: Any = None,
+    max_body_bytes: int = MAX_BODY_BYTES,
 ) -> Callable[[Handler], Route]:
     """Make a route of `async def handler(call, query: Q, body: B) -> R`, in which `query` and `body` are optional.
 
@@ -98,7 +104,15 @@ def route(
         if isinstance(returned, type) and issubclass(returned, web.StreamResponse):
             returned = None
         return Route(
-            method, path, audience, handler, status, hints.get("query"), hints.get("body"), reply or returned, max_body_bytes
+            method,
+            path,
+            audience,
+            handler,
+            status,
+            hints.get("query"),
+            hints.get("body"),
+            reply or returned,
+            max_body_bytes,
         )
 
     return build

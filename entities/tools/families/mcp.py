@@ -67,7 +67,11 @@ def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dic
     async def run(ctx: Context, arguments: dict[str, Any]) -> Result:
         try:
             outcome = await call_tool(
-                ctx.site.fleet, registration.connection, listed.name, arguments, ctx.site.watcher.traceparent()
+                ctx.site.fleet,
+                registration.connection,
+                listed.name,
+                arguments,
+                ctx.site.watcher.traceparent(),
             )
         except ToolError as error:
             # A result and not an exception: it may quote the server, so it is marked as untrusted too.

@@ -74,7 +74,15 @@ def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None =
     state: Literal["asleep", "awake"] = "awake" if row["awake"] else "asleep"
     depth = inbox.depth(tx, entity_actor(row["id"]))
     return Status(
-        row["id"], row["name"], state, row["epoch"] or 0, pid, node_ip, bool(row["paused"]), depth, declaration
+        row["id"],
+        row["name"],
+        state,
+        row["epoch"] or 0,
+        pid,
+        node_ip,
+        bool(row["paused"]),
+        depth,
+        declaration,
     )
 
 

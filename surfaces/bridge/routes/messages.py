@@ -43,7 +43,9 @@ class Picture(Shape):
 class File(Shape):
     name: str = Field(min_length=1, max_length=1000)
     data: Base64Bytes
-    media_type: str | None = Field(None, description="Default: from the name. The model sees pictures and text.")
+    media_type: str | None = Field(
+        None, description="Default: from the name. The model sees pictures and text."
+    )
     voice_seconds: float | None = Field(None, ge=0, description="Marks it as a voice note.")
 
 
