@@ -34,6 +34,8 @@ class Limits:
     idle_seconds: float = 600
     request_seconds: float = 90
     """For one request, with its download and its wait in line. A bot takes no new message meanwhile."""
+    hearing_seconds: float = 55
+    """A transcription then stops where it is, so that a long note on a slow machine gives its start."""
     requests: int = 32
 
 
@@ -80,6 +82,7 @@ class VoiceModels:
     ) -> Transcript:
         """`model` may hold `${…}`."""
         async with self._request() as stop:
+            asyncio.get_running_loop().call_later(self._limits.hearing_seconds, stop.set)
             folder = await self._fetch(self._shelf.whisper, self._secrets.expand(model).strip(), base_dir)
             return await asyncio.wrap_future(
                 self._ear.submit(lambda: self._engines.transcribe(folder, data, language, max_seconds, stop))

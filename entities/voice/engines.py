@@ -23,6 +23,8 @@ LOADED_VOICES = 4
 LOADED_WHISPERS = 2
 MAX_SPOKEN_SECONDS = 300
 PAUSE_SECONDS = 0.2
+FINISHED_ANYWAY_SECONDS = 5
+"""A transcription that is this near its end does not stop."""
 
 
 class Engines:
@@ -54,15 +56,18 @@ class Engines:
         if language and language not in whisper.supported_languages:
             raise VoiceError(f"tools.voice.language: this Whisper model does not know {language!a}.")
         # Given silence, or its own last words as a prompt, Whisper makes things up.
-        segments, _ = whisper.transcribe(samples, language, vad_filter=True, condition_on_previous_text=False)
-        words = []
+        segments, about = whisper.transcribe(
+            samples, language, beam_size=1, vad_filter=True, condition_on_previous_text=False
+        )
+        words, cut_at = [], max_seconds if is_cut else None
         for segment in segments:
             words += segment.text.split()
-            if stop.is_set():
+            if stop.is_set() and about.duration - segment.end > FINISHED_ANYWAY_SECONDS:
+                cut_at = segment.end
                 break
         if not words:
             raise VoiceError("No speech was heard in it.")
-        return Transcript(" ".join(words), is_cut)
+        return Transcript(" ".join(words), cut_at)
 
 
 def _load_voice(path: Path) -> "PiperVoice":

@@ -25,4 +25,6 @@ async def transcript(site: Site, entity: str, data: bytes) -> str | None:
         )
     except UserError as error:
         return f"[It could not be transcribed. Tell the person why: {error}]"
-    return heard.text + f" [Only its first {max_seconds:g} seconds were transcribed.]" * heard.is_cut
+    if heard.cut_at_seconds is None:
+        return heard.text
+    return f"{heard.text} [Only its first {heard.cut_at_seconds:.0f} seconds were transcribed.]"

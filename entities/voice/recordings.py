@@ -12,5 +12,5 @@ class Speech:
 @dataclass(frozen=True, slots=True)
 class Transcript:
     text: str
-    is_cut: bool
-    """The recording went on past the limit."""
+    cut_at_seconds: float | None
+    """Set if the recording went on past this, for want of time or by its limit."""

@@ -1,6 +1,7 @@
 """The real speech models, and a person who talks and listens with them."""
 
 import os
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
@@ -19,12 +20,13 @@ class Person:
     def __init__(self):
         if not find_spec("piper"):
             missing("the voice extra")
-        hf_home = os.environ.get("HF_HOME") or str(ROOT / ".cache/huggingface")
-        self.environ = {"HF_HOME": hf_home, "HF_HUB_OFFLINE": "1"}
-        shelf = Shelf(self.environ)
-        try:
-            self.voice, self.whisper = shelf.voice(OTHER_VOICE, ROOT), shelf.whisper(WHISPER, ROOT)
-        except UserError:
+        for hf_home in filter(None, (os.environ.get("HF_HOME"), str(ROOT / ".cache/huggingface"))):
+            self.environ = {"HF_HOME": hf_home, "HF_HUB_OFFLINE": "1"}
+            with suppress(UserError):
+                shelf = Shelf(self.environ)
+                self.voice, self.whisper = shelf.voice(OTHER_VOICE, ROOT), shelf.whisper(WHISPER, ROOT)
+                break
+        else:
             missing("the speech models (.ci/setup.d/voice.sh)")
         from entities.voice.engines import Engines
 

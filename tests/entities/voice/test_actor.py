@@ -60,3 +60,13 @@ async def test_speech_has_a_longest_length(site, monkeypatch):
     monkeypatch.setattr("entities.voice.engines.MAX_SPOKEN_SECONDS", 1)
     with pytest.raises(VoiceError, match="seconds to say"):
         await VoiceModels(NAME, site).speak("Hello there. " * 200, DEFAULT_VOICE, Path())
+
+
+async def test_a_transcription_that_runs_out_of_time_gives_its_start(site, person):
+    words, _ = audio.decode(person.say("Please tell me when the next train leaves."), 60)
+    pause = np.zeros(20 * audio.WHISPER_RATE, np.float32)
+    note = audio.encode(np.concatenate([words, pause]), audio.WHISPER_RATE)
+    heard = await VoiceModels(NAME, site, Limits(hearing_seconds=0)).transcribe(
+        note, WHISPER, Path(), "en", 60
+    )
+    assert heard.text and 0 < heard.cut_at_seconds < 20
