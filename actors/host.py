@@ -177,7 +177,8 @@ class RayHost:
         if pending := self._replenishing.get(node.id):
             pending.cancel()
         if self._launch.spare_workers:
-            task = prestart.options(scheduling_strategy=pinned_to(node), max_retries=0)
+            strategy = pinned_to(node) if len(self._nodes) > 1 else "DEFAULT"
+            task = prestart.options(scheduling_strategy=strategy, max_retries=0)
             self._replenishing[node.id] = asyncio.get_running_loop().call_later(
                 REPLENISH_AFTER_SECONDS, lambda: [task.remote() for _ in "12"]
             )

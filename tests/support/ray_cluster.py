@@ -67,7 +67,7 @@ class Node:
         labels = ",".join(f"{key}={value}" for key, value in self.labels.items())
         for _ in range(START_ATTEMPTS):
             started = await self.run(
-                *("ray", "start", *role, "--node-ip-address", self.ip, "--num-cpus", "1", "--num-gpus", "0"),
+                *("ray", "start", *role, "--node-ip-address", self.ip, "--num-cpus", "2", "--num-gpus", "0"),
                 *(
                     "--object-store-memory",
                     str(100 * 2**20),
