@@ -80,9 +80,6 @@ class Occupant(Protocol):
 
     async def make_room(self, urgent: bool) -> bool: ...
 
-    budget_renewed: bool
-    """Some work waits on a limit that has since changed."""
-
     async def stop(self) -> None: ...
 
 
