@@ -13,7 +13,8 @@ const newId = () => crypto.getRandomValues(new Uint32Array(4)).reduce((id, part)
 function encoded(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve({ name: file.name, media_type: file.type || null, data: reader.result.split(",").at(-1) });
+    reader.onload = () =>
+      resolve({ name: file.name, media_type: file.type || null, data: reader.result.split(",").at(-1) });
     reader.onerror = () => reject(new Error(`${file.name} can't be read.`));
     reader.readAsDataURL(file);
   });
@@ -30,11 +31,21 @@ export function composer({ key, name, onSend, onStop }) {
     id = newId();
     sessionStorage.setItem(key, input.value);
     fill(problem);
-    fill(chips, files.map((file) => h(
-      "button.chip",
-      { "aria-label": `Remove ${file.name}`, onclick: () => changed((files = files.filter((other) => other !== file))) },
-      h("span", file.name), h("small", bytes(file.size)), icon("close"),
-    )));
+    fill(
+      chips,
+      files.map((file) =>
+        h(
+          "button.chip",
+          {
+            "aria-label": `Remove ${file.name}`,
+            onclick: () => changed((files = files.filter((other) => other !== file))),
+          },
+          h("span", file.name),
+          h("small", bytes(file.size)),
+          icon("close"),
+        ),
+      ),
+    );
   }
 
   function attach(added) {
@@ -91,7 +102,14 @@ export function composer({ key, name, onSend, onStop }) {
     { ondragover: (event) => event.preventDefault(), ondrop: (event) => take(event, event.dataTransfer) },
     problem,
     chips,
-    h("div.line", iconButton("attach", "Attach files", () => chooser.click()), chooser, input, stop, go),
+    h(
+      "div.line",
+      iconButton("attach", "Attach files", () => chooser.click()),
+      chooser,
+      input,
+      stop,
+      go,
+    ),
   );
   return { node, showStop: (shown) => (stop.hidden = !shown) };
 }

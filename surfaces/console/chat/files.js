@@ -12,7 +12,9 @@ export function attachments(entity, { seq, files = [], images = [] }) {
   const pictures = images
     .filter(({ media_type }) => PICTURES.includes(media_type))
     .map(({ media_type, data }) => h("img", { src: `data:${media_type};base64,${data}`, alt: "A picture" }));
-  const shown = files.map((file) => attachment(at`api/entities/${entity.id}/events/${seq}/files/${file.id}`, file, !images.length));
+  const shown = files.map((file) =>
+    attachment(at`api/entities/${entity.id}/events/${seq}/files/${file.id}`, file, !images.length),
+  );
   return pictures.length + shown.length > 0 && h("div.attachments", pictures, shown);
 }
 
@@ -27,7 +29,10 @@ function attachment(path, { name, media_type, size, voice_seconds }, preview) {
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   }
   function loaded(node, type) {
-    address(type).then((src) => (node.src = src), () => node.remove());
+    address(type).then(
+      (src) => (node.src = src),
+      () => node.remove(),
+    );
     return node;
   }
   const onload = ({ target }) => URL.revokeObjectURL(target.src);

@@ -30,7 +30,11 @@ export class Transcript {
 
   queue({ id, text, files }) {
     if (this.#seen.has(id) || this.#queued.has(id)) return;
-    const node = h("div.message.mine.queued", h("p.bubble", [text, ...files].filter(Boolean).join("\n")), h("small", "Queued"));
+    const node = h(
+      "div.message.mine.queued",
+      h("p.bubble", [text, ...files].filter(Boolean).join("\n")),
+      h("small", "Queued"),
+    );
     this.#queued.set(id, this.#queue.appendChild(node));
     this.onChange();
   }
@@ -55,8 +59,15 @@ export class Transcript {
   #show(frame) {
     switch (frame.type) {
       case "message":
-        return this.#add(h("div.message.mine", { title: moment(frame.at) }, frame.name && h("small", frame.name),
-          frame.text && h("p.bubble", frame.text), attachments(this.entity, frame)));
+        return this.#add(
+          h(
+            "div.message.mine",
+            { title: moment(frame.at) },
+            frame.name && h("small", frame.name),
+            frame.text && h("p.bubble", frame.text),
+            attachments(this.entity, frame),
+          ),
+        );
       case "delta":
         return this.#extend(frame);
       case "reset":
@@ -65,8 +76,14 @@ export class Transcript {
         return this.#replied(frame);
       case "said":
       case "notice":
-        return this.#add(h(`div.message.${frame.type === "notice" ? "aside-note" : "theirs"}`, { title: moment(frame.at) },
-          showMarkdown(h("div.markdown"), frame.text), attachments(this.entity, frame)));
+        return this.#add(
+          h(
+            `div.message.${frame.type === "notice" ? "aside-note" : "theirs"}`,
+            { title: moment(frame.at) },
+            showMarkdown(h("div.markdown"), frame.text),
+            attachments(this.entity, frame),
+          ),
+        );
       case "tool_result":
         return this.#finished(frame);
       case "approval_asked":

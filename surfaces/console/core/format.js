@@ -1,13 +1,23 @@
 // Numbers and times, as people read them.
 
-const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+const UNITS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+];
 
 export const number = (value) => value.toLocaleString("en");
 export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
 export const tokens = (value) => `${value.toLocaleString("en", { notation: "compact" })} tokens`;
 export const dollars = (usd) => (usd > 0 && usd < 0.01 ? "<$0.01" : `$${usd.toFixed(2)}`);
+/** Tokens that cost nothing came from a model with no known price, which need not be free. */
+export const spending = ({ usd, tokens: used }) => (usd > 0 ? `${dollars(usd)} · ${tokens(used)}` : tokens(used));
 export const bytes = (size) => (size < 1e6 ? `${Math.ceil(size / 1e3)} kB` : `${(size / 1e6).toFixed(1)} MB`);
-export const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
+export const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
 export const person = (id, me) => (id === me.person ? "you" : id);
 
 export function moment(seconds, timeZone) {
@@ -27,7 +37,9 @@ export function argumentLines(given) {
   try {
     const values = typeof given === "string" ? JSON.parse(given) : given;
     const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-    return Object.entries(values).map(([name, value]) => `${name}: ${shown(value)}`).join("\n");
+    return Object.entries(values)
+      .map(([name, value]) => `${name}: ${shown(value)}`)
+      .join("\n");
   } catch {
     return given;
   }

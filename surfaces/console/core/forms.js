@@ -25,9 +25,13 @@ export function form({ fields, submit, save, kind = "primary", beside }) {
     event.preventDefault();
     const data = new FormData(event.target);
     fill(problem);
-    whileBusy(go, () => save(Object.fromEntries(data), data), (error) => {
-      fill(problem, notice("bad", prose(error.message)));
-    });
+    whileBusy(
+      go,
+      () => save(Object.fromEntries(data), data),
+      (error) => {
+        fill(problem, notice("bad", prose(error.message)));
+      },
+    );
   }
   return h("form.form", { onsubmit }, fields, h("footer", problem, h("div.actions", go, beside)));
 }

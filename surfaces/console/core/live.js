@@ -4,7 +4,8 @@ import { fill, h, redraw } from "./dom.js";
 import { notice, prose } from "./widgets.js";
 
 /**
- * Shows `draw(await load())`, again every few seconds while the page is in view, and at once on `refresh()`.
+ * Shows `draw(await load())`, again every few seconds while it is in view and no text in it is selected,
+ * and at once on `refresh()`.
  * The first failure is the page's. After that, the last answer stays under a warning.
  */
 export async function live(signal, load, draw, seconds = 3) {
@@ -21,7 +22,9 @@ export async function live(signal, load, draw, seconds = 3) {
   }
 
   function later() {
-    if (!signal.aborted) timer = setTimeout(() => (document.hidden ? later() : refresh()), seconds * 1000);
+    const isSelected = () => !getSelection().isCollapsed && content.contains(getSelection().anchorNode);
+    if (!signal.aborted)
+      timer = setTimeout(() => (document.hidden || isSelected() ? later() : refresh()), seconds * 1000);
   }
 
   async function refresh() {

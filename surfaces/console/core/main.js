@@ -27,7 +27,12 @@ async function start(linked) {
   const problem = linked && (await signIn(linked).catch((error) => error.message));
   if (!session.token()) {
     document.title = "Sign in · populace";
-    return fill(app, signInPage(problem, () => start()));
+    return fill(
+      app,
+      signInPage(problem, () => start()),
+    )
+      .querySelector("input")
+      .focus();
   }
   if (problem) toast(problem, "bad");
   try {
@@ -44,7 +49,10 @@ async function start(linked) {
 async function show() {
   leavePage();
   const [{ me, main, mark }, { signal }] = [signedIn, visit];
-  const { parts: [name, ...rest], query } = address();
+  const {
+    parts: [name, ...rest],
+    query,
+  } = address();
   main.ariaBusy = "true";
   let content;
   try {

@@ -35,7 +35,9 @@ export function failure(error) {
   if (!(error instanceof Refusal)) reportError(error);
   const title = { 403: "Not for this token", 404: "Not found" }[error.status];
   const node = empty(title ?? "This page could not be loaded", prose(error.message));
-  node.append(title ? h("a.button", { href: "#/fleet" }, "Go to the fleet") : button("Try again", () => location.reload()));
+  node.append(
+    title ? h("a.button", { href: "#/fleet" }, "Go to the fleet") : button("Try again", () => location.reload()),
+  );
   return node;
 }
 

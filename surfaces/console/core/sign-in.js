@@ -26,7 +26,9 @@ export async function signIn(token) {
 }
 
 export function signInPage(problem, onSignedIn) {
-  const hint = prose("`populace console` prints a link that signs the Operator in. Others get a token from an Operator.");
+  const hint = prose(
+    "`populace console` prints a link that signs the Operator in. Others get a token from an Operator.",
+  );
   return h(
     "main.sign-in",
     h(
@@ -35,7 +37,7 @@ export function signInPage(problem, onSignedIn) {
       h("h1", "Sign in"),
       problem && notice("bad", problem),
       form({
-        fields: field("Token", "token", { type: "password", required: true, autofocus: true, hint }),
+        fields: field("Token", "token", { type: "password", required: true, hint }),
         submit: "Sign in",
         save: ({ token }) => signIn(token.trim()).then(onSignedIn),
       }),

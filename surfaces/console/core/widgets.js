@@ -23,11 +23,18 @@ export const heading = (title, about, ...actions) =>
 export const row = (key, content, ...actions) =>
   h("li", { "data-key": key }, h("div.lead", content), h("div.actions", actions));
 
-export const facts = (...items) => h("p.facts", items.filter(Boolean).map((item) => h("span", item)));
+export const facts = (...items) =>
+  h(
+    "p.facts",
+    items.filter(Boolean).map((item) => h("span", item)),
+  );
 
 export function avatar({ id, name }) {
   const node = h("span.avatar", { "aria-hidden": "true" }, [...name][0]?.toUpperCase());
-  node.style.setProperty("--hue", [...id].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 7));
+  node.style.setProperty(
+    "--hue",
+    [...id].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 7),
+  );
   return node;
 }
 

@@ -10,10 +10,13 @@ import { empty, heading, prose, time } from "../core/widgets.js";
 export default async function approvalsPage({ me, signal }) {
   function card(question) {
     const entity = h("a", { href: at`#/entities/${question.entity}` }, question.entity);
-    return approvalCard(question, me, [entity, ` asked for ${person(question.person, me)}, `, time(question.asked_at)]).node;
+    return approvalCard(question, me, entity, `on behalf of ${person(question.person, me)}`, time(question.asked_at))
+      .node;
   }
   const draw = ({ approvals }) =>
-    approvals.length ? approvals.map(card) : empty("Nothing is waiting", prose("An Entity's `approval` settings say which calls must ask first."));
+    approvals.length
+      ? approvals.map(card)
+      : empty("Nothing is waiting", prose("An Entity's `approval` settings say which calls must ask first."));
   const { node } = await live(signal, () => get("api/approvals"), draw);
   return [heading("Approvals", "Calls that wait for your decision, the oldest first."), node];
 }

@@ -2,6 +2,7 @@
 
 import { composer } from "../chat/composer.js";
 import { follow } from "../chat/follow.js";
+import { scrolling } from "../chat/scrolling.js";
 import { Transcript } from "../chat/transcript.js";
 import { at, get, send, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
@@ -16,10 +17,17 @@ export default async function chatPage({ me, entity, query, signal }) {
   const place = { conversation: query.get("conversation") || "main", person: query.get("person") || me.person };
   const isMine = place.person === me.person;
   const limit = Math.min(Number(query.get("events")) || EVENTS, MAX_EVENTS);
-  const go = (to) => (location.hash = withQuery(at`#/entities/${entity.id}/chat`, { ...to, person: to.person === me.person ? null : to.person }));
+  const go = (to) =>
+    (location.hash = withQuery(at`#/entities/${entity.id}/chat`, {
+      ...to,
+      person: to.person === me.person ? null : to.person,
+    }));
 
   // In this order, a turn that ends in between is seen to end.
-  const [{ messages }, { conversations }] = await Promise.all([get(`${path}/inbox`, place), get(`${path}/conversations`)]);
+  const [{ messages }, { conversations }] = await Promise.all([
+    get(`${path}/inbox`, place),
+    get(`${path}/conversations`),
+  ]);
   const { events } = await get(`${path}/events`, { ...place, limit, newest: true });
 
   const box = composer({
@@ -47,23 +55,46 @@ export default async function chatPage({ me, entity, query, signal }) {
   });
 
   const hasEarlier = events.length === limit && limit < MAX_EVENTS;
-  const scroller = stickToEnd(signal, h(
-    "div.thread",
-    hasEarlier && h("div.aside", button("Show earlier messages", () => go({ ...place, events: limit * 4 }), "small")),
-    transcript.node,
-    empty(`Say hello to ${entity.name}`, "Each conversation has its own history."),
-  ));
+  const scroller = scrolling(
+    signal,
+    Number(query.get("back")),
+    h(
+      "div.thread",
+      hasEarlier &&
+        h(
+          "div.aside",
+          button(
+            "Show earlier messages",
+            () => go({ ...place, events: limit * 4, back: scroller.scrollHeight }),
+            "small",
+          ),
+        ),
+      transcript.node,
+      empty(`Say hello to ${entity.name}`, "Each conversation has its own history."),
+    ),
+  );
 
-  const clear = () => confirm("Start over?", `${entity.name} will no longer see this conversation. You still can, and its memories stay.`,
-    "Start over", () => send("POST", `${path}/reset`, { conversation: place.conversation, wait: 0 }));
-  const create = () => formDialog("New conversation", {
-    fields: field("Name", "conversation", { required: true, maxlength: 200 }),
-    submit: "Open",
-    save: go,
-  });
+  const clear = () =>
+    confirm(
+      "Start over?",
+      `${entity.name} will no longer see this conversation. You still can, and its memories stay.`,
+      "Start over",
+      () => send("POST", `${path}/reset`, { conversation: place.conversation, wait: 0 }),
+    );
+  const create = () =>
+    formDialog("New conversation", {
+      fields: field("Name", "conversation", { required: true, maxlength: 200 }),
+      submit: "Open",
+      save: go,
+    });
   return h(
     "div.chat",
-    h("div.toolbar", h("div.lead", picker(conversations, place, me, go)), button("New conversation", create, "small"), isMine && button("Start over", clear, "small")),
+    h(
+      "div.toolbar",
+      h("div.lead", picker(conversations, place, me, go)),
+      button("New conversation", create, "small"),
+      isMine && button("Start over", clear, "small"),
+    ),
     scroller,
     status,
     isMine ? box.node : notice("plain", `You are reading a conversation of ${place.person}.`),
@@ -71,29 +102,18 @@ export default async function chatPage({ me, entity, query, signal }) {
 }
 
 function picker(conversations, place, me, go) {
-  const all = [{ conversation: "main", person: me.person }, place, ...conversations.map(({ conversation, owner }) => ({ conversation, person: owner }))];
+  const all = [
+    { conversation: "main", person: me.person },
+    place,
+    ...conversations.map(({ conversation, owner }) => ({ conversation, person: owner })),
+  ];
   const keyOf = ({ conversation, person }) => JSON.stringify({ conversation, person });
-  const labels = new Map(all.map((it) => [keyOf(it), it.person === me.person ? it.conversation : `${it.person} · ${it.conversation}`]));
+  const labels = new Map(
+    all.map((it) => [keyOf(it), it.person === me.person ? it.conversation : `${it.person} · ${it.conversation}`]),
+  );
   return h(
     "select",
     { "aria-label": "Conversation", value: keyOf(place), onchange: ({ target }) => go(JSON.parse(target.value)) },
     [...labels].map(([value, label]) => h("option", { value }, label)),
   );
-}
-
-/** Follows the end as the content grows, unless the reader has scrolled up. */
-function stickToEnd(signal, content) {
-  let following = true;
-  let top = 0;
-  function onscroll() {
-    const atEnd = node.scrollHeight - node.scrollTop - node.clientHeight < 40;
-    following = atEnd || (following && node.scrollTop >= top);
-    top = node.scrollTop;
-  }
-  const node = h("div.scroller", { onscroll }, content);
-  const observer = new ResizeObserver(() => following && (node.scrollTop = node.scrollHeight));
-  observer.observe(content);
-  observer.observe(node);
-  signal.addEventListener("abort", () => observer.disconnect());
-  return node;
 }

@@ -2,7 +2,7 @@
 
 import { at, get, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { dollars, tokens } from "../core/format.js";
+import { spending } from "../core/format.js";
 import { live } from "../core/live.js";
 import { ENTITY_TABS } from "../core/navigation.js";
 import { choose, render, tabs } from "../core/router.js";
@@ -34,9 +34,11 @@ export default async function entityPage({ me, rest: [id = "", name, ...rest], q
       h(
         "div.lead",
         h("div.title", h("h1", it.name), stateBadge(it)),
-        facts(h("code", it.id), it.spend && `${dollars(it.spend.usd)} today`, it.spend && tokens(it.spend.tokens)),
+        facts(h("code", it.id), it.spend?.tokens > 0 && `${spending(it.spend)} today`),
       ),
-      isOperator && !it.fleetPaused && (it.paused ? button("Resume", order("resume")) : button("Pause", order("pause"))),
+      isOperator &&
+        !it.fleetPaused &&
+        (it.paused ? button("Resume", order("resume")) : button("Pause", order("pause"))),
     ),
     it.reasons?.filter(({ code }) => !SHOWN_IN_PLACE.includes(code)).map(({ text }) => notice("warn", prose(text))),
   ];

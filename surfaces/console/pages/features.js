@@ -6,7 +6,12 @@ import { count } from "../core/format.js";
 import { live } from "../core/live.js";
 import { badge, facts, heading, notice, prose, section, time, toolbar } from "../core/widgets.js";
 
-const STATUSES = { ready: ["ready", "good"], lacking: ["can't work", "bad"], off: ["off", "plain"] };
+const STATUSES = {
+  configured: ["configured", "good"],
+  ready: ["ready", "good"],
+  lacking: ["can't work", "bad"],
+  off: ["off", "plain"],
+};
 const GROUPS = { lacking: "Needs something", ready: "Ready", off: "Switched off" };
 
 export default async function featuresPage({ entity, signal }) {
@@ -19,7 +24,13 @@ export default async function featuresPage({ entity, signal }) {
       const cards = families.filter((family) => family.status === status).map((family) => card(family, entity));
       return cards.length > 0 && section(title, h("div.tiles", cards));
     };
-    return [section("Model and bots", h("div.tiles", card(model), bots.map(botCard))), Object.entries(GROUPS).map(group)];
+    return [
+      section(
+        "Model and bots",
+        h("div.tiles", card(model.lacks ? model : { ...model, status: "configured" }), bots.map(botCard)),
+      ),
+      Object.entries(GROUPS).map(group),
+    ];
   }
   const { node } = await live(signal, load, draw, 15);
   return [
@@ -50,10 +61,15 @@ function card({ name, summary, status, lacks, switch: setting, extra, tools, gra
 function botCard(bot) {
   return h(
     "article.card.tile",
-    h("div.title", h("h3.lead", bot.username ?? bot.name), bot.healthy ? badge("connected", "good") : badge("unhealthy", "bad")),
+    h(
+      "div.title",
+      h("h3.lead", bot.username ?? bot.name),
+      bot.healthy ? badge("connected", "good") : badge("unhealthy", "bad"),
+    ),
     h("p", `A ${bot.platform} bot for ${bot.entities.join(", ")}.`),
     [bot.problem, bot.undelivered].map((text) => text && notice("warn", prose(text))),
-    bot.strangers.length > 0 && h("p.muted", `Turned away: ${bot.strangers.map(({ name, person }) => `${name} (${person})`).join(", ")}`),
+    bot.strangers.length > 0 &&
+      h("p.muted", `Turned away: ${bot.strangers.map(({ name, person }) => `${name} (${person})`).join(", ")}`),
     facts(bot.heard_at && ["Heard from ", time(bot.heard_at)], bot.outbox > 0 && `${bot.outbox} to send`),
   );
 }

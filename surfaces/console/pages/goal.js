@@ -10,11 +10,19 @@ import { badge, button, facts, notice, prose, section, time } from "../core/widg
 
 const WORKING = ["queued", "running", "verifying"];
 const RESUMABLE = ["paused", "blocked", "failed", "cancelled"];
-const TONES = { complete: "good", running: "accent", verifying: "accent", failed: "bad", blocked: "warn", paused: "warn" };
+const TONES = {
+  complete: "good",
+  running: "accent",
+  verifying: "accent",
+  failed: "bad",
+  blocked: "warn",
+  paused: "warn",
+};
 const RECEIPTS = 50;
 const MAX_DIFF_LINES = 5000;
 
-export const statusBadge = ({ status, approval }) => (approval ? badge("needs approval", "warn") : badge(status, TONES[status]));
+export const statusBadge = ({ status, approval }) =>
+  approval ? badge("needs approval", "warn") : badge(status, TONES[status]);
 
 export default async function goalPage({ me, entity, rest: [id], signal }) {
   const path = at`code-tasks/${id}`;
@@ -28,7 +36,10 @@ export default async function goalPage({ me, entity, rest: [id], signal }) {
     const stamp = `${goal.revision} ${wanted}`;
     if (stamp !== known.stamp) {
       const after = Math.max(0, goal.receipts_total - wanted);
-      const [{ receipts }, { diff }] = await Promise.all([get(`${path}/receipts`, { ...whose, after, limit: wanted }), get(`${path}/diff`, whose)]);
+      const [{ receipts }, { diff }] = await Promise.all([
+        get(`${path}/receipts`, { ...whose, after, limit: wanted }),
+        get(`${path}/diff`, whose),
+      ]);
       known = { stamp, receipts, diff };
     }
     const question = goal.approval && (await get("api/approvals")).approvals.find(({ id }) => id === goal.approval);
@@ -36,12 +47,24 @@ export default async function goalPage({ me, entity, rest: [id], signal }) {
   }
 
   const order = (verb) => (body) => send("POST", `${path}/${verb}`, body, whose).then(view.refresh);
-  const instruct = (verb, submit, required) => () => formDialog(`${submit} the goal`, {
-    fields: field("Instructions", "instructions", { tag: "textarea", rows: 4, required, hint: required ? "It hears them at its next step." : "Optional." }),
-    submit,
-    save: order(verb),
-  });
-  const cancel = () => confirm("Cancel this goal?", "Its changes so far stay in the workspace, and it can be resumed.", "Cancel the goal", order("cancel"));
+  const instruct = (verb, submit, required) => () =>
+    formDialog(`${submit} the goal`, {
+      fields: field("Instructions", "instructions", {
+        tag: "textarea",
+        rows: 4,
+        required,
+        hint: required ? "It hears them at its next step." : "Optional.",
+      }),
+      submit,
+      save: order(verb),
+    });
+  const cancel = () =>
+    confirm(
+      "Cancel this goal?",
+      "Its changes so far stay in the workspace, and it can be resumed.",
+      "Cancel the goal",
+      order("cancel"),
+    );
 
   function more() {
     wanted = Math.min(wanted * 4, 1000);
@@ -61,13 +84,23 @@ export default async function goalPage({ me, entity, rest: [id], signal }) {
       h("h2.text", goal.objective),
       goal.reason && notice("warn", prose(goal.reason)),
       terms(goal),
-      facts(["Started ", time(goal.created_at)], count(goal.phase, "phase"), tokens(goal.usage.input_tokens + goal.usage.output_tokens), `${Math.max(0, Math.round(goal.remaining_seconds / 60))} min of its allowance left`),
+      facts(
+        ["Started ", time(goal.created_at)],
+        count(goal.phase, "phase"),
+        tokens(goal.usage.input_tokens + goal.usage.output_tokens),
+        `${Math.max(0, Math.round(goal.remaining_seconds / 60))} min of its allowance left`,
+      ),
     ),
     question && approvalCard(question, me).node,
     section("Phases", phases(goal)),
     section(
       "Evidence",
-      receipts.length ? h("div.folds", receipts.map((receipt) => receiptFold(receipt, goal))) : h("p.muted", "Each tool call will leave a receipt here."),
+      receipts.length
+        ? h(
+            "div.folds",
+            receipts.map((receipt) => receiptFold(receipt, goal)),
+          )
+        : h("p.muted", "Each tool call will leave a receipt here."),
       receipts.length < Math.min(goal.receipts_total, 1000) && h("div", button("Show earlier receipts", more, "small")),
     ),
     section("Changes", changes(goal.changes, diff)),
@@ -85,14 +118,18 @@ function terms(goal) {
     Summary: goal.summary,
     Next: goal.status !== "complete" && goal.next_steps,
   };
-  return h("dl.terms", Object.entries(given).map(([name, value]) => value && [h("dt", name), h("dd.text", value)]));
+  return h(
+    "dl.terms",
+    Object.entries(given).map(([name, value]) => value && [h("dt", name), h("dd.text", value)]),
+  );
 }
 
 function phases(goal) {
   const entry = (kind, { phase, mode }, outcome, ...rest) =>
     h(`li.${kind}`, h("div.title", h("strong", `Phase ${phase}`), h("span.muted", mode), outcome), rest);
   const ended = goal.phase_log.map((it) =>
-    entry("ended", it, [badge(it.outcome, TONES[it.outcome]), h("small", time(it.ended_at))], h("p.text", it.summary)));
+    entry("ended", it, [badge(it.outcome, TONES[it.outcome]), h("small", time(it.ended_at))], h("p.text", it.summary)),
+  );
   const doing = goal.executing_tool ? ["Running ", h("code", goal.executing_tool)] : goal.last_said;
   const current = goal.step && entry("current", goal, badge("under way", "accent"), h("p.text", doing));
   return ended.length || current ? h("ol.phases", ended, current) : h("p.muted", "None has begun.");
@@ -119,10 +156,18 @@ function receiptFold(receipt, goal) {
 function changes({ total, added, removed }, diff) {
   if (!total) return h("p.muted", "No file had changed when the last phase ended.");
   const lines = diff.trimEnd().split("\n");
-  const kind = (line) => (/^(\+\+\+|---) /.test(line) ? "file" : { "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? "same");
+  const kind = (line) =>
+    /^(\+\+\+|---) /.test(line) ? "file" : ({ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? "same");
   return [
     facts(count(total, "file"), `${added} added`, `${removed} removed`),
-    h("pre.diff", { tabindex: 0 }, h("div", lines.slice(0, MAX_DIFF_LINES).map((line) => h(`span.${kind(line)}`, `${line}\n`)))),
+    h(
+      "pre.diff",
+      { tabindex: 0 },
+      h(
+        "div",
+        lines.slice(0, MAX_DIFF_LINES).map((line) => h(`span.${kind(line)}`, `${line}\n`)),
+      ),
+    ),
     lines.length > MAX_DIFF_LINES && h("small", `${count(lines.length - MAX_DIFF_LINES, "more line")} not shown.`),
   ];
 }

@@ -16,11 +16,14 @@ export default async function profilePage({ me, entity, rest }) {
   const asYaml = rest[0] === "yaml";
   return [
     toolbar(
-      asYaml ? "Every setting, without what templates and defaults add." : "Who it is. Its model, budget and the rest are in the YAML.",
+      asYaml
+        ? "Every setting, without what templates and defaults add."
+        : "Who it is. Its model, budget and the rest are in the YAML.",
       h("a.button", { href: asYaml ? here : `${here}/yaml` }, asYaml ? "Edit as a form" : "Edit as YAML"),
       button("Delete", () => remove(entity), "risky"),
     ),
-    source.from_file && notice("plain", prose("It was declared in a file. Applying that file again replaces what you save here.")),
+    source.from_file &&
+      notice("plain", prose("It was declared in a file. Applying that file again replaces what you save here.")),
     asYaml ? yamlForm(entity, source) : personaForm(entity),
   ];
 }
@@ -36,7 +39,8 @@ function personaForm({ id, name, declaration }) {
   async function save(given) {
     const declared = (await get(at`api/entities/${id}`)).declaration ?? {};
     if (given.name !== shown.name) declared.name = given.name;
-    if (given.backstory !== shown.backstory) declared.personality = { ...declared.personality, backstory: given.backstory };
+    if (given.backstory !== shown.backstory)
+      declared.personality = { ...declared.personality, backstory: given.backstory };
     for (const key of ["values", "boundaries"]) if (given[key] !== shown[key]) declared[key] = lines(given[key]);
     await send("PUT", at`api/entities/${id}`, declared);
     toast(SAVED);
@@ -45,8 +49,18 @@ function personaForm({ id, name, declaration }) {
   const fields = [
     field("Name", "name", { value: shown.name, required: true, maxlength: 200 }),
     field("Backstory", "backstory", { tag: "textarea", rows: 6, value: shown.backstory }),
-    field("Values", "values", { tag: "textarea", rows: 3, value: shown.values, hint: "What it cares about, one a line." }),
-    field("Boundaries", "boundaries", { tag: "textarea", rows: 3, value: shown.boundaries, hint: "What it will not do, one a line." }),
+    field("Values", "values", {
+      tag: "textarea",
+      rows: 3,
+      value: shown.values,
+      hint: "What it cares about, one a line.",
+    }),
+    field("Boundaries", "boundaries", {
+      tag: "textarea",
+      rows: 3,
+      value: shown.boundaries,
+      hint: "What it will not do, one a line.",
+    }),
   ];
   return h("div.card.padded", form({ fields, submit: "Save", save }));
 }
@@ -57,7 +71,14 @@ function yamlForm({ id }, { text, version }) {
     toast(SAVED);
   }
   const hint = prose("Comments are not kept. Write a secret as `${NAME}`.");
-  const fields = field("Declaration", "text", { tag: "textarea.mono", rows: 20, value: text, spellcheck: "false", wrap: "off", hint });
+  const fields = field("Declaration", "text", {
+    tag: "textarea.mono",
+    rows: 20,
+    value: text,
+    spellcheck: "false",
+    wrap: "off",
+    hint,
+  });
   return h("div.card.padded", form({ fields, submit: "Save", save }));
 }
 
@@ -66,6 +87,7 @@ function remove({ id, name }) {
     await send("DELETE", at`api/entities/${id}`, undefined, { purge: Boolean(purge) });
     location.hash = "#/fleet";
   }
-  const consequence = "Its open turns are cancelled. Its history and its folder stay, for when the id is declared again.";
+  const consequence =
+    "Its open turns are cancelled. Its history and its folder stay, for when the id is declared again.";
   confirm(`Delete ${name}?`, consequence, "Delete", save, checkbox("Erase those too, for good", "purge"));
 }

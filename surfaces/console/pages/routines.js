@@ -14,56 +14,100 @@ export default async function routinesPage({ me, entity, signal }) {
   function routineRow(routine, zone) {
     const path = base + at`/routines/${routine.id}`;
     const last = routine.runs.toSorted((a, b) => a.due_at - b.due_at).at(-1);
-    const edit = () => formDialog("Edit the routine", {
-      fields: [
-        field("Name", "name", { value: routine.name, required: true, maxlength: 100 }),
-        field("What to do", "description", { tag: "textarea", rows: 4, value: routine.description, required: true }),
-        field("Schedule", "schedule", { value: routine.schedule, required: true, hint: `English or cron, in ${zone}.` }),
-      ],
-      submit: "Save",
-      // The same schedule again would restart its count.
-      save: (given) => change("PATCH", path, { ...given, schedule: given.schedule === routine.schedule ? null : given.schedule }),
-    });
+    const edit = () =>
+      formDialog("Edit the routine", {
+        fields: [
+          field("Name", "name", { value: routine.name, required: true, maxlength: 100 }),
+          field("What to do", "description", { tag: "textarea", rows: 4, value: routine.description, required: true }),
+          field("Schedule", "schedule", {
+            value: routine.schedule,
+            required: true,
+            hint: `English or cron, in ${zone}.`,
+          }),
+        ],
+        submit: "Save",
+        // The same schedule again would restart its count.
+        save: (given) =>
+          change("PATCH", path, { ...given, schedule: given.schedule === routine.schedule ? null : given.schedule }),
+      });
     return row(
       routine.id,
       [
-        h("div.title", h("h3", routine.name), routine.enabled ? badge("on", "good") : badge("off"), last?.status === "failed" && badge("last run failed", "bad")),
+        h(
+          "div.title",
+          h("h3", routine.name),
+          routine.enabled ? badge("on", "good") : badge("off"),
+          last?.status === "failed" && badge("last run failed", "bad"),
+        ),
         h("p.text", routine.description),
-        facts(routine.schedule, routine.next_at && ["next ", time(routine.next_at)], last && [`last run ${last.status} `, time(last.due_at)], `for ${person(routine.origin.person, me)}`),
+        facts(
+          routine.schedule,
+          routine.next_at && ["next ", time(routine.next_at)],
+          last && [`last run ${last.status} `, time(last.due_at)],
+          `for ${person(routine.origin.person, me)}`,
+        ),
         last?.error && h("p.muted", prose(last.error)),
       ],
-      me.role === "operator" && button("Run now", () => change("POST", `${path}/run`).then(() => toast("It is running."))),
+      me.role === "operator" &&
+        button("Run now", () => change("POST", `${path}/run`).then(() => toast("It is running."))),
       button(routine.enabled ? "Turn off" : "Turn on", () => change("PATCH", path, { enabled: !routine.enabled })),
       button("Edit", edit),
-      button("Delete", () => confirm(`Delete ${routine.name}?`, "A run that is under way finishes.", "Delete", () => change("DELETE", path)), "risky"),
+      button(
+        "Delete",
+        () =>
+          confirm(`Delete ${routine.name}?`, "A run that is under way finishes.", "Delete", () =>
+            change("DELETE", path),
+          ),
+        "risky",
+      ),
     );
   }
 
   function reminderRow({ id, message, due_at, origin }, zone) {
     const path = base + at`/reminders/${id}`;
-    const edit = () => formDialog("Edit the reminder", {
-      fields: [
-        field("Message", "message", { tag: "textarea", rows: 3, value: message, required: true }),
-        field("New time", "when", { placeholder: "tomorrow at 9", hint: `In ${zone}. Leave this empty to keep ${moment(due_at, zone)}.` }),
-      ],
-      submit: "Save",
-      save: ({ message, when }) => change("PATCH", path, { message, when: when.trim() || null }),
-    });
+    const edit = () =>
+      formDialog("Edit the reminder", {
+        fields: [
+          field("Message", "message", { tag: "textarea", rows: 3, value: message, required: true }),
+          field("New time", "when", {
+            placeholder: "tomorrow at 9",
+            hint: `In ${zone}. Leave this empty to keep ${moment(due_at, zone)}.`,
+          }),
+        ],
+        submit: "Save",
+        save: ({ message, when }) => change("PATCH", path, { message, when: when.trim() || null }),
+      });
     return row(
       id,
-      [h("p.text", message), facts(time(due_at), `${moment(due_at, zone)} ${zone}`, `for ${person(origin.person, me)}`)],
+      [
+        h("p.text", message),
+        facts(time(due_at), `${moment(due_at, zone)} ${zone}`, `for ${person(origin.person, me)}`),
+      ],
       button("Edit", edit),
-      button("Delete", () => confirm("Delete this reminder?", message, "Delete", () => change("DELETE", path)), "risky"),
+      button(
+        "Delete",
+        () => confirm("Delete this reminder?", message, "Delete", () => change("DELETE", path)),
+        "risky",
+      ),
     );
   }
 
   const draw = ([{ routines, timezone }, { reminders }]) => [
-    section("Routines", routines.length
-      ? list(routines.map((routine) => routineRow(routine, timezone)))
-      : empty("No routines", prose("Grant `automations`, then ask in the chat: “Every weekday at 8, sum up the news.”"))),
-    section("Reminders", reminders.length
-      ? list(reminders.map((reminder) => reminderRow(reminder, timezone)))
-      : empty("No reminders", prose("Grant `reminders`, then ask in the chat: “Remind me in an hour to stretch.”"))),
+    section(
+      "Routines",
+      routines.length
+        ? list(routines.map((routine) => routineRow(routine, timezone)))
+        : empty(
+            "No routines",
+            prose("Grant `automations`, then ask in the chat: “Every weekday at 8, sum up the news.”"),
+          ),
+    ),
+    section(
+      "Reminders",
+      reminders.length
+        ? list(reminders.map((reminder) => reminderRow(reminder, timezone)))
+        : empty("No reminders", prose("Grant `reminders`, then ask in the chat: “Remind me in an hour to stretch.”")),
+    ),
   ];
   const view = await live(signal, () => Promise.all([get(`${base}/routines`), get(`${base}/reminders`)]), draw, 5);
   return view.node;

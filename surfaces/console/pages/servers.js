@@ -15,7 +15,9 @@ export default async function serversPage({ me, signal }) {
 
   async function test(server) {
     const report = fill(reportOf(server), notice("plain", "Connecting…"));
-    const found = await send("POST", at`api/mcp-servers/${server.id}/test`).catch((error) => ({ error: error.message }));
+    const found = await send("POST", at`api/mcp-servers/${server.id}/test`).catch((error) => ({
+      error: error.message,
+    }));
     fill(report, found.ok ? offered(found.tools) : notice("bad", prose(found.error)));
   }
 
@@ -24,14 +26,20 @@ export default async function serversPage({ me, signal }) {
     const { url } = await send("POST", at`api/mcp-servers/${server.id}/oauth`, { public_url, ...client });
     if (!/^https?:\/\//i.test(url)) throw new Error("The server's sign-in address is not a web address.");
     const link = h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, "open it");
-    fill(reportOf(server), h("div.notice.plain.signing-in", "Finish signing in on the new tab. If none appeared, ", link, "."));
+    fill(
+      reportOf(server),
+      h("div.notice.plain.signing-in", "Finish signing in on the new tab. If none appeared, ", link, "."),
+    );
     link.click();
   }
 
   function signInAsClient(server) {
     formDialog(`Sign in to ${server.name}`, {
       fields: [
-        field("Client id", "client_id", { required: true, hint: "For a server that has you register an OAuth app yourself." }),
+        field("Client id", "client_id", {
+          required: true,
+          hint: "For a server that has you register an OAuth app yourself.",
+        }),
         field("Client secret", "client_secret", { type: "password" }),
       ],
       submit: "Sign in",
@@ -39,10 +47,11 @@ export default async function serversPage({ me, signal }) {
     });
   }
 
-  const trySignIn = (server) => signIn(server).catch((error) => {
-    const other = button("Use a client id", () => signInAsClient(server), "small");
-    fill(reportOf(server), notice("bad", prose(error.message), " ", other));
-  });
+  const trySignIn = (server) =>
+    signIn(server).catch((error) => {
+      const other = button("Use a client id", () => signInAsClient(server), "small");
+      fill(reportOf(server), notice("bad", prose(error.message), " ", other));
+    });
 
   function remove(server) {
     confirm(`Remove ${server.name}?`, "Every grant of it goes too.", "Remove", async () => {
@@ -64,18 +73,25 @@ export default async function serversPage({ me, signal }) {
       ],
       button("Test", () => test(server)),
       server.url && (server.signed_in ? button("Sign out", signOut) : button("Sign in", () => trySignIn(server))),
-      button("Edit", () => editServer(server, me, () => reports.delete(server.id) && refresh())),
-      button("Remove", () => remove(server), "risky"),
+      server.source !== "file" && [
+        button("Edit", () => editServer(server, me, () => reports.delete(server.id) && refresh())),
+        button("Remove", () => remove(server), "risky"),
+      ],
     );
     node.append(report);
     return node;
   }
 
   const draw = ({ servers }) =>
-    servers.length ? list(servers.map(line)) : empty("No servers yet", "Register one below, test it, then grant it in an Entity's Tools.");
+    servers.length
+      ? list(servers.map(line))
+      : empty("No servers yet", "Register one below, test it, then grant it in an Entity's Tools.");
   const servers = await live(signal, () => get("api/mcp-servers"), draw);
   return [
-    toolbar("A server does nothing until an Entity is granted it.", button("Paste JSON", () => importServers(refresh))),
+    toolbar(
+      "A server does nothing until an Entity is granted it.",
+      button("Paste JSON", () => importServers(refresh)),
+    ),
     servers.node,
     section("Register a server", h("div.card.padded", registerForm(me, refresh))),
   ];

@@ -13,7 +13,12 @@ const KINDS = [
     title: "MCP servers",
     none: () => ["None is registered. Add one in ", h("a", { href: "#/settings/servers" }, "Settings"), "."],
   },
-  { key: "skills", title: "Skills", none: () => prose("There are none yet. A skill is a file, `skills/<name>/SKILL.md`, applied with the fleet's others.") },
+  {
+    key: "skills",
+    title: "Skills",
+    none: () =>
+      prose("There are none yet. A skill is a file, `skills/<name>/SKILL.md`, applied with the fleet's others."),
+  },
 ];
 
 const kindOf = (grant) => ({ mcp: "mcp_servers", skill: "skills" })[grant.split(":")[0]] ?? "builtin";
@@ -58,7 +63,14 @@ function choice({ grant, name, description, tools, enabled }, { grants, locked }
   return h(
     "label.choice",
     { title: tools.join(", ") || null },
-    h("input", { type: "checkbox", name: "grant", value: grant, checked: grants.includes(grant), disabled: isLocked, "aria-label": name }),
+    h("input", {
+      type: "checkbox",
+      name: "grant",
+      value: grant,
+      checked: grants.includes(grant),
+      disabled: isLocked,
+      "aria-label": name,
+    }),
     h(
       "span.lead",
       h("span.title", h("strong", name), isLocked && badge("locked"), !enabled && badge("off in its settings", "warn")),

@@ -21,6 +21,7 @@ async def visit(stage, folder):
     async with async_playwright() as playwright:
         # The browser looks up no name, so it reaches only the test's own servers.
         arguments = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+        arguments += ["--disable-gpu", "--disable-software-rasterizer"]  # an emulated GPU is slow to start
         browser = await playwright.chromium.launch(executable_path=need("chromium"), args=arguments)
 
         async def visit(role="operator", **options):

@@ -136,3 +136,16 @@ async def test_text_stays_text(stage, visit):
     await expect(user.page.locator("main :is(img, script)")).to_have_count(0)
     attempt = "() => { try { document.body.innerHTML = '<b>' } catch (error) { return error.name } }"
     assert await user.page.evaluate(attempt) == "TypeError"
+
+
+async def test_a_long_conversation_opens_at_its_end_and_unrolls(stage, visit):
+    for number in range(12):
+        await stage.send(f"Message {number}")
+    user = await visit()
+    await user.open("entities/ada/chat?events=27")
+    mine = user.page.locator(".mine")
+    await expect(mine).to_have_count(9)
+    await expect(user.page.locator(".theirs p").last).to_be_in_viewport()
+    await user.press("Show earlier messages")
+    await expect(mine).to_have_count(12)
+    await expect(mine.nth(3)).to_be_in_viewport()

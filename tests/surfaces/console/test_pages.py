@@ -133,7 +133,7 @@ async def test_memories_routines_and_reminders_are_edited_and_deleted(stage, vis
     for text in ("The cat is called Tom.", "Tea at four."):
         await stage.use("remember", text=text)
     await stage.use("create_automation", name="News", description="Sum up the news.", schedule="0 8 1 1 *")
-    await stage.use("set_reminder", message="Stretch", when="2099-01-01T09:00")
+    await stage.use("set_reminder", message="Stretch", when="in 30 days")
     user = await visit()
     await user.follow("Ada", "Memory")
     await user.press("Edit", user.row("cat"))
@@ -162,9 +162,27 @@ async def test_features_say_what_is_lacking(stage, visit, environ):
     await stage.declare(inference=stage.inference | {"api_key_env": "ADA_KEY"})
     user = await visit()
     await user.follow("Features")
-    await expect(user.page.get_by_role("article", name="model")).to_contain_text("ready")
+    await expect(user.page.get_by_role("article", name="model")).to_contain_text("configured")
     await expect(user.page.get_by_role("article", name="ambient")).to_contain_text("ambient.enabled: true")
     await user.open("entities/ada/features")
     await expect(user.page.get_by_role("article", name="model")).to_contain_text(
         re.compile("can't work.*ADA_KEY")
     )
+
+
+async def test_on_a_phone_nothing_is_wider_than_the_screen_and_the_theme_is_kept(stage, visit):
+    await stage.declare(name="W" * 200)
+    stage.will(f"```\n{'x' * 500}\n```\n\n{'|cell' * 40}|\n{'|-' * 40}|")
+    await stage.send("y" * 500)
+    user = await visit(viewport={"width": 360, "height": 740}, color_scheme="dark")
+    for path, part in (
+        ("fleet", ".fleet"),
+        ("entities/ada/tools", ".choices"),
+        ("entities/ada", ".markdown th"),
+    ):
+        await user.open(path)
+        await expect(user.page.locator(part).first).to_be_attached()
+        assert await user.page.locator("main").evaluate("main => main.scrollWidth") == 360
+    await user.press("Switch theme")
+    await user.page.reload()
+    await expect(user.page.locator("body")).to_have_css("background-color", "rgb(248, 248, 250)")
