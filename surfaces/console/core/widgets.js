@@ -12,7 +12,7 @@ export const empty = (title, ...help) => h("div.empty", h("h3", title), h("p", h
 export const time = (seconds) => h("time", { title: moment(seconds) }, relative(seconds));
 export const list = (rows) => h("ul.card.rows", rows);
 export const section = (title, ...content) => h("section", { "aria-label": title }, h("h2", title), content);
-export const toolbar = (lead, ...actions) => h("div.toolbar", h("div.lead", lead), actions);
+export const toolbar = (lead, ...actions) => h("div.toolbar", h("div.lead", lead), h("div.actions", actions));
 
 /** The bridge's messages put commands and keys between backticks. */
 export const prose = (text) => text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", part) : part));

@@ -10,8 +10,7 @@ import { empty, heading, prose, time } from "../core/widgets.js";
 export default async function approvalsPage({ me, signal }) {
   function card(question) {
     const entity = h("a", { href: at`#/entities/${question.entity}` }, question.entity);
-    return approvalCard(question, me, entity, `on behalf of ${person(question.person, me)}`, time(question.asked_at))
-      .node;
+    return approvalCard(question, me, entity, `for ${person(question.person, me)}`, time(question.asked_at)).node;
   }
   const draw = ({ approvals }) =>
     approvals.length
