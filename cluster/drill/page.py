@@ -65,9 +65,9 @@ def page(report: Mapping[str, Any]) -> str:
 <title>populace drill: {verdict}</title><style>{_STYLE}</style>
 <h1>The drill <span class="{verdict}">{verdict}</span></h1>
 <div class="grid">{_table(summary(report))}{_table(report["plan"].items())}</div>
-{"".join(findings)}
 <h2>Over time</h2>{"<p>Each red tick on the time axis is a fault.</p>" if marks else ""}
 <div class="grid">{"".join(plots)}</div>
+{"".join(findings)}
 </html>
 """
 

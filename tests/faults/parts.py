@@ -108,7 +108,7 @@ async def blackout(rig):
     """Every node loses power and Ray forgets everything. The fleet is deployed on a new cluster."""
 
     async def rebuild():
-        shutil.rmtree(rig.gcs)
+        shutil.rmtree(rig.gcs, ignore_errors=True)
         await rig.nodes[0].start()
         await asyncio.gather(*(node.start() for node in rig.nodes[1:]))
         await rig.deploy(rig.files)

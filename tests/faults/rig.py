@@ -61,7 +61,8 @@ class Rig(RayCluster):
         folder.mkdir()
         super().__init__(folder, nodes=3)
         self.options, self.files, self.gcs = options, folder / "files", folder / "gcs"
-        self.nodes[0].env = {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": str(self.gcs)}
+        if "head" in (options.parts or ()):
+            self.nodes[0].env = {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": str(self.gcs)}
         self._ailing = False
 
     async def __aexit__(self, *error):

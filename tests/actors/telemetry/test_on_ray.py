@@ -88,12 +88,16 @@ async def scrape_once_complete(fleet):
         "env", "RAY_AUTH_MODE=token", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0", "python", "-c", script
     )
     target = f"127.0.0.1:{asked.stdout.split()[-1]}"
+    token = (fleet.folder / "user" / ".ray" / "auth_token").read_text().strip()
     named = {name for query in dashboard_queries() for name in re.findall(r"ray_\w+", query)}
 
     async def scrape():
         await asyncio.sleep(0.5)  # a scrape is not cheap
         async with httpx.AsyncClient(trust_env=False, timeout=60) as http:
-            text = (await http.get(f"http://{target}/metrics")).text
+            response = await http.get(
+                f"http://{target}/metrics", headers={"Authorization": f"Bearer {token}"}
+            )
+        text = response.raise_for_status().text
         ours = "\n".join(line for line in text.splitlines() if line.startswith("ray_populace"))
         samples = [sample for family in text_string_to_metric_families(ours) for sample in family.samples]
         served = {sample.name for sample in samples if not sample.name.endswith(("_sum", "_count"))}
