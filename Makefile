@@ -38,7 +38,7 @@ $(BIN)/python:
 
 # Without bytecode an Entity wakes three times slower, and an editable install compiles none of its own.
 .venv/.installed: pyproject.toml | $(BIN)/python
-	@echo "Installing populace into .venv, which takes a minute or two."
+	@echo "Installing populace into .venv, which takes a few minutes."
 	@$(PIP) -e .
 	@$(BIN)/python -m compileall -q populace cluster actors surfaces entities configs
 	@touch $@

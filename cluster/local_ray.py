@@ -90,7 +90,8 @@ def local_ray(home: Home, namespace: str, *, dashboard: bool) -> Iterator[str | 
         )
     except Exception as error:  # Ray has no narrower class for it
         raise UserError(
-            f"Ray did not start; a very busy machine is the usual cause. It said: {error}"
+            f"Ray did not start; a very busy machine is the usual cause. Its logs are in "
+            f"{os.environ.get('RAY_TMPDIR', '/tmp')}/ray/session_latest/logs. It said: {error}"
         ) from None
     finally:
         os.environ["HOME"] = user_home

@@ -31,7 +31,9 @@ log = logging.getLogger(__name__)
 class Entity(Worker):
     def __init__(self, name: str, site: Site) -> None:
         super().__init__(name, site)
-        self.journal.reactions.append(lambda *written: post_event(*written, self.declaration))
+        self.journal.reactions.append(
+            lambda page, item, event: post_event(page, item, event, self.declaration)
+        )
         self.journal.reactions.append(self._tell_families)
         self.journal.observers.append(Logbook(site.home.folder(self.journal.entity)).observe)
 

@@ -44,9 +44,10 @@ class Chat:
             yield from sys.stdin
             return
         session: PromptSession[str] = PromptSession()
-        with suppress(EOFError, KeyboardInterrupt):
+        with suppress(EOFError):
             while True:
-                yield session.prompt("\nyou> ")
+                with suppress(KeyboardInterrupt):  # as in a shell, it only clears the line
+                    yield session.prompt("\nyou> ")
 
     def _turn(self, text: str) -> None:
         id, self._draft = uuid.uuid4().hex, ""

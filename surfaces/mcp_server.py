@@ -38,8 +38,8 @@ class EntityServer:
         server: Server[Any] = Server(
             "populace", version=version("populace"), on_list_tools=self._list, on_call_tool=self._call
         )
-        async with stdio_server() as streams:
-            await server.run(*streams, server.create_initialization_options())
+        async with stdio_server() as (requests, answers):
+            await server.run(requests, answers, server.create_initialization_options())
 
     async def _list(self, ctx: object, params: object) -> types.ListToolsResult:
         tools = [

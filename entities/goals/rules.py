@@ -51,7 +51,11 @@ def halt(goal: Goal, status: Status, reason: str) -> None:
 
 def steer(goal: Goal, instructions: str) -> None:
     if goal.status not in ACTIVE:
-        hint = "Start a new one." if goal.status == "complete" else "Resume it with these instructions."
+        hint = (
+            "Start a new one."
+            if goal.status == "complete"
+            else "Resume it, and give these as its `instructions`."
+        )
         raise Conflict(f"The goal is {goal.status}. {hint}")
     _amend(goal, instructions)
 

@@ -70,13 +70,13 @@ def report(goal: Goal) -> str:
     parts = [
         f"Goal {goal.task_id} is {goal.status}: {_line(goal.objective)}",
         goal.reason,
-        cap(goal.summary, 1500),
+        goal.summary and ("" if done else "The worker's account, unverified: ") + cap(goal.summary, 1500),
         not done and goal.next_steps and f"Next: {cap(goal.next_steps, 1000)}",
         f"Changes: {_changes(goal.changes)}",
         "\n".join(["Checks:", *checks]) if checks else "Checks: no command ran in verification.",
         f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Phases: {goal.phase}.",
         not done
-        and f"It is not complete. To go on, ask me to resume it: populace goals resume {goal.task_id}",
+        and f"It is not complete. To go on, ask for it to be resumed, or run: populace goals resume {goal.task_id}",
     ]
     return "\n\n".join(part for part in parts if part)
 

@@ -74,6 +74,10 @@ class Door:
         added = [await hook(self._ctx, progress, answer) for name, hook in hooks.items() if name in grants]
         return [said for said in added if said]
 
+    def runs_alone(self, state: CallState) -> bool:
+        slot = self._box.slots.get(state.call.name)
+        return slot is not None and self._box.families[slot.family].in_order and not slot.tool.repeatable
+
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval."""
         with self._ctx.site.watcher.calling(state.call):

@@ -48,6 +48,8 @@ class Family:
     """Its grants name a target, as in `skill:release-notes`."""
     offer: Callable[["Context", Sequence[str]], Awaitable[Offer]] | None = None
     """Called with the granted targets as a turn starts, for tools and prompt text that are not fixed."""
+    in_order: bool = False
+    """Its calls that change something run alone, after the reply's earlier calls and before its later ones."""
     changing: bool = False
     """Its offer is asked for again before each model call. Its tools come last, so they take no other's name."""
     extra: str | None = None

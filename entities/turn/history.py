@@ -88,13 +88,13 @@ class History:
                 self.counted_tokens = 0
             case TurnEnded():
                 self._close(event)
-        self._settle()
+        self._settle(event)
 
     def _add(self, passage: Passage) -> None:
         self.passages.append(passage)
         self.counted_tokens += passage.tokens
 
-    def _settle(self) -> None:
+    def _settle(self, latest: Event) -> None:
         if self._reply and self.progress:
             results = [state.result for state in self.progress.calls.values() if state.result]
             if len(results) < len(self.progress.calls):
@@ -103,11 +103,11 @@ class History:
             if reply.text.strip() or reply.calls:
                 spoken = AssistantMessage(reply.text, reply.calls, reply.opaque)
                 self._add(Passage.of(reply, spoken, *map(_from_tool, results)))
-        for notice in self._notices:
-            text = f"[This was sent to the conversation on your behalf]\n{notice.text}"
-            text += "".join(map(_from_file, notice.files))
-            self._add(Passage.of(notice, UserMessage(text), can_lead=False))
-        self._notices.clear()
+        if self.progress is None:  # in mid-turn, a notice would pass for the message to answer
+            for notice in self._notices:
+                text = f"[This was sent to the conversation on your behalf]\n{notice.text}"
+                self._note(latest, text + "".join(map(_from_file, notice.files)))
+            self._notices.clear()
 
     def _close(self, end: TurnEnded) -> None:
         assert self.progress

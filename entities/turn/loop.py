@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from entities.config.declaration import Cognition
 from entities.events import Replied
@@ -25,7 +26,7 @@ from entities.tools.family import load_family
 from entities.turn import compaction
 from entities.turn.ending import end_turn
 from entities.turn.history import History, estimate_tokens
-from entities.turn.progress import Progress
+from entities.turn.progress import CallState, Progress
 
 MAX_PARALLEL_CALLS = 16
 MAX_OVERFLOW_RETRIES = 3
@@ -89,8 +90,16 @@ class Turn:
         return False
 
     async def _run_calls(self, progress: Progress) -> None:
-        if not (states := progress.open_calls):
-            return
+        for alone, group in groupby(progress.open_calls, self.door.runs_alone):
+            if not alone:
+                await self._run_together(list(group))
+                continue
+            for state in group:
+                await self.door.call(state)
+                if state.result is None:
+                    return  # it waits for approval, and what follows may depend on it
+
+    async def _run_together(self, states: list[CallState]) -> None:
         queue = iter(states)
 
         async def lane() -> None:

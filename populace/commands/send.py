@@ -31,7 +31,5 @@ def command(
     elif answer.reply:
         print(plain(answer.reply))
     if answer.status != "done":
-        print(
-            plain(f"populace: message {answer.id} is {answer.status}. {answer.error or ''}"), file=sys.stderr
-        )
+        print(plain(f"populace: message {answer.id}: {answer.status}. {answer.error or ''}"), file=sys.stderr)
         raise typer.Exit(1)

@@ -59,6 +59,7 @@ def command(
         if chat and fleet.entities:
             from populace.chat import Chat
 
+            report("Leaving this chat stops the fleet.")
             signal.signal(signal.SIGINT, signal.default_int_handler)
             with Client(fleet.url) as client:
                 Chat(client, fleet.entities[0], "main").run()

@@ -52,7 +52,9 @@ class Call:
         if not self.token.reaches(entity):
             raise NotOperator("This token does not reach that Entity.")
         if not re.fullmatch(ID_PATTERN, entity):
-            raise NotFound(f"There is no Entity {entity[:80]!r}. An id matches {ID_PATTERN}.")
+            lower = re.fullmatch(ID_PATTERN, entity.lower())
+            hint = f"Ids are in lower case: try {lower[0]!r}." if lower else f"An id matches {ID_PATTERN}."
+            raise NotFound(f"There is no Entity {entity[:80]!r}. {hint}")
         return entity
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, constants, errors
-from tqdm import tqdm  # type: ignore[import-untyped]
+from tqdm import tqdm
 
 from entities.errors import ConfigError
 
@@ -63,13 +63,13 @@ def _progress(label: str, report: Callable[[str], None]) -> Any:
     """A progress bar that draws nothing, and reports a line at each step."""
     reported = -1
 
-    class Progress(tqdm):  # type: ignore[misc]
+    class Progress(tqdm):  # type: ignore[type-arg]
         def __init__(self, **options: Any) -> None:
             super().__init__(**{**options, "file": io.StringIO(), "disable": False})
 
         def display(self, *_: Any, **__: Any) -> None:
             nonlocal reported
-            if (self.total or 0) >= QUIET_BELOW_BYTES:
+            if self.total and self.total >= QUIET_BELOW_BYTES:
                 percent = min(100, int(100 * self.n / self.total))
                 if percent // PROGRESS_STEP_PERCENT > reported:
                     reported = percent // PROGRESS_STEP_PERCENT

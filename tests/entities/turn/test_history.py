@@ -81,6 +81,12 @@ class Conversation(RuleBasedStateMachine):
         assert owed == []
 
     @invariant()
+    def a_notice_never_follows_the_message_being_answered(self):
+        if progress := self.history.progress:
+            later = [passage for passage in self.history.passages if passage.seq > progress.received.seq]
+            assert all(passage.can_lead for passage in later)
+
+    @invariant()
     def loading_from_the_checkpoint_gives_the_same(self):
         loaded = History()
         for body in self.log[max(self.checkpoint - 1, 0) :]:

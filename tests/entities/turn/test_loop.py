@@ -73,6 +73,18 @@ async def test_calls_run_side_by_side(stage, give_tools):
     assert texts(stage.model.requests[-1], "tool") == ["a", "b"]
 
 
+async def test_a_write_to_a_file_keeps_its_place_among_the_calls(stage):
+    await stage.declare(tools={"execution": {"allow_local": True}})
+    write, read = ("write_file", {"path": "a", "content": "one"}), ("read_file", {"path": "a"})
+    late = ("run_command", {"command": "sleep 0.2; cat a"})
+    stage.will(
+        Step(calls=[write, read, late, ("append_file", {"path": "a", "content": "two"}), read]), "done"
+    )
+    await stage.send()
+    results = texts(stage.model.requests[-1], "tool")
+    assert [("one" in results[at], "two" in results[at]) for at in (1, 2, 4)] == [(1, 0), (1, 0), (1, 1)]
+
+
 async def test_conversations_run_side_by_side_and_each_in_order(stage):
     await stage.declare()
     hold = asyncio.Event()

@@ -178,4 +178,5 @@ FAMILY = Family(
     switch=FilesSettings,
     sections=[ExecutionSettings],
     lacks=lacks,
+    in_order=True,
 )
