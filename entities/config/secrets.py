@@ -46,7 +46,10 @@ class Secrets:
 
     def require(self, name: str) -> str:
         if (value := self.find(name)) is None:
-            raise ConfigError(f"{name} is not set. Export it, or put it in .env or in $POPULACE_SECRETS_DIR.")
+            raise ConfigError(
+                f"{name} is not set. Export it, or put it in $POPULACE_SECRETS_DIR, or in the .env of the home "
+                "or of the folder where `populace up` was run."
+            )
         return value
 
     def expand(self, text: str) -> str:

@@ -6,7 +6,9 @@ from pathlib import Path
 import configs
 from entities.errors import UserError
 
-_IGNORED = "# Keys go in .env, as NAME=value. Keep it out of version control.\n.env\n"
+_IGNORED = (
+    "# Keys go in .env, as NAME=value. It is read when you run `populace up .` from this folder.\n.env\n"
+)
 
 
 def write_starter(folder: Path) -> Iterator[tuple[Path, bool]]:
