@@ -1,6 +1,7 @@
 """The Ray shell around each kind of actor. It forwards calls by name, so that the dashboard shows them."""
 
 import asyncio
+import gc
 import logging
 import os
 from collections.abc import Awaitable, Callable
@@ -63,6 +64,7 @@ class Shell:
             arguments.append(RayHost(launch, fleet))
         self._inner = actor_class(self._name)(*arguments)
         _log_to_stderr(getattr(self._inner, "redactor", str))
+        gc.freeze()  # what was imported lives for ever, so no collection need walk it in mid-turn
         self._life = asyncio.ensure_future(self._live())
 
     def _is_ahead_of_the_store(self) -> bool:
