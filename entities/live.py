@@ -12,7 +12,8 @@ from entities.events import Event, Replied, TurnEnded
 from entities.store.inbox import Item
 from entities.store.log import Entry
 
-BATCH_SECONDS = 0.03
+BATCH_SECONDS = 0.05
+"""Each batch costs a Ray call. The end of a turn is sent at once, so a quick turn needs only that one."""
 RECENT_EVENTS = 64
 MAX_RECENT_CHARS = 32_000
 
