@@ -17,7 +17,8 @@ from cluster.scripted import ScriptedServer, Step
 
 SET_UP = "Set up your routines."
 FAR_OFF = "every 300 days"
-SECONDS_TO_MOVE_ONE = 0.05
+SET_UP_AT_ONCE = 4
+SECONDS_TO_MOVE_ONE = 0.025
 TALK_EVERY_SECONDS = 0.5
 TIMEOUT_SECONDS = 1200
 
@@ -47,15 +48,17 @@ async def api(session: aiohttp.ClientSession, method: str, path: str, body: Any 
 
 async def set_up(session: aiohttp.ClientSession, ids: list[str]) -> float:
     """Return when the routines are due."""
-    paths = []
-    for id in ids:
+    paths: list[str] = []
+
+    async def prepare(id: str) -> None:
         await api(session, "PUT", f"{id}/tools", {"grants": ["automations"]})
         await api(session, "POST", f"{id}/messages", {"text": SET_UP, "wait": 120})
         await api(session, "POST", f"{id}/sleep")
-        paths += [
-            f"{id}/routines/{each['id']}"
-            for each in (await api(session, "GET", f"{id}/routines"))["routines"]
-        ]
+        made = (await api(session, "GET", f"{id}/routines"))["routines"]
+        paths.extend(f"{id}/routines/{each['id']}" for each in made)
+
+    for first in range(0, len(ids), SET_UP_AT_ONCE):
+        await asyncio.gather(*map(prepare, ids[first : first + SET_UP_AT_ONCE]))
     due = ((time.time() + turn.SETTLE_SECONDS + SECONDS_TO_MOVE_ONE * len(paths)) // 60 + 1) * 60
     at = datetime.fromtimestamp(due, UTC)
     for path in paths:
