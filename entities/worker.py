@@ -125,6 +125,10 @@ class Worker(ABC):
         await self._drop_work()
         await self.journal.write(self._fall_asleep)
 
+    @property
+    def _max_turns(self) -> int:
+        return (self.declaration.runtime if self.declaration else Runtime()).max_turns
+
     def _should_yield(self) -> bool:
         return self.paused or self._yielding
 
@@ -159,7 +163,6 @@ class Worker(ABC):
         for number in cancelling:
             if (held := self._running.get(number)) and not held.cancelled:
                 held.cancelled = held.task.cancel()
-        limit = (self.declaration.runtime if self.declaration else Runtime()).max_turns
         for item in ready:
             if item.number in self._running:
                 continue
@@ -168,7 +171,7 @@ class Worker(ABC):
             rivals = sum(item.background or not other.background for other in items)
             if item.cancelling or item.kind in inbox.ERRANDS:
                 self._start(item, cancelled=item.cancelling)
-            elif self._yielding or rivals >= limit or (suspects and items):
+            elif self._yielding or rivals >= self._max_turns or (suspects and items):
                 break
             else:
                 self._start(item, cancelled=False)
@@ -185,8 +188,7 @@ class Worker(ABC):
             except ConfigError as error:
                 self.declaration, self._undeclared = None, str(error)
         self.paused = inbox.is_paused(tx, entity)
-        room = (self.declaration.runtime if self.declaration else Runtime()).max_turns
-        if ready := inbox.ready(tx, self.name, self.site.clock(), room + len(self._running)):
+        if ready := inbox.ready(tx, self.name, self.site.clock(), self._max_turns + len(self._running)):
             self.grants = granted(tx, entity)
         return ready, inbox.being_cancelled(tx, self.name) if self._running else []
 
