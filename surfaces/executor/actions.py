@@ -1,5 +1,6 @@
 """The payload of each request, and what it does."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -27,14 +28,14 @@ class Scope:
         return Host(self.machine, self.root / self.request.entity, lambda: terms or Terms())
 
 
-class Payload(BaseModel):
+class Payload(BaseModel, ABC):
     model_config = ConfigDict(**BYTES_AS_BASE64, extra="forbid", allow_inf_nan=False)
 
     once: ClassVar[bool] = False
     """It has an effect that a retry must not repeat."""
 
-    async def perform(self, scope: Scope) -> Any:
-        raise NotImplementedError
+    @abstractmethod
+    async def perform(self, scope: Scope) -> Any: ...
 
 
 class Root(Payload):
