@@ -44,6 +44,16 @@ def lacks(entity: Declaration, secrets: Secrets) -> str | None:
     return _lack(entity, secrets, os.environ)
 
 
+def desktop_lacks(entity: Declaration, secrets: Secrets) -> str | None:
+    """Why this Entity can reach no desktop. The sandbox has none."""
+    if entity.section(ExecutionSettings).base_url or _unconfined(entity):
+        return lacks(entity, secrets)
+    return (
+        "There is no desktop to act on. On the desktop's machine, start `populace executor --unconfined` and "
+        f"set tools.execution.base_url. {_about_local(entity)}"
+    )
+
+
 def seconds_allowed(ctx: Context, asked: float | None, default: float) -> float:
     """A call's time limit."""
     return min(asked or default, max(default, ctx.entity.section(ExecutionSettings).max_timeout))
@@ -73,15 +83,16 @@ def _lack(entity: Declaration, secrets: Secrets, environ: Mapping[str, str]) -> 
         return None
     if _unconfined(entity) or not isinstance(reason := find_bubblewrap(environ), str):
         return None
-    local = (
-        "tools.execution.allow_local does not count when deployment.mode is cloud."
-        if entity.deployment.mode == "cloud"
-        else "To use this machine unconfined, set tools.execution.allow_local: true."
-    )
     return (
         f"There is nowhere to run commands or keep files: {reason}. Use a Linux machine with the bubblewrap "
-        f"package, or start `populace executor` and set tools.execution.base_url. {local}"
+        f"package, or start `populace executor` and set tools.execution.base_url. {_about_local(entity)}"
     )
+
+
+def _about_local(entity: Declaration) -> str:
+    if entity.deployment.mode == "cloud":
+        return "tools.execution.allow_local does not count when deployment.mode is cloud."
+    return "To use this machine unconfined, set tools.execution.allow_local: true."
 
 
 def _terms(ctx: Context, settings: ExecutionSettings) -> Terms:

@@ -23,13 +23,19 @@ from entities.tools.tool import Refused, ToolError
 T = TypeVar("T")
 
 SURVEY_SECONDS = 60
+MAX_DESKTOP_BYTES = 16 * 2**20
+"""Of a desktop command's answer, which may hold a screenshot."""
 
 _INHERITED = (
     *("HOME", "PATH", "USER", "LOGNAME", "SHELL", "SSH_AUTH_SOCK", "TMPDIR", "TZ", "LANG", "DISPLAY"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "PYENV_ROOT", "JAVA_HOME"),
 )
 _UNATTENDED = {"GIT_TERMINAL_PROMPT": "0", "GIT_EDITOR": "true", "PAGER": "cat", "PYTHONUNBUFFERED": "1"}
-_SURVEY = "import sys; sys.path[:] = sys.argv[1:]; from entities.execution.survey import main; main()"
+_SESSION = ("DBUS_SESSION_BUS_ADDRESS", "XAUTHORITY", "WAYLAND_DISPLAY", "PULSE_SERVER")
+_OWN_MAIN = (
+    "import sys, json, importlib; sys.path[:] = json.loads(sys.argv.pop(1)); "
+    "importlib.import_module(sys.argv.pop(1)).main()"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,8 +82,11 @@ class Host(Execution):
 
     async def start(self, command: Command) -> Child:
         terms = self._with_packages(self._terms(), command.packages)
-        child = Child(command, terms.max_output_bytes)
+        child = Child(command, MAX_DESKTOP_BYTES if command.desktop else terms.max_output_bytes)
         with _explained("The command could not be started"):
+            if command.desktop:
+                await self._join_desktop(child, command, terms.env)
+                return child
             if command.isolated:
                 await self._confine(child, command.argv, None, Reach(memory_mb=terms.reach.memory_mb), {})
                 return child
@@ -108,8 +117,7 @@ class Host(Execution):
         child = Child(Command((), SURVEY_SECONDS, request), MAX_FILE_BYTES)
         with _explained(query.path):
             self._folder.mkdir(parents=True, exist_ok=True)
-            packages = [str(Path(__file__).parents[2]), *(path for path in sys.path if os.path.isabs(path))]
-            await child.launch([sys.executable, "-I", "-c", _SURVEY, *packages], "/", {})
+            await child.launch(_own_program(["entities.execution.survey"]), "/", {})
         try:
             outcome = await child.wait()
         finally:
@@ -136,6 +144,16 @@ class Host(Execution):
                     mounts.append(str(folder))
                 env[f"PACKAGE_{name}"] = str(folder)
         return replace(terms, env=env, reach=replace(terms.reach, mounts=mounts))
+
+    async def _join_desktop(self, child: Child, command: Command, env: Mapping[str, str]) -> None:
+        if self._machine.confined or command.isolated:
+            raise ToolError(
+                "The execution host is sandboxed, so its desktop is out of reach. "
+                "On the desktop's machine, run `populace executor --unconfined`."
+            )
+        environ = self._machine.environ
+        session = {name: environ[name] for name in _SESSION if name in environ}
+        await child.launch(_own_program(command.argv), "/", {**_users_own(environ), **session, **env})
 
     async def _confine(
         self, child: Child, argv: Sequence[str], workspace: Path | None, reach: Reach, env: Mapping[str, str]
@@ -169,6 +187,12 @@ def fleet_paths(home: Home, start_folder: Path, environ: Mapping[str, str]) -> l
 def check_size(data: bytes | None) -> None:
     if data and len(data) > MAX_FILE_BYTES:
         raise ToolError(f"That is {len(data):,} bytes, and one write takes at most {MAX_FILE_BYTES:,}.")
+
+
+def _own_program(argv: Sequence[str]) -> list[str]:
+    """Runs the `main` of one of populace's modules. Nothing in a workspace is on its import path."""
+    packages = [str(Path(__file__).parents[2]), *(path for path in sys.path if os.path.isabs(path))]
+    return [sys.executable, "-I", "-c", _OWN_MAIN, json.dumps(packages), *argv]
 
 
 def _users_own(environ: Mapping[str, str]) -> dict[str, str]:

@@ -33,6 +33,9 @@ class Command:
     packages: Sequence[str] = ()
     """Top-level Python packages that hold programs. `$PACKAGE_<name>` is the folder of each one that is
     installed beside populace on the machine that runs the command, and the sandbox shows it."""
+    desktop: bool = False
+    """`argv` is one of populace's own modules and its arguments. The host's Python runs it in the desktop
+    session of the host's user, which only an unconfined host allows."""
 
 
 def shell(line: str) -> list[str]:
