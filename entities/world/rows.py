@@ -1,0 +1,84 @@
+"""A world's rows: its parts, its two counters and its events."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from entities.errors import TooLarge
+from entities.store.database import Tx
+from entities.world import limits
+from entities.world.scene import Scene
+from entities.world.values import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    revision: int = 0
+    pulse: int = 0
+
+
+def dumps(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"), allow_nan=False)
+
+
+def lock(tx: Tx, entity: str) -> Mark:
+    """Every write to a world begins with this, so pulses commit in order."""
+    sql = "INSERT INTO worlds (entity) VALUES (?) ON CONFLICT (entity) DO UPDATE SET pulse = worlds.pulse"
+    return Mark(**tx.all(f"{sql} RETURNING revision, pulse", entity)[0])
+
+
+def mark(tx: Tx, entity: str) -> Mark:
+    return Mark(**tx.one("SELECT revision, pulse FROM worlds WHERE entity = ?", entity) or {})
+
+
+def advance(tx: Tx, entity: str, *, is_edit: bool = False) -> Mark:
+    sql = "UPDATE worlds SET pulse = pulse + 1, revision = revision + ? WHERE entity = ?"
+    return Mark(**tx.all(f"{sql} RETURNING revision, pulse", int(is_edit), entity)[0])
+
+
+def load(tx: Tx, entity: str) -> Scene:
+    """`load(tx, entity).find("entities", id)` is that thing, or None."""
+    revision = mark(tx, entity).revision
+    found = tx.all("SELECT name, body FROM world_parts WHERE entity = ?", entity)
+    return Scene({row["name"]: json.loads(row["body"]) for row in found}, revision)
+
+
+def save(tx: Tx, entity: str, changed: Mapping[str, Any], pulse: int) -> None:
+    """A part of None is removed."""
+    tx.many(
+        "DELETE FROM world_parts WHERE entity = ? AND name = ?",
+        [(entity, name) for name, part in changed.items() if part is None],
+    )
+    kept = [(entity, name, dumps(part), pulse, pulse) for name, part in changed.items() if part is not None]
+    tx.many(
+        "INSERT INTO world_parts (entity, name, body, edited, pulse) VALUES (?, ?, ?, ?, ?)"
+        " ON CONFLICT (entity, name) DO UPDATE"
+        " SET body = excluded.body, edited = excluded.edited, pulse = excluded.pulse",
+        kept,
+    )
+    size = "SELECT SUM(LENGTH(body)) FROM world_parts WHERE entity = ?"
+    if kept and tx.value(size, entity) > limits.WORLD_BYTES:
+        raise TooLarge(f"A world holds {limits.WORLD_BYTES // 2**20} MiB at most. Delete something first.")
+
+
+def record(tx: Tx, entity: str, event: Json, *, is_cue: bool = False) -> int:
+    """Return the event's `seq`, which is a pulse of its own."""
+    seq = advance(tx, entity).pulse
+    tx.run(
+        "INSERT INTO world_events (entity, pulse, is_cue, body) VALUES (?, ?, ?, ?)",
+        *(entity, seq, int(is_cue), dumps({"seq": seq, **event})),
+    )
+    prune(tx, "world_events", entity, "pulse", limits.EVENTS, f"is_cue = {int(is_cue)}")
+    return seq
+
+
+def events(tx: Tx, entity: str, after: int, *, with_cues: bool = False) -> list[Json]:
+    sql = "SELECT body FROM world_events WHERE entity = ? AND pulse > ? AND is_cue <= ? ORDER BY pulse"
+    return [json.loads(body) for body in tx.column(sql, entity, after, int(with_cues))]
+
+
+def prune(tx: Tx, table: str, entity: str, order: str, keep: int, among: str = "1 = 1") -> None:
+    rest = f"FROM {table} WHERE entity = ? AND {among}"
+    newest_dropped = f"SELECT {order} {rest} ORDER BY {order} DESC LIMIT 1 OFFSET ?"
+    tx.run(f"DELETE {rest} AND {order} <= ({newest_dropped})", entity, entity, keep)
