@@ -1,7 +1,6 @@
 import pytest
 
 from entities.catalog.apply import apply
-from tests.support.chromium import chromium, chromium_endpoint, visitor  # noqa: F401
 from tests.support.console import village
 from tests.support.folders import Folder
 
@@ -14,5 +13,5 @@ async def folder(stage, tmp_path):
 
 
 @pytest.fixture
-def visit(folder, visitor):  # noqa: F811
+def visit(folder, visitor):
     return visitor
