@@ -8,6 +8,7 @@ from itertools import groupby
 from entities.config.declaration import Cognition
 from entities.events import Replied
 from entities.gates.redaction import Redactor
+from entities.gates.sealing import seal_call
 from entities.journal import Journal, Page
 from entities.models.messages import (
     ContextOverflow,
@@ -142,10 +143,11 @@ class Turn:
 
     async def _take(self, reply: Reply, progress: Progress) -> bool:
         """Commit the reply, and say whether the turn goes on."""
-        message = reply.message
+        message, journal = reply.message, self.journal
+        calls = [await seal_call(journal.site, journal.entity, call, self.redact) for call in message.calls]
         event = Replied(
             text=self.redact(message.text),
-            calls=tuple(replace(call, arguments=self.redact(call.arguments)) for call in message.calls),
+            calls=tuple(replace(call, arguments=self.redact(call.arguments)) for call in calls),
             opaque=dict(message.opaque),
             model=reply.model,
             usage=reply.usage,

@@ -11,6 +11,7 @@ from entities.catalog import grants
 from entities.catalog.grants import Holder, View
 from entities.entity import Entity
 from entities.events import ToolFinished, decode
+from entities.gates.sealing import seal
 from entities.models.messages import Image
 from entities.store import log
 from entities.store.actors import entity_actor
@@ -109,7 +110,7 @@ async def call_tool(call: Call, body: ToolRequest) -> ToolResult:
     """
     id = body.id or uuid.uuid4().hex
     origin = speaker(call.token, None, f"calls/{id}")
-    request = body.model_dump(exclude={"id"})
+    request = {"tool": body.tool, "arguments": await seal(call.site, call.entity, body.tool, body.arguments)}
     ticket = await messages.accept(call.site, call.entity, id, CALL, request, origin)
     outcome = await messages.outcome(call.site, call.feeds, ticket, math.inf)
     entries = await call.site.store.read(
