@@ -29,7 +29,10 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Only the step that installs the peers needs the network. ARGS="--help" lists the parts and their sizes.
 bench: .venv/.installed
+	@$(BIN)/python -m compileall -q populace cluster actors surfaces entities configs
+	$(BIN)/python -m cluster.bench --install $(ARGS)
 	$(BIN)/python -m cluster.bench $(ARGS)
 
 $(BIN)/python:
