@@ -21,7 +21,7 @@ NEIGHBOUR = "neighbour"
 _GATED = {"approval": {"enabled": True, "requires_approval": ["run_command:git push*"]}}
 _NUISANCE = {
     "grants": ["runtime_tools"],
-    "runtime_tools": {"enabled": True, "files": [str(Path(__file__).with_name("nuisance.py"))]},
+    "runtime_tools": {"enabled": True, "files": [str(Path(__file__).parent / "tools" / "nuisance.py")]},
     "tools": {"execution": {"allow_local": True}},
 }
 
