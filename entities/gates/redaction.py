@@ -13,7 +13,14 @@ MASK = "[redacted]"
 MIN_SECRET_CHARS = 8
 """Shorter values, such as `true` or a port, would mask ordinary text."""
 
-_PROVIDER_KEYS = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "TELEGRAM_TOKEN", "DISCORD_TOKEN")
+_PROVIDER_KEYS = (
+    "ANTHROPIC_API_KEY",
+    "OPENAI_API_KEY",
+    "TELEGRAM_TOKEN",
+    "DISCORD_TOKEN",
+    "GITHUB_TOKEN",
+    "FAL_API_KEY",
+)
 
 
 class Redactor:

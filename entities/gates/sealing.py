@@ -16,7 +16,7 @@ from entities.models.messages import ToolCall
 from entities.site import Site
 from entities.vault import Vault
 
-SECRET_ARGUMENTS = {"use_mac": "password"}
+SECRET_ARGUMENTS = {"use_mac": "password", "read_pdf": "password", "jsonrpc": "auth_token"}
 """By the tool's name, so that it holds in the bridge, which loads no tools, and for a call that is refused."""
 
 _SEALED = re.compile(r"\[sealed (v\d+:[A-Za-z0-9+/=]+)\]")
