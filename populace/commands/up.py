@@ -1,3 +1,4 @@
+import faulthandler
 import signal
 import time
 from contextlib import suppress
@@ -14,6 +15,8 @@ from populace.client import Client
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 CHECK_RAY_SECONDS = 5.0
+STOP_SECONDS = 40.0
+"""Then it prints where it is stuck and exits, which takes Ray with it. Like any crash, that loses nothing."""
 
 
 class _Stop(BaseException):
@@ -21,8 +24,13 @@ class _Stop(BaseException):
 
 
 def _stop(number: int, frame: FrameType | None) -> None:
-    _on_stop_signals(signal.SIG_IGN)
+    _begin_to_stop()
     raise _Stop
+
+
+def _begin_to_stop() -> None:
+    _on_stop_signals(signal.SIG_IGN)
+    faulthandler.dump_traceback_later(STOP_SECONDS, exit=True)  # needs no GIL, which Ray may be holding
 
 
 def _on_stop_signals(handler: "signal._HANDLER") -> None:
@@ -63,7 +71,7 @@ def command(
             signal.signal(signal.SIGINT, signal.default_int_handler)
             with Client(fleet.url) as client:
                 Chat(client, fleet.entities[0], "main").run()
-            _on_stop_signals(signal.SIG_IGN)
+            _begin_to_stop()
         else:
             hint = f" Try `populace chat {fleet.entities[0]}` in another terminal." if fleet.entities else ""
             report(f"The fleet is up.{hint} Ctrl-C stops it.")
@@ -75,5 +83,7 @@ def _stay() -> None:
     import ray
 
     while any(node["Alive"] for node in ray.nodes()):
+        if signal.getsignal(signal.SIGTERM) == signal.SIG_IGN:
+            return  # `_Stop` was raised where exceptions are dropped, as in a finalizer
         time.sleep(CHECK_RAY_SECONDS)
     raise UserError("Ray has died. Nothing is lost: start the fleet again.")
