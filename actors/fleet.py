@@ -1,24 +1,33 @@
-"""Calls between actors, over Ray."""
+"""Calls between actors: over Ray, or on a line where there is one."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import ray
 from ray.exceptions import RayError, RayTaskError
 
+from actors import line
+from actors.line import Line
 from entities import supervisor
 from entities.site import Unreachable
 
 T = TypeVar("T")
 
 
+def line_to(actor_id: str) -> Path:
+    """Its name is no longer than those of Ray's own sockets, so it fits wherever they do."""
+    return Path(ray._private.worker.global_worker.node.raylet_socket_name).with_name(actor_id[:12])
+
+
 class RayFleet:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
         self._handles: dict[str, Any] = {}
+        self._lines: dict[str, Line] = {}
         self._tasks: set[asyncio.Future[None]] = set()
 
     def actor(self, name: str, interface: Callable[..., T]) -> T:
@@ -69,6 +78,12 @@ class RayFleet:
         ):
             raise Unreachable(f"{name} could not be started in time")
         handle = await self.find(name)
+        if method in line.METHODS and (direct := self._lines.get(name) or await self._dial(name, handle)):
+            try:
+                return await direct.call(method, *args, **kwargs)
+            except ConnectionError:
+                self._forget(name, handle)
+                raise Unreachable(f"{name} is gone") from None
         reference = getattr(handle, method).remote(*args, **kwargs)
         try:
             return await reference
@@ -84,6 +99,16 @@ class RayFleet:
     def _forget(self, name: str, handle: Any) -> None:
         if self._handles.get(name) is handle:
             del self._handles[name]
+            if direct := self._lines.pop(name, None):
+                direct.transport.close()
+
+    async def _dial(self, name: str, handle: Any) -> Line | None:
+        direct = await Line.open(line_to(handle._actor_id.hex()))
+        if direct and (self._handles.get(name) is not handle or name in self._lines):
+            direct.transport.close()  # the actor ended meanwhile, or another call was first
+        elif direct:
+            self._lines[name] = direct
+        return self._lines.get(name)
 
     def _keep(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)

@@ -5,19 +5,21 @@ import gc
 import logging
 import os
 from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import cache
 from inspect import getmembers, iscoroutinefunction
 from typing import Any, cast
 
 import ray
 
-from actors import release
-from actors.fleet import RayFleet
+from actors import line, release
+from actors.fleet import RayFleet, line_to
 from actors.kinds import actor_class
 from actors.launch import Launch
 from actors.telemetry import Telemetry
 from actors.telemetry.meter import Tally
 from entities import supervisor
+from entities.placement import takes_a_place
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +32,7 @@ _OUR_LOGGERS = ("actors", "surfaces", "entities")
 class Shell:
     def __init__(self, name: str, launch: Launch) -> None:
         self._name, self._launch = name, launch
+        self._id = ray.get_runtime_context().get_actor_id() or ""
         self._life: asyncio.Future[bool] | None = None
         self._inner: Any = None
         self._begin()  # Ray builds an async actor on its event loop, also when it restarts one
@@ -72,12 +75,17 @@ class Shell:
         deployed = self._launch.migrations
         return bool(deployed) and self._name != supervisor.NAME and deployed != release.migrations()
 
+    def _listening(self) -> AbstractAsyncContextManager[None]:
+        if not takes_a_place(self._name):
+            return nullcontext()
+        return line.listening(line_to(self._id), self._inner)
+
     async def _live(self) -> bool:
         try:
             if self._is_ahead_of_the_store():
                 log.error("%s waits for `populace deploy`: this node has another release now", self._name)
                 return False
-            async with self._telemetry.running():
+            async with self._telemetry.running(), self._listening():
                 await self._inner.serve()
             return True
         except (Exception, BaseExceptionGroup):
