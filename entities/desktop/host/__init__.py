@@ -1,0 +1,1 @@
+"""The program that acts on a desktop. It starts for each call, so it imports little."""
