@@ -79,7 +79,9 @@ class AnthropicDialect:
     def _turns(self, messages: Sequence[Message]) -> list[list[bytes]]:
         """The blocks of each turn. They alternate, and the first and last are the user's."""
         turns: list[list[bytes]] = [[]]
-        for message, ids in wire.with_legal_ids(messages, _ID):
+        legal = wire.LegalIds(_ID)
+        for message in messages:
+            ids = legal.of(message)
             key = " ".join((self._source, *ids)) if ids else self._source
             if (encoded := message.wire.get(key)) is None:
                 encoded = message.wire[key] = wire.encode(self._blocks(message, ids))[1:-1]

@@ -95,6 +95,10 @@ class Aside(str):
     """A layer of the prompt that a very small model does better without."""
 
 
+Memo = dict[str, Any]
+"""Where a provider keeps its work on one conversation's messages, so that the next request adds only the new."""
+
+
 @dataclass(frozen=True, slots=True)
 class Request:
     system: Sequence[str]
@@ -105,6 +109,7 @@ class Request:
     temperature: float | None = None
     max_tokens: int | None = None
     attempts: Attempts | None = None
+    memo: Memo = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

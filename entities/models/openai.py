@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from entities.models import wire
@@ -68,6 +69,7 @@ class OpenAIDialect:
         found = {quirk for quirk, words in _QUIRKS.items() if failure.says(words)}
         if not found and failure.says(r"signature|encrypted.content"):
             wire.withhold_reasoning(request.messages, self._source)
+            request.memo.clear()
         self._quirks |= found
         self._key = " ".join([self._source, *sorted(self._quirks)])
 
@@ -81,36 +83,29 @@ class OpenAIDialect:
             options[self._limit_name] = request.max_tokens
         if request.tools and "no_effort" in self._quirks:
             options["reasoning_effort"] = "none"
-        history = self._history(request.messages)
-        messages = [
-            encoded for _, encoded in (_alternating(history) if "alternate" in self._quirks else history)
-        ]
+        transcript = self._transcript(request)
+        messages = transcript.encoded + transcript.images
+        if "alternate" in self._quirks:
+            messages = list(_alternating(transcript.roles + ["user"] * len(transcript.images), messages))
         # One system message: many chat templates refuse a second.
         if system := "\n\n".join(filter(None, request.system)):
             messages.insert(0, wire.encode({"role": "system", "content": system}))
         tools = b',"tools":[%b]' % b",".join(map(_tool, request.tools)) if request.tools else b""
         return b'%b%b,"messages":[%b]}' % (wire.encode(options)[:-1], tools, b",".join(messages))
 
-    def _history(self, messages: Sequence[Message]) -> Iterator[tuple[str, bytes]]:
-        # A tool's message holds text only, so images follow the last result as the user's.
-        images: list[tuple[str, bytes]] = []
-        for message, ids in wire.with_legal_ids(
-            messages, _MISTRAL_ID if "short_ids" in self._quirks else _ID
-        ):
-            key = " ".join((self._key, *ids)) if ids else self._key
+    def _transcript(self, request: Request) -> "_Transcript":
+        messages, known = list(request.messages), request.memo.get("openai")
+        if known is None or known.key != self._key or known.messages != messages[: len(known.messages)]:
+            ids = wire.LegalIds(_MISTRAL_ID if "short_ids" in self._quirks else _ID)
+            known = request.memo["openai"] = _Transcript(self._key, ids)
+        transcript: _Transcript = known
+        for message in messages[len(transcript.messages) :]:
+            ids_sent = transcript.ids.of(message)
+            key = " ".join((self._key, *ids_sent))
             if (encoded := message.wire.get(key)) is None:
-                encoded = message.wire[key] = self._encode(message, ids)
-            if isinstance(message, ToolMessage):
-                yield "tool", encoded
-                if message.images:
-                    images.append(("user", _images_of(message)))
-                continue
-            if images:
-                yield from images
-                images = []
-            if encoded:
-                yield "user" if isinstance(message, UserMessage) else "assistant", encoded
-        yield from images
+                encoded = message.wire[key] = self._encode(message, ids_sent)
+            transcript.add(message, encoded)
+        return transcript
 
     def _encode(self, message: Message, ids: tuple[str, ...]) -> bytes:
         if isinstance(message, UserMessage):
@@ -141,14 +136,42 @@ class OpenAIDialect:
         return {**result, "tool_calls": calls} if calls else result
 
 
-def _alternating(history: Iterator[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+@dataclass(slots=True)
+class _Transcript:
+    """The messages that have been encoded so far."""
+
+    key: str
+    ids: wire.LegalIds
+    messages: list[Message] = field(default_factory=list)
+    roles: list[str] = field(default_factory=list)
+    encoded: list[bytes] = field(default_factory=list)
+    images: list[bytes] = field(default_factory=list)
+    """A tool's message holds text only, so its images wait to follow the last result as the user's."""
+
+    def add(self, message: Message, encoded: bytes) -> None:
+        self.messages.append(message)
+        if isinstance(message, ToolMessage):
+            role = "tool"
+            if message.images:
+                self.images.append(_images_of(message))
+        else:
+            role = "user" if isinstance(message, UserMessage) else "assistant"
+            self.roles += ["user"] * len(self.images)
+            self.encoded += self.images
+            self.images.clear()
+        if encoded:
+            self.roles.append(role)
+            self.encoded.append(encoded)
+
+
+def _alternating(roles: list[str], messages: list[bytes]) -> Iterator[bytes]:
     last = ""
-    for role, encoded in history:
+    for role, encoded in zip(roles, messages, strict=True):
         if role == "user" and last in ("user", "tool"):
-            yield "assistant", b'{"role":"assistant","content":"Noted."}'
+            yield b'{"role":"assistant","content":"Noted."}'
         elif role == last == "assistant":
-            yield "user", _user(wire.GO_ON, ())
-        yield role, encoded
+            yield _user(wire.GO_ON, ())
+        yield encoded
         last = role
 
 

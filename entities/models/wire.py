@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import sha256
 from typing import Any
 
@@ -59,34 +59,35 @@ def unreadable(image: Image) -> str:
     return f"[An image of type {image.media_type}, which the model can't read.]"
 
 
-def with_legal_ids(
-    messages: Sequence[Message], legal: re.Pattern[str]
-) -> Iterator[tuple[Message, tuple[str, ...]]]:
-    """Each message, with the ids to send in place of its own, or none if its own will do.
+class LegalIds:
+    """Is shown each message in order. It gives the ids to send in place of its own, or none if those will do.
 
     A replacement depends only on what came before it, so a growing history keeps its cached prefix.
     """
-    seen: set[str] = set()
-    unanswered: list[tuple[str, str]] = []
-    for message in messages:
-        ids: tuple[str, ...] = ()
+
+    def __init__(self, legal: re.Pattern[str]) -> None:
+        self._legal = legal
+        self._seen: set[str] = set()
+        self._unanswered: list[tuple[str, str]] = []
+
+    def of(self, message: Message) -> tuple[str, ...]:
         if isinstance(message, AssistantMessage):
-            unanswered, changed = [], False
-            for call in message.calls:
-                sent = call.id
-                while sent in seen or not legal.fullmatch(sent):
-                    sent, changed = sha256(f"{len(seen)} {sent!a}".encode()).hexdigest()[:9], True
-                seen.add(sent)
-                unanswered.append((call.id, sent))
-            if changed:
-                ids = tuple(sent for _, sent in unanswered)
-            else:
-                unanswered = []
-        elif unanswered and isinstance(message, ToolMessage):
-            pair = next((pair for pair in unanswered if pair[0] == message.call_id), unanswered[0])
-            unanswered.remove(pair)
-            ids = (pair[1],)
-        yield message, ids
+            pairs = [(call.id, self._fresh(call.id)) for call in message.calls]
+            self._unanswered = pairs if any(own != sent for own, sent in pairs) else []
+            return tuple(sent for _, sent in self._unanswered)
+        if self._unanswered and isinstance(message, ToolMessage):
+            pair = next(
+                (pair for pair in self._unanswered if pair[0] == message.call_id), self._unanswered[0]
+            )
+            self._unanswered.remove(pair)
+            return (pair[1],)
+        return ()
+
+    def _fresh(self, id: str) -> str:
+        while id in self._seen or not self._legal.fullmatch(id):
+            id = sha256(f"{len(self._seen)} {id!a}".encode()).hexdigest()[:9]
+        self._seen.add(id)
+        return id
 
 
 def own_reasoning(message: AssistantMessage, source: str) -> Mapping[str, Any]:

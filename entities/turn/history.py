@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from entities.attachments import Attachment
 from entities.events import Compacted, Event, Noticed, Received, Replied, ToolFinished, TurnEnded
 from entities.gates.output import mark_untrusted
-from entities.models.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from entities.models.messages import AssistantMessage, Memo, Message, ToolMessage, UserMessage
 from entities.turn.progress import Progress
 
 BYTES_PER_TOKEN = 4
@@ -37,24 +37,21 @@ class History:
         self.seq = 0
         self.summary: UserMessage | None = None
         self.passages: list[Passage] = []
+        self.tokens = 0
+        """An estimate for all of `messages`."""
+        self.memo: Memo = {}
         self.progress: Progress | None = None
         """Of the turn under way, if any."""
         self.counted_tokens = 0
         """What the provider counted for the last request and its reply, plus an estimate for what came since."""
+        self._messages: list[Message] = []
         self._turn_starts: dict[str, int] = {}
         self._reply: Replied | None = None
         self._notices: list[Noticed] = []
 
     def messages(self) -> list[Message]:
         """Always valid for a provider: a reply joins the history only once all its calls have results."""
-        head: list[Message] = [self.summary] if self.summary else []
-        return head + [message for passage in self.passages for message in passage.messages]
-
-    @property
-    def tokens(self) -> int:
-        return sum(passage.tokens for passage in self.passages) + (
-            _tokens(self.summary) if self.summary else 0
-        )
+        return self._messages.copy()
 
     def checkpoint(self, keep_from: int) -> int:
         """Where loading must start after a compaction: turns are replayed whole, from their first event."""
@@ -84,7 +81,7 @@ class History:
                 start = self.checkpoint(event.keep_from)
                 self._turn_starts = {turn: seq for turn, seq in self._turn_starts.items() if seq >= start}
                 self.summary = UserMessage(event.summary) if event.summary else None
-                self.passages = [passage for passage in self.passages if passage.seq >= event.keep_from]
+                self._rewrite([passage for passage in self.passages if passage.seq >= event.keep_from])
                 self.counted_tokens = 0
             case TurnEnded():
                 self._close(event)
@@ -92,7 +89,15 @@ class History:
 
     def _add(self, passage: Passage) -> None:
         self.passages.append(passage)
+        self._messages += passage.messages
+        self.tokens += passage.tokens
         self.counted_tokens += passage.tokens
+
+    def _rewrite(self, passages: list[Passage]) -> None:
+        head: list[Message] = [self.summary] if self.summary else []
+        self.passages = passages
+        self._messages = head + [message for passage in passages for message in passage.messages]
+        self.tokens = sum(map(_tokens, head)) + sum(passage.tokens for passage in passages)
 
     def _settle(self, latest: Event) -> None:
         if self._reply and self.progress:
@@ -114,14 +119,14 @@ class History:
         received, used = self.progress.received, self.progress.tools_used
         self.progress = self._reply = None
         if end.withheld:
-            self.passages = [passage for passage in self.passages if passage.turn != end.turn]
+            self._rewrite([passage for passage in self.passages if passage.turn != end.turn])
             ran = f" In it you called: {', '.join(dict.fromkeys(used))}." if used else ""
             self._note(end, f"[A turn failed here, and its content is left out.{ran}]")
             self.counted_tokens = 0
             return
         if received.context:
             plain = Passage.of(received, _from_person(received, with_context=False))
-            self.passages = [plain if passage.seq == received.seq else passage for passage in self.passages]
+            self._rewrite([plain if passage.seq == received.seq else passage for passage in self.passages])
         if end.status == "cancelled":
             self._note(end, "[The person stopped that turn. Do not go on with it unless asked.]")
 

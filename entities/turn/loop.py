@@ -120,7 +120,8 @@ class Turn:
         retries = MAX_OVERFLOW_RETRIES
         while True:
             temperature, max_tokens = self.cognition.temperature, self.cognition.max_output_tokens
-            request = Request(self.system, self.history.messages(), specs, temperature, max_tokens)
+            messages, memo = self.history.messages(), self.history.memo
+            request = Request(self.system, messages, specs, temperature, max_tokens, memo=memo)
             try:
                 return await self.model.complete(request, self.sink)
             except ContextOverflow:

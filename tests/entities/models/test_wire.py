@@ -75,6 +75,14 @@ def test_any_history_is_valid_on_both_apis_and_keeps_its_prefix(first, rest, sys
     assert openai["messages"][: len(earlier["messages"])] == earlier["messages"]
 
 
+@given(st.lists(st.tuples(exchanges() | users.map(lambda user: [user]), st.booleans()), max_size=6))
+def test_a_memo_changes_no_request_however_the_history_changes(changes):
+    dialect, memo, messages = OpenAIDialect("m", "host"), {}, [UserMessage("first")]
+    for added, compacted in changes:
+        messages = ([UserMessage("summary")] if compacted else messages) + added
+        assert dialect.body(Request([], messages, memo=memo)) == dialect.body(Request([], messages))
+
+
 def test_results_stay_with_their_calls_when_ids_are_replaced():
     said = AssistantMessage("", (ToolCall("a" * 50, "first", "{}"), ToolCall("b" * 50, "second", "{}")))
     results = [ToolMessage(call.id, call.name, call.name) for call in reversed(said.calls)]
