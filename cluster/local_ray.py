@@ -13,24 +13,13 @@ import psutil
 from entities.errors import Conflict, UserError
 from entities.home import Home
 
-PRELOADED = (
-    "actors.shell",
-    "entities.entity",
-    "entities.tools.families.always",
-    "entities.store.sqlite",
-    "entities.models.openai",
-    # Ray imports these on an actor's first call.
-    "pydantic.main",
-    "ray._common.pydantic_compat",
-    "ray._private.arrow_serialization",
-)
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # makes the node's address 127.0.0.1
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # a runtime_env would bypass the spare workers
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # at Ray's default of 15, any busy program starves the Entities
-    "RAY_preload_python_modules": ",".join(PRELOADED),
+    "RAY_preload_python_modules": "cluster.preload",
 }
 OBJECT_STORE_BYTES = 256 * 2**20
 

@@ -1,9 +1,40 @@
-"""For `RAY_preload_python_modules=cluster.preload`: a spare worker then holds what a waking Entity imports."""
+"""For `RAY_preload_python_modules=cluster.preload`: a spare worker does beforehand what every wake would."""
 
+import gc
+import os
+from contextlib import suppress
 from importlib import import_module
-from importlib.util import find_spec
 
-from cluster.local_ray import PRELOADED
+MODULES = (
+    "actors.shell",
+    "entities.entity",
+    "entities.tools.families.always",
+    "entities.tools.families.current_time",
+    # Ray imports these on an actor's first call.
+    "pydantic.main",
+    "ray._common.pydantic_compat",
+    "ray._private.arrow_serialization",
+)
 
-for _module in (*PRELOADED, *["entities.store.postgres"] * bool(find_spec("psycopg"))):
-    import_module(_module)
+
+def _preload() -> None:
+    for module in MODULES:
+        import_module(module)
+
+    from entities.config.declaration import Declaration
+    from entities.config.prompt import CoreLoop, Prompt
+    from entities.home import Home
+
+    for model in (Declaration, CoreLoop, Prompt):
+        model.model_rebuild()
+    with suppress(OSError):  # a home that can't be read must not end the workers of other jobs
+        on_postgres = Home.of(os.environ).database_url(os.environ)
+        import_module("entities.store.postgres" if on_postgres else "entities.store.sqlite")
+
+
+gc.disable()  # what is imported lives for ever, so collecting meanwhile would only cost time
+try:
+    _preload()
+finally:
+    gc.freeze()
+    gc.enable()
