@@ -15,8 +15,10 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx
+from pydantic_core import from_json
 
 from entities.gates.addresses import Guard
 from entities.tools.context import Context
@@ -52,6 +54,10 @@ class Response:
     def text(self) -> str:
         return self.body.decode(self.charset or "utf-8", "replace").removeprefix("\ufeff")
 
+    def json(self) -> Any:
+        """None if the body is not JSON, or is nested too deeply."""
+        return read_json(self.text)
+
 
 class WebClient:
     def __init__(self, guard: Guard, environ: Mapping[str, str], schemes: Sequence[str] = ("https",)) -> None:
@@ -62,6 +68,12 @@ class WebClient:
 
     def check_url(self, url: str) -> None:
         self._guard.check_url(url, self._schemes)
+
+    async def route(self, host: str, port: int) -> tuple[list[str], ssl.SSLContext]:
+        """The only addresses at which this host may be reached, and whom to trust there."""
+        addresses = await self._guard.resolve(host, port)
+        self._tls = self._tls or await asyncio.to_thread(_load_trust, self._trust_file)
+        return addresses, self._tls
 
     async def request(
         self,
@@ -109,10 +121,9 @@ class WebClient:
     ) -> Response | httpx.Request:
         """The response, or the request that it redirects to."""
         port = request.url.port or (443 if request.url.scheme == "https" else 80)
-        addresses = await self._guard.resolve(request.url.raw_host.decode(), port)
-        self._tls = self._tls or await asyncio.to_thread(_load_trust, self._trust_file)
+        addresses, tls = await self.route(request.url.raw_host.decode(), port)
         async with (
-            httpx.AsyncHTTPTransport(verify=self._tls) as transport,
+            httpx.AsyncHTTPTransport(verify=tls) as transport,
             aclosing(await _send(transport, request, addresses)) as response,
         ):
             if follow_redirects and response.has_redirect_location:
@@ -153,6 +164,18 @@ def client_for(
 ) -> WebClient:
     """A client under this Entity's `network.allow`. Only hosts that an Operator set belong in `also_allow`."""
     return WebClient(Guard([*ctx.entity.network.allow, *also_allow]), ctx.site.environ, schemes)
+
+
+def client_of_service(ctx: Context, url: str) -> WebClient:
+    """For a URL that an Operator set, which may be private without its host being opened to other tools."""
+    return client_for(ctx, ("https", "http", "wss", "ws"), also_allow=[urlsplit(url).hostname or ""])
+
+
+def read_json(text: str | bytes) -> Any:
+    try:
+        return from_json(text, allow_inf_nan=False, cache_strings=False)
+    except (ValueError, TypeError):
+        return None
 
 
 def _load_trust(file: str | None) -> ssl.SSLContext:

@@ -1,24 +1,19 @@
 """Reads one public https page or endpoint."""
 
-import asyncio
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pydantic import Field, field_validator
 
 from entities.config.section import Switch
 from entities.tools.context import Context
-from entities.tools.excerpt import excerpt
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Result, ToolError, tool
-from entities.web.readable import Unreadable, html_to_markdown
+from entities.web.child import Unreadable
+from entities.web.readable import html_to_markdown
+from entities.web.reading import Page, heading_of, parsers, read_on
 
 if TYPE_CHECKING:
     from entities.web.client import Response
-
-MAX_KEPT_PAGES = 4
-MAX_PARSERS = 2
-MAX_SHOWN_URL_CHARS = 500
 
 _ACCEPT = "text/markdown, text/html;q=0.9, application/json;q=0.9, */*;q=0.8"
 _HTML = ("text/html", "application/xhtml+xml")
@@ -43,32 +38,6 @@ class Fetch(Arguments):
         return url.strip()
 
 
-@dataclass(frozen=True, slots=True)
-class _Page:
-    heading: str
-    text: str
-    ok: bool
-
-
-class _Reading:
-    """The latest pages, so that reading on costs no request and sees the same text."""
-
-    busy = False
-
-    def __init__(self) -> None:
-        self.parsers = asyncio.Semaphore(MAX_PARSERS)
-        self.pages: dict[tuple[str, bool], _Page] = {}
-
-    def keep(self, key: tuple[str, bool], page: _Page) -> None:
-        self.pages.pop(key, None)
-        self.pages[key] = page
-        if len(self.pages) > MAX_KEPT_PAGES:
-            del self.pages[next(iter(self.pages))]
-
-    async def close(self) -> None:
-        self.pages.clear()
-
-
 def _check_address(ctx: Context, call: Fetch) -> None:
     """Nobody is asked to approve a URL that can't be fetched."""
     from entities.web.client import client_for
@@ -80,16 +49,10 @@ def _check_address(ctx: Context, call: Fetch) -> None:
 async def fetch_url(ctx: Context, call: Fetch) -> Result:
     """Fetch a public https page or endpoint. A page comes back as its main text with links; JSON and plain
     text come back as they are."""
-    reading = ctx.resources.get(_Reading, _Reading)
-    key = (call.url, call.raw)
-    page = reading.pages.get(key) if call.offset else None
-    page = page or await _load(ctx, call, reading.parsers)
-    if page.ok:
-        reading.keep(key, page)
-    return Result(excerpt(ctx, page.text, call.offset if page.ok else 0, page.heading), is_error=not page.ok)
+    return await read_on(ctx, ("fetch_url", call.url, call.raw), call.offset, lambda: _load(ctx, call))
 
 
-async def _load(ctx: Context, call: Fetch, parsers: asyncio.Semaphore) -> _Page:
+async def _load(ctx: Context, call: Fetch) -> Page:
     from entities.web.client import client_for
 
     response = await client_for(ctx).request(
@@ -100,12 +63,11 @@ async def _load(ctx: Context, call: Fetch, parsers: asyncio.Semaphore) -> _Page:
         max_bytes=ctx.entity.section(FetchSettings).max_bytes,
     )
     if response.media_type in _HTML and not call.raw:
-        async with parsers:
+        async with parsers(ctx):
             text = await _main_text(response)
     else:
         text = _plain_text(response)
-    heading = f"url: {ctx.redactor(response.url)[:MAX_SHOWN_URL_CHARS]}\nstatus: {response.status}\n\n"
-    return _Page(heading, text, response.ok)
+    return Page(heading_of(ctx, response), text, response.ok)
 
 
 async def _main_text(response: "Response") -> str:

@@ -4,7 +4,8 @@ import psutil
 import pytest
 
 from entities.web import readable
-from entities.web.readable import Unreadable, html_to_markdown
+from entities.web.child import Unreadable
+from entities.web.readable import html_to_markdown
 
 SLOW_PAGE = b"<html><body>" + b'<div><p>Text <a href="/x">link</a></p></div>' * 100_000
 

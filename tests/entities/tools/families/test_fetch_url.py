@@ -2,8 +2,9 @@ import re
 
 import pytest
 
-from entities.tools.families.fetch_url import MAX_KEPT_PAGES, fetch_url
+from entities.tools.families.fetch_url import fetch_url
 from entities.tools.tool import Refused, ToolError
+from entities.web.reading import MAX_KEPT_PAGES
 from tests.support.direct_calls import call, context
 from tests.support.websites import Websites
 
