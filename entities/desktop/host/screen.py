@@ -7,6 +7,7 @@ import time
 from base64 import b64encode
 from importlib.util import find_spec
 from io import BytesIO
+from string import ascii_lowercase
 from typing import Any
 
 from entities.desktop.host.programs import Failure, Request, automate, is_mac, run
@@ -15,7 +16,7 @@ MAX_IMAGE_PIXELS = 1280
 """On the longer side. Providers shrink larger images unannounced, and the model's clicks would then miss."""
 
 _MAX_PNG_BYTES = 3_500_000
-_CLICKS = {
+_CLICKS: dict[str, dict[str, Any]] = {
     "double_click": {"clicks": 2},
     "right_click": {"button": "right"},
     "middle_click": {"button": "middle"},
@@ -66,7 +67,8 @@ def _connect() -> Any:
             raise Failure("The execution host runs Wayland, which lets no program do this. Log in with X11.")
         if not os.path.exists(os.environ.get("XAUTHORITY") or os.path.expanduser("~/.Xauthority")):
             os.environ["XAUTHORITY"] = os.devnull  # Xlib wants the file even where the server doesn't
-    sys.modules["mouseinfo"] = None  # type: ignore[assignment]  # unused, and it exits where Tk is missing
+    for unused in ("mouseinfo", "pyscreeze"):  # one exits where Tk is missing, and the other is slow to load
+        sys.modules[unused] = None  # type: ignore[assignment]
     try:
         import pyautogui
     except Exception as error:  # it connects as it is imported, and each system has its own errors
@@ -125,6 +127,8 @@ class _Screen:
                 turn(request.get("clicks", 3) * (1 if direction in forward else -1))
             case "type":
                 self._type(request["text"].replace("\r\n", "\n"), pause)
+            case "key_press" if len(key := request["key"]) == 1 and key not in ascii_lowercase:
+                self._type(key * request.get("clicks", 1), pause)
             case "key_press":
                 gui.press(self._key(request["key"]), presses=request.get("clicks", 1), interval=pause)
             case "hotkey":

@@ -19,7 +19,7 @@ from entities.tools.tool import Arguments, Result, tool
 MAX_TYPING_SECONDS = 300
 
 Position = Annotated[int, Field(ge=-32_768, le=32_767)]
-Key = Annotated[str, Field(min_length=1, max_length=20)]
+Key = Annotated[str, Field(min_length=1, max_length=20, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 
 _LOOKING = ("screenshot", "mouse_position", "screen_size", "get_system_info")
 _NEEDS = {
