@@ -29,7 +29,9 @@ class Desk:
         return self.read(result)
 
     async def error(self, tool, /, **arguments):
-        result = await self.stage.use(tool, **arguments)
+        self.stage.will(calls(tool, **arguments), "done")  # `stage.use` takes `to` for itself
+        await self.stage.send()
+        result = (await self.stage.events("tool_result"))[-1]
         assert result["is_error"], result["text"]
         return result["text"]
 
