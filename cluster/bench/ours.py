@@ -74,14 +74,15 @@ async def ours(
         if database_url:
             schema = f"bench_{secrets.token_hex(4)}"
             environ["POPULACE_DATABASE_URL"] = url = with_schema(database_url, schema)
-            stack.push_async_callback(_drop, folder, url, schema)
+            await _execute(folder, url, f"CREATE SCHEMA {schema}")
+            stack.push_async_callback(_execute, folder, url, f"DROP SCHEMA {schema} CASCADE")
         session, pid = await stack.enter_async_context(turn.up(folder, entities, environ))
         yield Ours(session, pid, None if database_url else folder / "home" / "populace.db")
 
 
-async def _drop(folder: Path, url: str, schema: str) -> None:
+async def _execute(folder: Path, url: str, sql: str) -> None:
     store = connect(folder, url)
     try:
-        await store.write(lambda tx: tx.script(f"DROP SCHEMA IF EXISTS {schema} CASCADE"))
+        await store.write(lambda tx: tx.script(sql))
     finally:
         await store.close()

@@ -34,6 +34,7 @@ LABELS = {
     "burn_slowdown": "p99 beside a CPU burner, over p99 alone",
     "flood_slowdown": "p99 beside 50 MB results, over p99 alone",
 }
+MORE_IS_BETTER = {"turns_a_second"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,18 +43,17 @@ class Target:
     limit: float
     against: str | None = None
     """The peers' figure. With it, the limit is on the ratio to the best of them."""
-    at_least: bool = False
 
 
 TARGETS = (
-    Target("turns_a_second", 1.5, "turns_a_second", at_least=True),
+    Target("turns_a_second", 1.5, "turns_a_second"),
     Target("late_ms", 1 / 3, "late_ms"),
     Target("early_ms", 1, "early_ms"),
     Target("wake_ms", 0.1, "wake_ms"),
     Target("cold_ms", 1, "wake_ms"),
     Target("private_mib", 65),
     Target("long_peak_mib", 65),
-    Target("long_growth", 1.05),
+    Target("long_growth", 1.02),
     Target("store_growth", 1.25),  # linear growth gives 1, and quadratic 3
     Target("burn_slowdown", 2),
     Target("flood_slowdown", 2),
@@ -66,7 +66,8 @@ def summarise(samples: Samples, sizes: Sizes) -> dict[str, Any]:
     figures = {}
     for figure, label in labels.items():
         if of := {name: _spread(found[figure]) for name, found in samples.items() if found.get(figure)}:
-            figures[figure] = {"label": label, "subjects": of}
+            ratio, best = _against_best(samples, figure, figure)
+            figures[figure] = {"label": label, "subjects": of, "ratio": ratio, "best_peer": best}
     return {"figures": figures, "targets": [_verdict(t, labels[t.figure], samples) for t in TARGETS]}
 
 
@@ -75,16 +76,23 @@ def _spread(values: Sequence[float]) -> dict[str, float]:
     return {"median": median(values), "p10": low, "p90": high, "n": len(values)}
 
 
+def _against_best(samples: Samples, own: str, theirs: str) -> tuple[float | None, str | None]:
+    """populace's median over the best peer's, and who that is."""
+    peers = {name: median(found) for name in PEERS if (found := samples.get(name, {}).get(theirs))}
+    if not peers or not (ours := samples.get(OURS, {}).get(own)):
+        return None, None
+    best = (max if own in MORE_IS_BETTER else min)(peers, key=peers.__getitem__)
+    return (median(ours) / peers[best], best) if peers[best] else (None, None)
+
+
 def _verdict(target: Target, label: str, samples: Samples) -> dict[str, Any]:
     """`met` is None for what the run did not measure."""
-    own, best = samples.get(OURS, {}).get(target.figure), None
-    value = median(own) if own else None
+    own, at_least = samples.get(OURS, {}).get(target.figure), target.figure in MORE_IS_BETTER
+    value, best = median(own) if own else None, None
     if target.against:
-        peers = {n: median(found) for n in PEERS if (found := samples.get(n, {}).get(target.against))}
-        best = (max if target.at_least else min)(peers, key=peers.__getitem__) if peers else None
-        value = value / peers[best] if value is not None and best else None
-    met = None if value is None else value >= target.limit if target.at_least else value <= target.limit
-    wanted = f"at {'least' if target.at_least else 'most'} {target.limit:.3g}"
+        value, best = _against_best(samples, target.figure, target.against)
+    met = None if value is None else value >= target.limit if at_least else value <= target.limit
+    wanted = f"at {'least' if at_least else 'most'} {target.limit:.3g}"
     wanted += " × the best peer" if target.against else ""
     return {"label": label, "target": wanted, "value": value, "best_peer": best, "met": met}
 
@@ -93,20 +101,28 @@ def tables(summary: Mapping[str, Any]) -> str:
     """In Markdown, so that they can go into the manual as they are."""
     figures = summary["figures"].values()
     names = list(dict.fromkeys(name for figure in figures for name in figure["subjects"]))
-    measured = [["Median (10th to 90th percentile)", *names]]
-    measured += [[f["label"], *(_cell(f["subjects"].get(name)) for name in names)] for f in figures]
+    measured = [["Median (10th to 90th percentile)", *names, f"{OURS} is"]]
+    for figure in figures:
+        cells = (_cell(figure["subjects"].get(name)) for name in names)
+        measured.append([figure["label"], *cells, _ratio(figure["ratio"], figure["best_peer"])])
+    if not any(figure["best_peer"] for figure in figures):
+        measured = [row[:-1] for row in measured]
     judged = [["Measure", "Target", OURS, "Verdict"]]
     for row in summary["targets"]:
         if row["met"] is None:
             judged.append([row["label"], row["target"], "", "not measured"])
         else:
-            value = _number(row["value"]) + (f" × {row['best_peer']}" if row["best_peer"] else "")
+            value = _ratio(row["value"], row["best_peer"]) or _number(row["value"])
             judged.append([row["label"], row["target"], value, "met" if row["met"] else "MISSED"])
     return f"{_table(measured)}\n\n{_table(judged)}"
 
 
 def _number(value: float) -> str:
     return f"{value:.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _ratio(value: float, peer: str | None) -> str:
+    return f"{_number(value)} × {peer}" if peer else ""
 
 
 def _cell(spread: Mapping[str, float] | None) -> str:

@@ -1,5 +1,8 @@
 # mypy: ignore-errors
-"""Agno: an `Agent` for each session, cached in memory, over one model client and one database."""
+"""Agno: an `Agent` for each session, cached in memory, over one model client and one database.
+
+`AsyncSqliteDb` is slower here than `SqliteDb`, with one conversation and with many.
+"""
 
 import asyncio
 import sys
