@@ -3,7 +3,7 @@
 from statistics import median
 
 from cluster.bench.report import Samples
-from cluster.drill.page import _COLOURS, _ticks
+from cluster.drill.page import COLOURS, ticks
 
 TURNS_A_POINT = 10
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _FLOOR = 720, 340, 52, 590, 44, 296
@@ -22,7 +22,7 @@ def curves(samples: Samples, turns: int) -> dict[str, list[tuple[float, float]]]
 def svg(samples: Samples, turns: int) -> str | None:
     if not (lines := curves(samples, turns)):
         return None
-    levels = _ticks(max(ms for points in lines.values() for _, ms in points))
+    levels = ticks(max(ms for points in lines.values() for _, ms in points))
 
     def x(turn: float) -> str:
         return f"{_LEFT + turn / turns * (_RIGHT - _LEFT):.1f}"
@@ -38,9 +38,9 @@ def svg(samples: Samples, turns: int) -> str | None:
     for level in levels:
         parts.append(f'<path d="M{_LEFT} {y(level)}H{_RIGHT}" stroke="#ddd"/>')
         parts.append(f'<text x="{_LEFT - 8}" y="{y(level)}" dy="4" text-anchor="end">{level:g}</text>')
-    for turn in (turn for turn in _ticks(turns) if turn <= turns):
+    for turn in (turn for turn in ticks(turns) if turn <= turns):
         parts.append(f'<text x="{x(turn)}" y="{_FLOOR + 18}" text-anchor="middle">{turn:g}</text>')
-    for number, ((name, points), colour) in enumerate(zip(lines.items(), _COLOURS, strict=False)):
+    for number, ((name, points), colour) in enumerate(zip(lines.items(), COLOURS, strict=False)):
         path = " ".join(f"{x(turn)},{y(ms)}" for turn, ms in points)
         parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="2"/>')
         parts.append(f'<text x="{_RIGHT + 14}" y="{_TOP + 4 + 20 * number}" fill="{colour}">● {name}</text>')

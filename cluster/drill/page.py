@@ -13,7 +13,7 @@ Points = Sequence[tuple[float, float]]
 
 MAX_EXAMPLES = 50
 _WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 520, 220, 48, 14, 10, 26
-_COLOURS = ("#2a78c2", "#e08214", "#2f9e6b", "#b457b0", "#8c6d31", "#17a2b8", "#d6455d", "#7f7f7f")
+COLOURS = ("#2a78c2", "#e08214", "#2f9e6b", "#b457b0", "#8c6d31", "#17a2b8", "#d6455d", "#7f7f7f")
 _STYLE = """
 :root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }
 body { max-width: 1100px; margin: 2rem auto; padding: 0 1rem }
@@ -77,7 +77,7 @@ def _table(rows: Iterable[tuple[str, object]]) -> str:
     return f"<table>{''.join(cells)}</table>"
 
 
-def _ticks(top: float) -> list[float]:
+def ticks(top: float) -> list[float]:
     """Round numbers from 0 to at least `top`."""
     top = top or 1
     power = 10 ** math.floor(math.log10(top / 5))
@@ -90,7 +90,7 @@ def _plot(
 ) -> str:
     if not any(series.values()):
         return ""
-    end, levels = max(end, 1), _ticks(max(value for points in series.values() for _, value in points))
+    end, levels = max(end, 1), ticks(max(value for points in series.values() for _, value in points))
     floor = _HEIGHT - _BOTTOM
 
     def x(at: float) -> str:
@@ -103,12 +103,12 @@ def _plot(
     for level in levels:
         parts.append(f'<path d="M{x(0)} {y(level)}H{x(end)}" stroke="#8884"/>')
         parts.append(f'<text x="{_LEFT - 6}" y="{y(level)}" dy="4" text-anchor="end">{level:g}</text>')
-    for at in _ticks(end):
+    for at in ticks(end):
         if at <= end:
             parts.append(f'<text x="{x(at)}" y="{_HEIGHT - 4}" text-anchor="middle">{at:g} s</text>')
     parts += [f'<path d="M{x(at)} {floor}v7" stroke="#d6455d"/>' for at in marks]
     for number, (name, points) in enumerate(series.items()):
-        colour = _COLOURS[number % len(_COLOURS)]
+        colour = COLOURS[number % len(COLOURS)]
         legend.append(f'<span style="color:{colour}">● {escape(name)}</span>')
         if joined and len(points) > 1:
             path = " ".join(f"{x(at)},{y(value)}" for at, value in points)
