@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable, Collection
+from dataclasses import replace
+from typing import Any
 
 from pydantic import ConfigDict, Field
 
@@ -11,13 +13,12 @@ from entities.store.database import Tx
 from entities.tools import diet
 from entities.tools.context import Context
 from entities.tools.family import ALWAYS, families_of
-from entities.tools.tool import Arguments, Commit, Tool, ToolError, tool
+from entities.tools.tool import Arguments, Commit, Refused, Tool, ToolError, tool
 from entities.tools.toolbox import Slot, Toolbox, open_toolbox
 
 CODING = frozenset({"files", "shell", "code", "lsp", "fetch_url", "search_web", "current_time", "spatial"})
 CHECKPOINT = "code_task_checkpoint"
 MAX_CITED = 50
-_EDITING = ("files", "spatial")
 
 
 class Report(Arguments):
@@ -40,13 +41,31 @@ async def coding_toolbox(
     box = await open_toolbox(ctx, [grant for grant in grants if CODING.issuperset(families_of(grant))])
     box.diet, box.prompts = None, [layer for layer in box.prompts if layer != diet.HINT]
     if step.kind != "work":
-        box.slots = {name: slot for name, slot in box.slots.items() if not _writes(slot)}
+        box.slots = {
+            name: _only_looking(slot) if _writes(slot) else slot
+            for name, slot in box.slots.items()
+            if slot.tool.harmless or not _writes(slot)
+        }
     box.slots[CHECKPOINT] = Slot(_checkpoint(task_id, digest), ALWAYS, None)
     return box
 
 
 def _writes(slot: Slot) -> bool:
-    return slot.family in _EDITING and not slot.tool.repeatable and slot.tool.name not in evidence.WITNESSES
+    """The world's tools are safe to repeat even where they change it."""
+    edits = slot.family == "spatial" or (slot.family == "files" and not slot.tool.repeatable)
+    return edits and slot.tool.name not in evidence.WITNESSES
+
+
+def _only_looking(slot: Slot) -> Slot:
+    """A tool with many commands keeps those that change nothing, such as a render."""
+    whole = slot.tool
+
+    def gate(ctx: Context, arguments: Any) -> str | None:
+        if not (whole.harmless and whole.harmless(arguments)):
+            raise Refused("A verifier only looks. To change something, checkpoint `continue`.")
+        return whole.gate(ctx, arguments) if whole.gate else None
+
+    return replace(slot, tool=replace(whole, gate=gate))
 
 
 def _checkpoint(task_id: str, digest: Callable[[], Awaitable[str]]) -> Tool[Report]:
