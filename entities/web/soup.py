@@ -100,18 +100,18 @@ def _text(tag: "Tag") -> str:
     from bs4.element import CData, NavigableString, Tag
 
     pieces: list[str] = []
-    stack: list[object] = [tag]
+    stack: list[tuple[object, bool]] = [(tag, tag.find_parent("pre") is not None)]
     while stack:
-        node = stack.pop()
+        node, in_pre = stack.pop()
         if isinstance(node, Tag):
             spacer = "\n" if node.known_xml else _SPACERS.get(node.name, "")
-            stack += [spacer, *reversed(node.contents), spacer]
+            stack += [(each, in_pre or node.name == "pre") for each in (spacer, *node.contents[::-1], spacer)]
         elif type(node) is str:
             pieces.append(node)
         elif isinstance(node, NavigableString) and (
             type(node) in (NavigableString, CData) or (node.parent is tag and tag.name in ("script", "style"))
         ):
-            pieces.append(node if node.find_parent("pre") else node.replace("\n", " "))
+            pieces.append(node if in_pre else node.replace("\n", " "))
     return "\n".join(filter(None, (" ".join(line.split()) for line in "".join(pieces).split("\n"))))
 
 

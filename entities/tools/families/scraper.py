@@ -135,7 +135,9 @@ async def _load(ctx: Context, call: Scrape) -> Page:
         else:
             request["charset"] = None  # the document's own declaration holds
     is_xml = "html" not in kind and (kind.endswith("xml") or b"<?xml" in data[:20])
-    request["parser"] = call.parser or ("xml" if is_xml else "lxml" if call.url else "html.parser")
+    # lxml closes an open <li> or <p> as a browser does, but would hand a fragment back inside <html><body>.
+    returns_fragment = call.content and call.action in ("parse", "modify")
+    request["parser"] = call.parser or ("xml" if is_xml else "html.parser" if returns_fragment else "lxml")
     return Page(heading, await in_child(ctx, "Parsing the document", soup.SCRIPT, request, data))
 
 

@@ -57,6 +57,14 @@ async def test_a_site_is_refused_until_allowed_then_scraped_and_logged(
     assert len(website.requests) == requests
 
 
+async def test_a_fragment_has_its_tags_closed_and_gets_no_wrapper(stage, use):
+    await stage.declare(grants=["scraper"])
+    found = await use("scraper", action="extract_text", content="<li>a<li>b", find_params={"name": "li"})
+    assert json.loads(found)["elements"] == ["a", "b"]
+    cleared = [{"action": "clear", "target": "b"}]
+    assert await use("scraper", action="modify", content="<b>a</b>", modifications=cleared) == "<b></b>"
+
+
 async def test_xml_entities_read_no_file_and_do_not_multiply(stage, use, tmp_path):
     (tmp_path / "private").write_text("not for the model")
     laughs = '<!ENTITY e0 "ha">' + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
