@@ -11,6 +11,7 @@ from operator import mul
 
 from entities.catalog.batches import batches
 from entities.memory import memories
+from entities.memory.hamming import Planes
 from entities.memory.index import lock, newest_first
 from entities.memory.memories import ALL, EMBEDDED, Memory
 from entities.store.database import Row, Tx
@@ -52,7 +53,7 @@ class Signs:
     """What an awake Entity keeps at hand of its vectors. Only that Entity writes them, and it calls `drop`."""
 
     def __init__(self) -> None:
-        self._of: dict[int, int] = {}
+        self._planes = Planes()
         self._known = 0
 
     def drop(self, numbers: Sequence[int]) -> None:
@@ -60,15 +61,13 @@ class Signs:
             self._known &= ~(1 << number)
 
     def nearest(self, tx: Tx, entity: str, query: Sequence[float], among: int, floor: float) -> list[int]:
-        for row in _rows(tx, entity, "signs", list(newest_first(among & ~self._known))):
-            self._of[row["number"]] = int.from_bytes(row["signs"])
+        rows = _rows(tx, entity, "signs", list(newest_first(among & ~self._known)))
+        self._planes.put({row["number"]: row["signs"] for row in rows})
         self._known |= among
-        numbers, signs = list(newest_first(among)), int.from_bytes(_signs(query))
-        distances = list(map(int.bit_count, map(signs.__xor__, map(self._of.__getitem__, numbers))))
-        order = sorted(range(len(numbers)), key=distances.__getitem__)[:CANDIDATES]
+        candidates = self._planes.closest(_signs(query), among, CANDIDATES)
         cosines = {
             row["number"]: _cosine(query, array("b", row["vector"]))
-            for row in _rows(tx, entity, "vector", [numbers[place] for place in order])
+            for row in _rows(tx, entity, "vector", candidates)
         }
         near = (number for number, cosine in cosines.items() if cosine >= floor)
         return sorted(near, key=lambda number: (-cosines[number], -number))[:NEAREST]
