@@ -7,7 +7,7 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from entities.catalog.read import load_declaration, revision
+from entities.catalog.read import load_declaration, no_such_entity, revision
 from entities.errors import NotFound
 from entities.events import TurnEnded, decode
 from entities.origin import Origin
@@ -34,7 +34,7 @@ class Ticket:
 
 def require_entity(tx: Tx, entity: str) -> None:
     if revision(tx, entity) is None:
-        raise NotFound(f"There is no Entity {entity!r}. `populace status` lists them.")
+        raise no_such_entity(entity)
 
 
 def find_ticket(tx: Tx, actor: str, owner: str, id: str) -> Ticket:

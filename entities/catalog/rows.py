@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from entities.catalog.batches import BATCH, batches
 from entities.catalog.grants import revoke
 from entities.catalog.read import DEFAULTS
-from entities.catalog.read import LOCK as LOCK
 from entities.config.granting import Grantable, server_of
 from entities.config.layout import Layout
 from entities.config.problems import Document

@@ -14,8 +14,8 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from entities.catalog.grants import drop_server
-from entities.catalog.read import load_settings
-from entities.catalog.rows import LOCK, encode
+from entities.catalog.read import LOCK, load_settings
+from entities.catalog.rows import encode
 from entities.config.cleaning import NAME_RULE, is_name
 from entities.config.problems import shown
 from entities.config.secrets import PLACEHOLDER, check_name

@@ -8,7 +8,8 @@ from typing import Literal
 from aiohttp import WSCloseCode, WSMsgType, web
 from pydantic import Field, ValidationError
 
-from entities.errors import NotFound, Unauthorized, UserError, explain
+from entities.catalog.read import no_such_entity
+from entities.errors import Unauthorized, UserError, explain
 from entities.events import AnyEvent, to_json
 from entities.store import log
 from entities.store.actors import entity_actor
@@ -53,7 +54,7 @@ class Accepted:
 def _last_seq(tx: Tx, entity: str) -> int:
     """A deleted Entity keeps its log until it is purged."""
     if tx.value("SELECT 1 FROM entities WHERE id = ?", entity) is None:
-        raise NotFound(f"There is no Entity {entity!r}. `populace status` lists them.")
+        raise no_such_entity(entity)
     return log.last_seq(tx, entity_actor(entity))
 
 
