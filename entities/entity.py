@@ -107,6 +107,10 @@ class Entity(Worker):
         await self.journal.write(lambda page: inbox.hold(page.tx, item.number))
         if item.kind == inbox.RESET:
             return await tidying.reset(self.journal, item)
+        if item.kind == inbox.FORK:
+            from entities.recording.resuming import fork
+
+            return await fork(self.journal, item)
         try:
             model = await self._model(item, entity)
             await tidying.compact(self.journal, item, model, entity.cognition.max_context_tokens)

@@ -138,6 +138,19 @@ class Compacted(Stamped):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Inherited(Stamped):
+    """One passage of the history that a resumed conversation begins with. Nothing in it happened here."""
+
+    type: Literal["inherited"] = "inherited"
+    role: Literal["user", "assistant", "note"]
+    text: str
+    images: tuple[Image, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    opaque: dict[str, Any] = field(default_factory=dict)
+    results: tuple[ToolFinished, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class TurnEnded(Stamped):
     """The last event of a turn. With `withheld`, later requests leave out what the turn held."""
 
@@ -160,6 +173,7 @@ Event = (
     | Said
     | Noticed
     | Compacted
+    | Inherited
     | TurnEnded
 )
 AnyEvent = Annotated[Event, Field(discriminator="type")]

@@ -29,6 +29,7 @@ from entities.placement import (
     takes_a_place,
     write_bridges,
 )
+from entities.recording.saving import save_ended
 from entities.site import Site, Unreachable
 from entities.store import actors, inbox
 from entities.store.database import Row, StoreUnavailable, Tx
@@ -130,6 +131,7 @@ class Supervisor:
             life = self._lives[name] = Life(self._site.clock(), node, woke=True)
             self._spawn(self._follow(name, life))
         self._spawn(recover_fleet(self._site))
+        self._spawn(save_ended(self._site))
         try:
             while True:
                 self._stirred.clear()
@@ -200,6 +202,7 @@ class Supervisor:
         self.closing = True
         await asyncio.gather(*(self._end(name, timeout) for name in list(self._lives)))
         await self._host.ask_for([], 0)
+        await save_ended(self._site, cut=True)
 
     async def _end(self, name: str, timeout: float) -> None:
         if (life := self._lives.get(name)) is None:

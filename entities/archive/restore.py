@@ -19,6 +19,7 @@ from entities.config.layout import layout
 from entities.config.secrets import Secrets
 from entities.errors import Conflict, TooLarge, UserError
 from entities.home import Home
+from entities.recording.spans import follow_settings
 from entities.store import actors
 from entities.store.database import Database, Tx
 
@@ -101,7 +102,9 @@ def _write(
     tx.run("DELETE FROM entities WHERE id = ?", id)
     notes = blueprints.declare(tx, manifest, old["base_dir"], old["source"], folder / WORKSPACE, secrets)
     tx.run("UPDATE entities SET revision = ? WHERE id = ?", old["revision"] + 1, id)
+    tx.run("DELETE FROM recordings WHERE entity = ?", id)  # declaring it may have begun one
     rows.restore(tx, archive, manifest, pace)
+    follow_settings(tx, [id])
     return notes
 
 

@@ -22,8 +22,8 @@ NOTICE = "notice"
 """Text to deliver to a conversation. Its body is `{text, files?}`."""
 TIMER = "timer"
 """An item that falls due later. Its body names the `family` whose `on_timer` it is for."""
-RESET, COMPACT = TIDYING = ("reset", "compact")
-"""Clear or compact a conversation, once the turns before have ended. Their body is empty."""
+RESET, COMPACT, FORK = TIDYING = ("reset", "compact", "fork")
+"""Clear or compact a conversation once the turns before have ended, or begin one from `{snapshot}`."""
 ERRANDS = (NOTICE, TIMER)
 """These need no model, and so neither wait their turn nor heed a pause."""
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from entities.attachments import Attachment
-from entities.events import Compacted, Event, Noticed, Received, Replied, ToolFinished, TurnEnded
+from entities.events import Compacted, Event, Inherited, Noticed, Received, Replied, ToolFinished, TurnEnded
 from entities.gates.output import mark_untrusted
 from entities.models.messages import AssistantMessage, Memo, Message, ToolMessage, UserMessage
 from entities.turn.progress import Progress
@@ -68,7 +68,7 @@ class History:
             self._notices.append(event)
         elif self.progress and self.progress.received.turn == event.turn:
             self.progress.apply(event)
-        elif not isinstance(event, Compacted):
+        elif not isinstance(event, Compacted | Inherited):
             return  # the end of a turn that never began
 
         match event:
@@ -85,6 +85,12 @@ class History:
                 self.counted_tokens = 0
             case TurnEnded():
                 self._close(event)
+            case Inherited(role="assistant"):
+                spoken = AssistantMessage(event.text, event.calls, event.opaque)
+                self._add(Passage.of(event, spoken, *map(_from_tool, event.results)))
+            case Inherited():
+                told = UserMessage(event.text, event.images)
+                self._add(Passage.of(event, told, can_lead=event.role == "user"))
         self._settle(event)
 
     def _add(self, passage: Passage) -> None:

@@ -1,6 +1,7 @@
 """The five tools that every Entity has."""
 
 from collections import Counter
+from collections.abc import Sequence
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from entities.config.prompt import CoreLoop, Prompt
 from entities.models.messages import AssistantMessage, Message, UserMessage
+from entities.recording.settings import Recorder
 from entities.store.database import Tx
 from entities.tools import diet
 from entities.tools.context import Context
@@ -133,8 +135,15 @@ async def end_turn(ctx: Context, _: End) -> Result:
     return Result("The turn has ended.", ends_turn=True)
 
 
+def _follow_recorder(tx: Tx, ids: Sequence[str] | None) -> None:
+    from entities.recording.spans import follow_settings
+
+    follow_settings(tx, ids)
+
+
 FAMILY = Family(
     "Finding tools, and steering a turn",
     [search_tools, describe_tool, manage_messages, say, end_turn],
-    sections=[Prompt, CoreLoop],
+    sections=[Prompt, CoreLoop, Recorder],
+    on_change=_follow_recorder,
 )

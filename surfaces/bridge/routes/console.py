@@ -3,8 +3,11 @@
 import asyncio
 import json
 import re
+from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 
 from aiohttp import web
@@ -18,6 +21,7 @@ from entities.errors import NotFound, TooLarge
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
+from entities.world import libraries
 from surfaces import console
 from surfaces.bridge.access import readable
 from surfaces.bridge.routes.messages import Name
@@ -29,12 +33,18 @@ from surfaces.messages import require_entity
 MAX_MARKDOWN_CHARS = 50_000
 MAX_LISTED = 100
 FOLDER = Path(console.__file__).parent
-MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
 POLICY = (
     "default-src 'none'",
-    "script-src 'self'",
     "style-src 'self'",
-    "connect-src 'self'",
+    "connect-src 'self' blob:",  # the textures inside a GLB are read as blobs
+    "frame-src 'self'",
     "img-src 'self' blob: data:",
     "media-src blob:",
     "base-uri 'none'",
@@ -42,6 +52,13 @@ POLICY = (
     "frame-ancestors 'none'",
     "require-trusted-types-for 'script'",  # with no policy allowed, innerHTML and its kin throw
     "trusted-types 'none'",
+)
+SANDBOX_POLICY = (
+    "sandbox allow-scripts",  # an origin of its own, and so none of the console's storage
+    "default-src 'none'",
+    "worker-src blob:",
+    "base-uri 'none'",
+    "frame-ancestors 'self'",
 )
 
 
@@ -109,16 +126,32 @@ class Inbox:
     messages: list[Unanswered]
 
 
-def _file(path: Path) -> web.FileResponse:
-    headers = {
-        "Content-Type": f"{MEDIA_TYPES[path.suffix]}; charset=utf-8",
-        "Content-Security-Policy": "; ".join(POLICY),
+def _allowed(script: str) -> str:
+    return f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
+
+
+@cache
+def _page_policy() -> tuple[str, ...]:
+    """The one inline script is the import map. Rapier is WebAssembly."""
+    (imports,) = re.findall(r'"importmap">(.*?)</script>', (FOLDER / "index.html").read_text("utf-8"), re.S)
+    return (*POLICY, f"script-src 'self' 'wasm-unsafe-eval' {_allowed(imports)}")
+
+
+def _headers(media_type: str, policy: tuple[str, ...]) -> dict[str, str]:
+    return {
+        "Content-Type": f"{media_type}; charset=utf-8",
+        "Content-Security-Policy": "; ".join(policy),
         "Cross-Origin-Opener-Policy": "same-origin",
         "X-Content-Type-Options": "nosniff",
         "Referrer-Policy": "no-referrer",
         "Cache-Control": "no-cache",
     }
-    return web.FileResponse(path, headers=headers)
+
+
+def _file(path: Path) -> web.FileResponse:
+    return web.FileResponse(
+        path, headers=_headers(MEDIA_TYPES.get(path.suffix, "text/plain"), _page_policy())
+    )
 
 
 @route("GET", "/", "anyone")
@@ -134,6 +167,24 @@ async def get_asset(call: Call) -> web.StreamResponse:
     if not re.fullmatch(r"[a-z]{1,40}/[a-z-]{1,40}\.(js|css|svg)", name) or not (FOLDER / name).is_file():
         raise NotFound("The console has no such file.")
     return _file(FOLDER / name)
+
+
+@route("GET", "/console/libraries/{package}/{folder}/{file}", "anyone")
+async def get_library(call: Call) -> web.StreamResponse:
+    """A file of three.js or Rapier, once they are installed."""
+    name = "{package}/{folder}/{file}".format_map(call.request.match_info)
+    folder = libraries.folder(call.site.home, call.site.environ)
+    if name not in libraries.FILES or not folder.is_dir():
+        raise NotFound("The console has no such file.")
+    return _file(folder / name)
+
+
+@route("GET", "/console/sandbox", "anyone")
+async def get_sandbox(call: Call) -> web.Response:
+    """The frame in which a world's programs run. It can load nothing and reach nothing."""
+    script = (FOLDER / "world" / "sandbox.js").read_text("utf-8")
+    headers = _headers("text/html", (*SANDBOX_POLICY, f"script-src 'unsafe-eval' {_allowed(script)}"))
+    return web.Response(body=f"<!doctype html><script>{script}</script>".encode(), headers=headers)
 
 
 @route("POST", "/api/markdown", "guest", max_body_bytes=2**20)
@@ -195,9 +246,9 @@ async def list_conversations(call: Call) -> Conversations:
             for test in (("=", "<>") if call.token.role == "operator" else ("=",))
             for row in tx.all(
                 "SELECT owner, conversation, MAX(accepted_at) AS active_at FROM inbox"
-                f" WHERE actor = ? AND kind = ? AND owner {test} ?"
+                f" WHERE actor = ? AND kind IN (?, ?) AND owner {test} ?"
                 " GROUP BY owner, conversation ORDER BY active_at DESC LIMIT ?",
-                *(entity_actor(id), inbox.MESSAGE, me, MAX_LISTED),
+                *(entity_actor(id), inbox.MESSAGE, inbox.FORK, me, MAX_LISTED),
             )
         ])  # fmt: skip
 
@@ -228,6 +279,8 @@ async def list_unanswered(call: Call, query: Place) -> Inbox:
 ROUTES = [
     get_page,
     get_asset,
+    get_library,
+    get_sandbox,
     parse_markdown,
     get_overview,
     get_yaml,
