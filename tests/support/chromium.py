@@ -32,9 +32,9 @@ ARGUMENTS = (
     "--disable-background-timer-throttling",
     "--disable-backgrounding-occluded-windows",
     "--disable-renderer-backgrounding",
-    # An emulated GPU is slow to start.
+    # Pages are composed without a GPU. One is emulated only for a page that asks for WebGL.
     "--disable-gpu",
-    "--disable-software-rasterizer",
+    "--enable-unsafe-swiftshader",
 )
 
 
