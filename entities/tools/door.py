@@ -76,7 +76,9 @@ class Door:
 
     def runs_alone(self, state: CallState) -> bool:
         slot = self._box.slots.get(state.call.name)
-        return slot is not None and self._box.families[slot.family].in_order and not slot.tool.repeatable
+        if slot is None or not (in_order := self._box.families[slot.family].in_order):
+            return False
+        return in_order == "all" or not slot.tool.repeatable
 
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval."""

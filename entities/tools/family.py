@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from entities.config.declaration import Declaration, Settings
 from entities.config.secrets import Secrets
@@ -48,8 +48,11 @@ class Family:
     """Its grants name a target, as in `skill:release-notes`."""
     offer: Callable[["Context", Sequence[str]], Awaitable[Offer]] | None = None
     """Called with the granted targets as a turn starts, for tools and prompt text that are not fixed."""
-    in_order: bool = False
-    """Its calls that change something run alone, after the reply's earlier calls and before its later ones."""
+    in_order: bool | Literal["all"] = False
+    """Its calls that change something run alone, after the reply's earlier calls and before its later ones.
+
+    Those that are `repeatable` count as reads, unless this is "all".
+    """
     changing: bool = False
     """Its offer is asked for again before each model call. Its tools come last, so they take no other's name."""
     extra: str | None = None
