@@ -105,6 +105,8 @@ class Node:
         _ip("link", "delete", self._link)
         self._holder.communicate()
         self._holder = None
+        # Nodes share a process table, in which `ray start` would take the others for signs of a running head.
+        (self.folder / "ray" / "ray_current_cluster").unlink(missing_ok=True)
 
     async def freeze(self):
         for _ in range(2):  # the second pass has what was forked during the first
