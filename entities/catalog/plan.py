@@ -19,6 +19,7 @@ from entities.config.presence import Presence
 from entities.config.problems import Document, Problems, did_you_mean, listed, shown
 from entities.config.resolving import Resolved, Resolver
 from entities.errors import ConfigError
+from entities.tools.family import BUNDLES
 
 
 @dataclass(slots=True)
@@ -176,6 +177,8 @@ class _Planner:
             self._plan.changes.unchanged += 1
         if not resolved.grants and old is None:
             self._warned["no grants, and so only the tools that are always on"].append(id)
+        if "code_task" in resolved.grants and not {"sandbox", *BUNDLES["sandbox"]} & {*resolved.grants}:
+            self._warned["its coding goals can't read, write or run anything without `sandbox`"].append(id)
         for grant in resolver.switched_off(resolved):
             self._warned[f"`{grant}` is granted, but gives nothing until it has `enabled: true`"].append(id)
         for index, grant in enumerate(resolved.merged.get("grants", ())):

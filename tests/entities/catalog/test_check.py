@@ -22,6 +22,7 @@ def test_tools_are_those_both_granted_and_enabled(folder):
     ("files", "warning"),
     [
         ({"ada.yaml": "name: Ada"}, "ada: no grants"),
+        ({"ada.yaml": "grants: [code_task]"}, "ada: its coding goals can't read, write or run"),
         (
             {"ada.yaml": GRANTED + "inference: {api_key_env: K}"},
             "ada.yaml:2: inference.api_key_env: K is not set",
