@@ -21,6 +21,7 @@ STOP_TIMEOUT_SECONDS = 5.0
 
 async def open_store(store: Database, home: Home) -> None:
     try:
+        await store.write(schema.create_if_named)
         await store.write(schema.prepare, home)
     except StoreUnavailable as error:
         raise UserError(f"The store can't be opened. {error}") from None

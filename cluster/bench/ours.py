@@ -74,8 +74,7 @@ async def ours(
         if database_url:
             schema = f"bench_{secrets.token_hex(4)}"
             environ["POPULACE_DATABASE_URL"] = url = with_schema(database_url, schema)
-            await _execute(folder, url, f"CREATE SCHEMA {schema}")
-            stack.push_async_callback(_execute, folder, url, f"DROP SCHEMA {schema} CASCADE")
+            stack.push_async_callback(_execute, folder, url, f"DROP SCHEMA IF EXISTS {schema} CASCADE")
         session, pid = await stack.enter_async_context(turn.up(folder, entities, environ))
         yield Ours(session, pid, None if database_url else folder / "home" / "populace.db")
 

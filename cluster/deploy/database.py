@@ -8,14 +8,6 @@ from entities.placement import SPARE_CONNECTIONS, Node, Plan, connections_allowe
 from entities.store.database import Tx
 
 
-def create_schema(tx: Tx) -> None:
-    """Make the schema that the URL names, if it is missing."""
-    if tx.dialect == "postgres" and tx.value("SELECT current_schema()") is None:
-        name = tx.value("SELECT current_setting('search_path')")  # as SQL: the server has quoted it
-        if "," not in name:
-            tx.script(f"CREATE SCHEMA IF NOT EXISTS {name}")
-
-
 def is_pooled(url: str) -> bool:
     """A pooler greets its client with a process id of its own making."""
     import psycopg

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from cluster.deploy.database import create_schema
 from entities.catalog.changes import Changes
 from entities.catalog.plan import plan
 from entities.catalog.read import DEFAULTS
@@ -51,7 +50,7 @@ async def rehearse(store: Database, home: Home, bundle: Bundle, *, prune: bool) 
         catalog.append((read_shared(tx), read_entities(tx)))
 
     def try_out(tx: Tx) -> None:
-        create_schema(tx)
+        schema.create_if_named(tx)
         migrations.extend(schema.pending(tx))
         schema.prepare(tx, home)
         if migrations:

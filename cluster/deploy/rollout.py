@@ -220,7 +220,6 @@ class _Rollout:
                 self.outdated += (name,)
 
     async def _migrate(self) -> None:
-        await self.store.write(database.create_schema)
         await fleet.open_store(self.store, self.target.home)
 
 

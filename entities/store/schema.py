@@ -34,6 +34,14 @@ def migrations(dialect: str) -> dict[int, str]:
     return found
 
 
+def create_if_named(tx: Tx) -> None:
+    """Make the PostgreSQL schema that the URL names, if it is missing."""
+    if tx.dialect == "postgres" and tx.value("SELECT current_schema()") is None:
+        name = tx.value("SELECT current_setting('search_path')")  # as SQL: the server has quoted it
+        if "," not in name:
+            tx.script(f"CREATE SCHEMA IF NOT EXISTS {name}")
+
+
 def pending(tx: Tx) -> dict[int, str]:
     """The migrations that this store lacks. A store from a newer release is refused."""
     known = migrations(tx.dialect)

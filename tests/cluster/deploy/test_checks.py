@@ -95,7 +95,6 @@ async def test_a_rehearsal_leaves_nothing_and_a_schema_holds_a_fleet_of_its_own(
         assert "no node has the labels zone=c" in next(rehearsal.unplaceable(Plan(NODES)))
         assert await store.read(lambda tx: tx.value("SELECT current_schema()")) is None
 
-        await store.write(database.create_schema)
         await fleet.open_store(store, home)
         assert await store.read(checks.fleet_id) not in (None, await site.store.read(checks.fleet_id))
     finally:
