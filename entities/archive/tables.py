@@ -8,8 +8,11 @@ from entities.store.database import Row, Tx
 
 ROWS_AT_ONCE = 200
 
-_LEFT_BEHIND = {"grants", "presences", "mcp_listings"}
-"""Grants and presences are made again with the declaration. Listings are a cache of what this fleet's servers offer."""
+_LEFT_BEHIND = {"grants", "presences", "mcp_listings", "world_viewers", "world_captures"}
+"""Grants and presences are made again with the declaration. Listings are a cache of what this fleet's servers offer.
+
+Viewers, and the captures that wait on them, are pages that are open on this fleet.
+"""
 _SECRET_COLUMN = "sealed"
 _KINDS: dict[str, type] = {"int": int, "double": float, "real": float, "blob": bytes, "bytea": bytes}
 

@@ -1,5 +1,6 @@
 """A world in memory, and the rules that hold across its parts."""
 
+from cmath import rect
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -82,6 +83,19 @@ class Scene:
                 return
             yield (thing := self.get("entities", thing["parent"]))
         raise UserError(f"The parents of {id!r} form a loop, or are more than {limits.DEPTH} deep.")
+
+    def whereabouts(self, thing: Json) -> list[float]:
+        """Its position in the world, through each parent's scale, rotation and position."""
+        point = list(thing["transform"]["position"])
+        for above in self.ancestors(thing):
+            transform = above["transform"]
+            point = [number * factor for number, factor in zip(point, transform["scale"], strict=True)]
+            for axis in (2, 1, 0):
+                first, second = (axis + 1) % 3, (axis + 2) % 3
+                turned = complex(point[first], point[second]) * rect(1, transform["rotation"][axis])
+                point[first], point[second] = turned.real, turned.imag
+            point = [number + shift for number, shift in zip(point, transform["position"], strict=True)]
+        return point
 
     def document(self) -> Json:
         return {

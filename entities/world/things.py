@@ -144,7 +144,7 @@ class Panel(Piece):
     type: PanelType = "markdown"
     title: Label = ""
     content: str = Field(description="Text; for a chart, its JSON; for an image, a Base64 `data:` URL.")
-    width: float = Field(1.5, ge=0.2, le=20)
+    width: float = Field(1.7, ge=0.2, le=20)
 
     @model_validator(mode="after")
     def _can_be_drawn(self) -> Self:

@@ -37,10 +37,14 @@ def join(tx: Tx, entity: str, id: str, person: str, is_operator: bool, now: floa
     )
 
 
-def note(tx: Tx, entity: str, id: str, shown: int, report: Json, now: float) -> bool:
-    """False if the viewer had been given up on."""
-    sql = "UPDATE world_viewers SET shown = ?, report = ?, seen_at = ? WHERE entity = ? AND id = ?"
-    return bool(tx.run(sql, shown, rows.dumps(report), now, entity, id))
+def vouch(tx: Tx, entity: str, id: str, now: float) -> None:
+    """Its bridge does this while the socket is open, so a bridge that dies leaves no viewers behind."""
+    tx.run("UPDATE world_viewers SET seen_at = ? WHERE entity = ? AND id = ?", now, entity, id)
+
+
+def note(tx: Tx, entity: str, id: str, shown: int, report: Json) -> None:
+    sql = "UPDATE world_viewers SET shown = ?, report = ? WHERE entity = ? AND id = ?"
+    tx.run(sql, shown, rows.dumps(report), entity, id)
 
 
 def leave(tx: Tx, entity: str, id: str) -> None:

@@ -7,7 +7,13 @@ from entities.events import Event
 from surfaces.bridge.routing import every_route
 
 # Written out, not read from the routes. Whatever is not listed here is for Operators alone.
-OPEN = {"GET /health", "GET /", "GET /console/{folder}/{file}"}
+OPEN = {
+    "GET /health",
+    "GET /",
+    "GET /console/{folder}/{file}",
+    "GET /console/libraries/{package}/{folder}/{file}",
+    "GET /console/sandbox",
+}
 GUESTS = {
     "GET /openapi.json",
     "GET /api/whoami",
@@ -33,6 +39,12 @@ GUESTS = {
     "GET /api/entities/{id}/reminders",
     "PATCH /api/entities/{id}/reminders/{reminder}",
     "DELETE /api/entities/{id}/reminders/{reminder}",
+    "GET /api/entities/{id}/world",
+    "GET /api/entities/{id}/world/stream",
+    "POST /api/entities/{id}/world/libraries",
+    "GET /api/entities/{id}/blender",
+    "GET /api/entities/{id}/blender/{project}/status",
+    "GET /api/entities/{id}/blender/{project}/{revision}/{file}",
     "POST /v1/chat/completions",
     "GET /v1/models",
 }

@@ -1,0 +1,39 @@
+"""A body and a world. The world is in the store, and the console's World tab shows it."""
+
+import os
+from collections.abc import Sequence
+
+from entities.home import Home
+from entities.tools.context import Context
+from entities.tools.families.spatial import blender, body, objects, panels, seeing, world
+from entities.tools.family import Family, Offer
+from entities.world import libraries
+from entities.world.settings import SpatialSettings
+
+PROMPT = (
+    "You have an avatar in a 3D world of your own, which lasts, and which people can open in the console. "
+    "The ar_ tools act there. Inspect, act, then verify, and don't poll: programs and Blender previews update "
+    "by themselves. A result says `applied` when the change is stored, and `shown` only when a viewer has "
+    "drawn it, so never say that someone sees what was not shown."
+)
+KEYWORDS = (
+    *("world", "3d", "scene", "avatar", "spatial", "blender", "panel", "spawn", "build", "model", "room"),
+    *("wave", "walk", "dance", "gesture", "show", "look", "physics", "capture"),
+)
+
+
+async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
+    return Offer(prompt=PROMPT)
+
+
+FAMILY = Family(
+    "An avatar, and a 3D world to build in.",
+    [*seeing.TOOLS, *body.TOOLS, *panels.TOOLS, *objects.TOOLS, *world.TOOLS, *blender.TOOLS],
+    sections=blender.SECTIONS,
+    switch=SpatialSettings,
+    offer=_offer,
+    in_order="all",
+    extra="spatial",
+    lacks=lambda *_: libraries.lacks(Home.of(os.environ), os.environ),
+    keywords=KEYWORDS,
+)

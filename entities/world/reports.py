@@ -1,0 +1,125 @@
+"""What viewers tell the store: what people did, and what the lead's physics and programs did."""
+
+import json
+from typing import Any
+
+from pydantic import Field
+
+from entities.errors import UserError
+from entities.store.database import Tx
+from entities.world import edits, limits, rows
+from entities.world.scene import Scene
+from entities.world.things import Material, Text, Transform
+from entities.world.values import Data, Id, Json, Piece, Vector
+
+MOVING = ("transform", "material", "visible", "text", "state")
+"""The keys of a part that change with no edit."""
+
+
+class Pose(Piece):
+    transform: Transform | None = None
+    material: Material | None = None
+    visible: bool | None = None
+    text: Text | None = None
+
+
+class Motion(Piece):
+    pulse: int = Field(ge=0, lt=2**62, description="The last that the viewer had. A later edit wins.")
+    entities: dict[Id, Pose] = Field({}, max_length=limits.ENTITIES)
+    programs: dict[Id, Data] = Field({}, max_length=limits.PROGRAMS)
+
+
+def move(tx: Tx, entity: str, motion: Motion) -> None:
+    """Only what physics or a program can change is taken. It makes no revision."""
+    rows.lock(tx, entity)
+    sql = "SELECT body FROM world_parts WHERE entity = ? AND name LIKE ?"
+    driven = {id for body in tx.column(sql, entity, "programs/%") for id in json.loads(body)["entityIds"]}
+    changes = {f"entities/{id}": pose.stored() for id, pose in motion.entities.items()}
+    changes |= {f"programs/{id}": {"state": state} for id, state in motion.programs.items()}
+    if not changes:
+        return
+    marks = ", ".join("?" * len(changes))
+    found = tx.all(
+        f"SELECT name, body FROM world_parts WHERE entity = ? AND edited <= ? AND name IN ({marks})",
+        *(entity, motion.pulse, *changes),
+    )
+    pulse, moved = rows.advance(tx, entity).pulse, []
+    for row in found:
+        part = json.loads(row["body"])
+        is_dynamic = part.get("physics", {}).get("mode") == "dynamic"
+        keys = MOVING if "source" in part or part["id"] in driven else ("transform",) if is_dynamic else ()
+        change = {key: value for key, value in changes[row["name"]].items() if key in keys and key in part}
+        moved.append((rows.dumps(part | change), pulse, entity, row["name"]))
+    tx.many("UPDATE world_parts SET body = ?, pulse = ? WHERE entity = ? AND name = ?", moved)
+
+
+def fail(tx: Tx, entity: str, id: str, error: str, pulse: int, now: float) -> None:
+    """A program stays stopped, for every viewer, until it is installed again or resumed."""
+    rows.lock(tx, entity)
+    sql = "SELECT 1 FROM world_parts WHERE entity = ? AND name = ? AND edited <= ?"
+    if not tx.value(sql, entity, f"programs/{id}", pulse):
+        return
+
+    def stop(scene: Scene) -> None:
+        scene.put("programs", scene.get("programs", id) | {"status": "failed", "error": error})
+
+    edits.edit(tx, entity, stop, undoable=False)
+    rows.record(tx, entity, {"type": "program.failed", "at": round(now, 1), "id": id, "error": error})
+
+
+def use(tx: Tx, entity: str, id: str, value: float, now: float) -> str | None:
+    """A person works a control. Return what to tell the Entity, if it wants telling."""
+    rows.lock(tx, entity)
+    thing = rows.load(tx, entity).get("entities", id)
+    if (control := thing.get("control")) is None:
+        raise UserError(f"{id!r} is not a control.")
+    if control["type"] == "slider":
+        value = min(max(value, control["min"]), control["max"])
+        deed = f"I set the slider {_named(thing)} to {value:g}."
+    elif control["type"] == "toggle":
+        value = control["max" if value > control["min"] else "min"]
+        deed = f"I switched {_named(thing)} {'on' if value > control['min'] else 'off'}."
+    else:
+        value, deed = control["value"], f"I pressed {_named(thing)}."
+    _change(tx, entity, thing | {"control": control | {"value": value}})
+    rows.record(tx, entity, {"type": "control", "at": round(now, 1), "id": id, "value": value})
+    return deed if thing["notify"] else None
+
+
+def place(tx: Tx, entity: str, id: str, position: Vector, now: float) -> str | None:
+    """A person lets go of an object."""
+    rows.lock(tx, entity)
+    thing = rows.load(tx, entity).get("entities", id)
+    if not thing["grabbable"]:
+        raise UserError(f"{id!r} can't be moved.")
+    position = [round(number, 3) for number in position]
+    _change(tx, entity, thing | {"transform": thing["transform"] | {"position": position}})
+    rows.record(tx, entity, {"type": "moved", "at": round(now, 1), "id": id, "position": position})
+    return f"I moved {_named(thing)} to {position}." if thing["notify"] else None
+
+
+def changes_since(tx: Tx, entity: str, pulse: int, *, with_motion: bool) -> dict[str, Any]:
+    """`parts` are whole and were edited, `moved` hold only their moving keys, and `names` are all that exist."""
+    sql = f"SELECT * FROM world_parts WHERE entity = ? AND {'pulse' if with_motion else 'edited'} > ?"
+    parts, moved = {}, {}
+    for row in tx.all(sql, entity, pulse):
+        part = json.loads(row["body"])
+        if row["edited"] > pulse:
+            parts[row["name"]] = part
+        else:
+            moved[row["name"]] = {key: part[key] for key in MOVING if key in part}
+    return {
+        "parts": parts,
+        "moved": moved,
+        "names": tx.column("SELECT name FROM world_parts WHERE entity = ?", entity),
+        "events": rows.events(tx, entity, pulse, with_cues=True) if pulse >= 0 else [],
+    }
+
+
+def _change(tx: Tx, entity: str, thing: Json) -> None:
+    edits.edit(tx, entity, lambda scene: scene.put("entities", thing), undoable=False)
+
+
+def _named(thing: Json) -> str:
+    name = thing.get("control", {}).get("label") or thing.get("name") or thing.get("label")
+    return f"“{name}” ({thing['id']})" if name else str(thing["id"])

@@ -1,0 +1,220 @@
+"""One viewer's socket. All that it knows comes from the store, so any bridge can serve any world."""
+
+import asyncio
+import uuid
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from aiohttp import WSMsgType, web
+from pydantic import Field, TypeAdapter, ValidationError
+
+from entities.catalog.grants import granted
+from entities.catalog.read import load_declaration, no_such_entity
+from entities.errors import Conflict, TooMany, Unauthorized, UserError, explain
+from entities.store import inbox
+from entities.store.actors import entity_actor
+from entities.store.database import StoreUnavailable, Tx
+from entities.world import captures, reports, rows, viewers
+from entities.world.settings import SpatialSettings
+from entities.world.values import Data, Id, Json, Piece, Vector
+from entities.world.viewers import Viewer
+from surfaces import messages
+from surfaces.bridge.access import speaker
+from surfaces.bridge.routes.events import SIGN_IN_SECONDS, SignIn
+from surfaces.bridge.routes.messages import Seq
+from surfaces.bridge.routing import Call
+
+LOOK_EVERY_SECONDS = 0.15
+RECHECK_SECONDS = 3.0
+FRAMES_PER_SECOND = 20
+MAX_UNANSWERED = 3
+"""With this many of a person's messages unanswered, what they do in the world is only an event."""
+
+Remark = Annotated[str, Field(max_length=500)]
+
+
+class Status(Piece):
+    type: Literal["status"]
+    shown: int = Field(ge=-1, lt=2**62)
+    camera: Vector | None = None
+    problems: list[Remark] = Field([], max_length=10)
+
+
+class Moved(reports.Motion):
+    type: Literal["motion"]
+
+
+class Emitted(Piece):
+    type: Literal["emitted"]
+    id: Id
+    name: Id
+    data: Data = {}
+
+
+class Failed(Piece):
+    type: Literal["failed"]
+    id: Id
+    error: Remark
+    pulse: Seq
+
+
+class Used(Piece):
+    type: Literal["control"]
+    id: Id
+    value: float = 0
+
+
+class Placed(Piece):
+    type: Literal["moved"]
+    id: Id
+    position: Vector
+
+
+class Captured(captures.Reply):
+    type: Literal["capture"]
+    id: Id
+
+
+Frame = Status | Moved | Emitted | Failed | Used | Placed | Captured
+
+
+@cache
+def _frames() -> TypeAdapter[Frame]:
+    return TypeAdapter(Annotated[Frame, Field(discriminator="type")])
+
+
+def require_world(tx: Tx, entity: str) -> SpatialSettings:
+    if (declaration := load_declaration(tx, entity)) is None:
+        raise no_such_entity(entity)
+    settings = declaration.section(SpatialSettings)
+    if not settings.enabled:
+        raise Conflict(f"{declaration.name} has no world, because `tools.spatial.enabled` is false.")
+    if "spatial" not in granted(tx, entity):
+        raise Conflict(f"{declaration.name} has no world. An Operator gives it one with the `spatial` grant.")
+    return settings
+
+
+async def send_error(socket: web.WebSocketResponse, error: UserError, *, is_final: bool = False) -> None:
+    body = {"code": error.code, "message": str(error)}
+    await socket.send_str(rows.dumps({"type": "error", "error": body, "final": is_final}))
+
+
+class Viewing:
+    def __init__(self, call: Call, socket: web.WebSocketResponse, secret: str) -> None:
+        self._call, self._socket, self._secret = call, socket, secret
+        self._site, self._id = call.site, uuid.uuid4().hex
+        self._settings = SpatialSettings()
+
+    async def run(self) -> None:
+        if not self._secret:
+            try:
+                first = await self._socket.receive_str(timeout=SIGN_IN_SECONDS)
+                self._secret = SignIn.model_validate_json(first).token
+            except (TimeoutError, TypeError, ValidationError):
+                raise Unauthorized('The first frame must be {"token": "…"}.') from None
+        await self._check()
+        store, entity, token = self._site.store, self._call.entity, self._call.token
+        await store.write(
+            viewers.join, entity, self._id, token.person, token.role == "operator", self._site.clock()
+        )
+        halves = [asyncio.ensure_future(self._send()), asyncio.ensure_future(self._receive())]
+        try:
+            await next(asyncio.as_completed(halves))
+        finally:
+            for half in halves:
+                half.cancel()
+            await asyncio.gather(*halves, return_exceptions=True)
+            with suppress(StoreUnavailable):
+                await store.write(viewers.leave, entity, self._id)
+
+    async def _check(self) -> None:
+        """A token or a grant that is revoked closes the socket."""
+        self._call = replace(self._call, token=await self._call.access.identify(self._secret))
+        self._settings = await self._site.store.read(require_world, self._call.entity)
+        self._checked_at = self._site.clock()
+
+    def _standing(self, tx: Tx) -> tuple[Viewer | None, list[Viewer]]:
+        present = viewers.present(tx, self._call.entity, self._site.clock())
+        return next((viewer for viewer in present if viewer.id == self._id), None), present
+
+    async def _send(self) -> None:
+        """It ends, and the page starts over, if the viewer was given up on or the world was swapped for an older one."""
+        last: Json = {"pulse": -1}
+
+        def read(tx: Tx) -> tuple[Json, Json] | None:
+            entity, (me, present) = self._call.entity, self._standing(tx)
+            if me is None:
+                return None
+            mark, is_lead = rows.mark(tx, entity), me is present[0]
+            head = {
+                "pulse": mark.pulse,
+                "revision": mark.revision,
+                "lead": is_lead,
+                "viewers": len(present),
+                "captures": captures.open_to(tx, entity, me, self._site.clock()),
+            }
+            if mark.pulse == last["pulse"]:
+                return head, {}
+            has_led = is_lead and last.get("lead", False)
+            return head, reports.changes_since(tx, entity, last["pulse"], with_motion=not has_led)
+
+        while (found := await self._site.store.read(read)) and found[0]["pulse"] >= last["pulse"]:
+            if found[0] != last:
+                last, changes = found
+                await self._socket.send_str(rows.dumps({"type": "world", **last, **changes}))
+            await asyncio.sleep(LOOK_EVERY_SECONDS)
+            if self._site.clock() - self._checked_at > RECHECK_SECONDS:
+                await self._check()
+                await self._site.store.write(viewers.vouch, self._call.entity, self._id, self._site.clock())
+
+    async def _receive(self) -> None:
+        async for message in self._socket:
+            if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
+                return
+            try:
+                frame = _frames().validate_json(message.data)
+                if deed := await self._site.store.write(self._take, frame):
+                    await self._tell(deed)
+            except ValidationError as error:
+                await send_error(self._socket, UserError(explain(error)))
+            except UserError as error:
+                await send_error(self._socket, error)
+            await asyncio.sleep(1 / FRAMES_PER_SECOND)
+
+    def _take(self, tx: Tx, frame: Frame) -> str | None:
+        entity, now, (me, present) = self._call.entity, self._site.clock(), self._standing(tx)
+        is_lead = me is not None and me is present[0]
+        match frame:
+            case Status():
+                report: dict[str, Any] = {"camera": frame.camera, "problems": frame.problems}
+                viewers.note(tx, entity, self._id, frame.shown, report)
+            case Used():
+                return reports.use(tx, entity, frame.id, frame.value, now)
+            case Placed():
+                return reports.place(tx, entity, frame.id, frame.position, now)
+            case Captured() if me:
+                reply = captures.Reply(images=frame.images, error=frame.error)
+                captures.answer(tx, entity, frame.id, me, reply, now)
+            case Moved() if is_lead:
+                reports.move(tx, entity, frame)
+            case Failed() if is_lead:
+                reports.fail(tx, entity, frame.id, frame.error, frame.pulse, now)
+            case Emitted() if is_lead:
+                rows.lock(tx, entity)
+                rows.record(tx, entity, frame.stored() | {"type": "program.emitted", "at": round(now, 1)})
+        return None
+
+    async def _tell(self, deed: str) -> None:
+        """The deed is a message from this person, with their rights and under their token's limit."""
+        entity, origin = self._call.entity, speaker(self._call.token, None, "main")
+        sql = "SELECT COUNT(*) FROM inbox WHERE actor = ? AND owner = ? AND kind = ? AND due_at IS NOT NULL"
+        waiting = await self._site.store.read(
+            lambda tx: tx.value(sql, entity_actor(entity), origin.owner, inbox.MESSAGE)
+        )
+        if self._settings.notify and waiting < MAX_UNANSWERED:
+            with suppress(TooMany):
+                self._call.access.count_message(self._call.token)
+                body = {"text": f"[In your world] {deed}"}
+                await messages.accept(self._site, entity, uuid.uuid4().hex, inbox.MESSAGE, body, origin)
