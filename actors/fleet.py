@@ -12,15 +12,15 @@ from ray.exceptions import RayError, RayTaskError
 
 from actors import line
 from actors.line import Line
-from entities import supervisor
-from entities.site import Unreachable
+from entities.site import SUPERVISOR, Unreachable
 
 T = TypeVar("T")
 
 
 def line_to(actor_id: str) -> Path:
     """Its name is no longer than those of Ray's own sockets, so it fits wherever they do."""
-    return Path(ray._private.worker.global_worker.node.raylet_socket_name).with_name(actor_id[:12])
+    node: Any = ray._private.worker.global_worker.node
+    return Path(node.raylet_socket_name).with_name(actor_id[:12])
 
 
 class RayFleet:
@@ -45,7 +45,7 @@ class RayFleet:
                     reached = True
             if asleep or not reached:
                 with suppress(Unreachable):
-                    await self._call(supervisor.NAME, False, "rouse", name)
+                    await self._call(SUPERVISOR, False, "rouse", name)
 
         self._keep(nudge())
 
@@ -71,11 +71,7 @@ class RayFleet:
         return self._handles[name]
 
     async def _call(self, name: str, start: bool, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        if (
-            start
-            and name not in self._handles
-            and not await self._call(supervisor.NAME, False, "ensure", name)
-        ):
+        if start and name not in self._handles and not await self._call(SUPERVISOR, False, "ensure", name):
             raise Unreachable(f"{name} could not be started in time")
         handle = await self.find(name)
         if method in line.METHODS and (direct := self._lines.get(name) or await self._dial(name, handle)):

@@ -19,8 +19,8 @@ from actors import release, shell
 from actors.fleet import RayFleet
 from actors.launch import Launch
 from actors.nodes import pinned_to, read_nodes
-from entities import supervisor
 from entities.placement import BYTES_PER_PLACE, Labels, Node, takes_a_place
+from entities.site import SUPERVISOR
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class RayHost:
 
     async def adopt(self) -> dict[str, str]:
         for name in await asyncio.to_thread(named_actors, self._launch.namespace):
-            if name != supervisor.NAME and (held := await asyncio.to_thread(self._find, name)):
+            if name != SUPERVISOR and (held := await asyncio.to_thread(self._find, name)):
                 self._held[name] = held
                 self._fit.add(held.node)
                 self._fleet.remember(name, held.handle)

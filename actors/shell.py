@@ -18,8 +18,8 @@ from actors.kinds import actor_class
 from actors.launch import Launch
 from actors.telemetry import Telemetry
 from actors.telemetry.meter import Tally
-from entities import supervisor
 from entities.placement import takes_a_place
+from entities.site import SUPERVISOR
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Shell:
 
     async def identity(self) -> dict[str, str]:
         """Every release answers this alike, so that `deploy` knows whose actors it has found."""
-        closing = self._name == supervisor.NAME and self._inner.closing
+        closing = self._name == SUPERVISOR and self._inner.closing
         return {"home": str(self._launch.home.root), "release": "" if closing else self._launch.release}
 
     async def tally(self, tally: Tally) -> None:
@@ -61,7 +61,7 @@ class Shell:
         site = launch.site(fleet, ray.util.get_node_ip_address())
         self._telemetry = Telemetry(self._name, launch.namespace, site)
         arguments: list[Any] = [self._name, self._telemetry.site]
-        if self._name == supervisor.NAME:
+        if self._name == SUPERVISOR:
             from actors.host import RayHost
 
             arguments.append(RayHost(launch, fleet))
@@ -73,7 +73,7 @@ class Shell:
     def _is_ahead_of_the_store(self) -> bool:
         """Such an actor would crash on its messages until they were set aside."""
         deployed = self._launch.migrations
-        return bool(deployed) and self._name != supervisor.NAME and deployed != release.migrations()
+        return bool(deployed) and self._name != SUPERVISOR and deployed != release.migrations()
 
     def _listening(self) -> AbstractAsyncContextManager[None]:
         if not takes_a_place(self._name):

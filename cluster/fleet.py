@@ -6,14 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from actors.launch import Launch
-from entities import supervisor
 from entities.errors import Conflict, UserError
 from entities.events import to_json
 from entities.home import Home
 from entities.placement import HEAD_BRIDGE, Node, Plan
-from entities.site import Unreachable
+from entities.site import SUPERVISOR, Unreachable
 from entities.store import schema
 from entities.store.database import Database, StoreUnavailable, Tx
+from entities.supervisor import Supervisor
 
 START_TIMEOUT_SECONDS = 180.0
 STOP_TIMEOUT_SECONDS = 5.0
@@ -61,7 +61,7 @@ def create_supervisor(launch: Launch) -> Any:
     from actors import shell
     from actors.nodes import HEAD_RESOURCE
 
-    return shell.create(supervisor.NAME, launch, max_restarts=-1, resources={HEAD_RESOURCE: 0.001})
+    return shell.create(SUPERVISOR, launch, max_restarts=-1, resources={HEAD_RESOURCE: 0.001})
 
 
 async def start(launch: Launch, *, every_node: bool = False) -> list[Node]:
@@ -94,8 +94,4 @@ async def stop(launch: Launch) -> None:
 
     with suppress(Unreachable, TimeoutError):
         async with asyncio.timeout(2 * STOP_TIMEOUT_SECONDS):
-            await (
-                RayFleet(launch.namespace)
-                .peek(supervisor.NAME, supervisor.Supervisor)
-                .close(STOP_TIMEOUT_SECONDS)
-            )
+            await RayFleet(launch.namespace).peek(SUPERVISOR, Supervisor).close(STOP_TIMEOUT_SECONDS)

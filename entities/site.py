@@ -12,6 +12,9 @@ from entities.watcher import Watcher
 
 T = TypeVar("T")
 
+SUPERVISOR = "supervisor"
+"""The name of the one actor that Ray itself restarts."""
+
 
 class Unreachable(Exception):
     """The actor could not be started, or it died. The call may or may not have run."""

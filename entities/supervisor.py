@@ -36,7 +36,6 @@ from entities.store.database import Row, StoreUnavailable, Tx
 
 log = logging.getLogger(__name__)
 
-NAME = "supervisor"
 SWEEP_SECONDS = 1.0
 CROWDED_SWEEP_SECONDS = 0.1
 BACKGROUND_DELAY_SECONDS = 30.0

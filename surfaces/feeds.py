@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from entities import supervisor
 from entities.live import Draft, Glimpse
-from entities.site import Site, Unreachable
+from entities.site import SUPERVISOR, Site, Unreachable
 from entities.store import log
 from entities.store.database import StoreUnavailable
 from entities.store.log import Entry
+from entities.supervisor import Supervisor
 
 POLL_SECONDS = 20.0
 QUIET_SECONDS = 2.0
@@ -170,9 +170,7 @@ class Feeds:
                     try:
                         feed.show(Glimpse(0, -1, await self._site.store.read(log.last_seq, actor), [], []))
                         await asyncio.sleep(0.005)
-                        await fleet.peek(supervisor.NAME, supervisor.Supervisor).until_live(
-                            actor, POLL_SECONDS
-                        )
+                        await fleet.peek(SUPERVISOR, Supervisor).until_live(actor, POLL_SECONDS)
                     except (Unreachable, StoreUnavailable):
                         await asyncio.sleep(0.25)
         finally:

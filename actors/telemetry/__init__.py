@@ -11,8 +11,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from actors.telemetry.meter import Meter, Tally
-from entities import supervisor
-from entities.site import Site, Unreachable
+from entities.site import SUPERVISOR, Site, Unreachable
 
 REPORT_SECONDS = 5.0
 HAND_OVER_SECONDS = 30.0
@@ -32,7 +31,7 @@ class Telemetry:
     def __init__(self, actor: str, namespace: str, site: Site) -> None:
         self._meter = Meter(site.clock)
         self._prometheus = None
-        if actor == supervisor.NAME:
+        if actor == SUPERVISOR:
             from actors.telemetry.prometheus import Prometheus
 
             self._prometheus = Prometheus(namespace)
@@ -73,4 +72,4 @@ class Telemetry:
         if self._meter.counted.is_set():
             with suppress(Unreachable, TimeoutError):
                 async with asyncio.timeout(HAND_OVER_SECONDS):
-                    await self.site.fleet.peek(supervisor.NAME, _Publisher).tally(self._meter.take())
+                    await self.site.fleet.peek(SUPERVISOR, _Publisher).tally(self._meter.take())

@@ -14,7 +14,7 @@ from contextlib import suppress
 from actors.launch import Launch
 from cluster import fleet
 from cluster.deploy.joining import JOB_CONFIG, joined
-from entities import supervisor
+from entities.site import SUPERVISOR
 
 CHECK_SECONDS = 5.0
 _READY = b"the supervisor exists\n"
@@ -46,7 +46,7 @@ def _keep(launch: Launch) -> None:
         os.write(sys.stdout.fileno(), b"\n" + _READY)
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         with suppress(ValueError):
-            while ray.get_actor(supervisor.NAME, launch.namespace) == handle:
+            while ray.get_actor(SUPERVISOR, launch.namespace) == handle:
                 time.sleep(CHECK_SECONDS)
 
 

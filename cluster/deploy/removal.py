@@ -12,9 +12,9 @@ from ray.exceptions import RayError
 
 from actors.host import named_actors
 from actors.kinds import KINDS
-from entities import supervisor
 from entities.errors import UserError
 from entities.placement import BRIDGES
+from entities.site import SUPERVISOR
 
 DRAIN_SECONDS = 30.0
 """How long a step that is under way may take to finish."""
@@ -37,7 +37,7 @@ async def identity(namespace: str) -> dict[str, str] | None:
 async def down(namespace: str, drain_seconds: float = DRAIN_SECONDS) -> int:
     """Let Entities finish their steps and put their work back, then end every actor. Return how many ran."""
     found = await _names(namespace)
-    if handle := await _find(supervisor.NAME, namespace):
+    if handle := await _find(SUPERVISOR, namespace):
         with suppress(RayError, TimeoutError):
             async with asyncio.timeout(drain_seconds + ANSWER_SECONDS):
                 await handle.drain.remote(drain_seconds)
@@ -67,8 +67,8 @@ async def end_bridges(namespace: str) -> None:
 async def _names(namespace: str) -> list[str]:
     """The fleet's actors, the supervisor first. Others in its namespace are not its own."""
     names = await asyncio.to_thread(named_actors, namespace)
-    ours = [name for name in names if name == supervisor.NAME or ("/" in name and name.startswith((*KINDS,)))]
-    return sorted(ours, key=lambda name: name != supervisor.NAME)
+    ours = [name for name in names if name == SUPERVISOR or ("/" in name and name.startswith((*KINDS,)))]
+    return sorted(ours, key=lambda name: name != SUPERVISOR)
 
 
 async def _find(name: str, namespace: str) -> Any:

@@ -134,7 +134,7 @@ class _Rollout:
         if self.url and not await asyncio.to_thread(database.is_pooled, self.url):
             await self.store.read(database.check_connections, self.nodes, rehearsal.runtime.max_awake)
         if not dry_run and await self.store.read(checks.fleet_id) is None:
-            await self._migrate()  # gives an empty store the id by which the nodes know it
+            await fleet.open_store(self.store, home)  # gives an empty store the id by which the nodes know it
         kept = {name: self.own.get(file) or home.read(file) for name, file in _KEPT_AS.items()}
         await checks.check_nodes(
             self.nodes,
@@ -167,7 +167,7 @@ class _Rollout:
             self.report(f"Files copied to {home.deployed}: {copied:,}.")
         for file, value in self.own.items():
             home.write(file, value)
-        await self._migrate()
+        await fleet.open_store(self.store, home)
         self.report("\n".join((await apply(self.store, self.folder.bundle, prune=prune)).lines()))
         if prune:
             self.folder.prune(home)
@@ -218,9 +218,6 @@ class _Rollout:
                 self.running = True
             else:
                 self.outdated += (name,)
-
-    async def _migrate(self) -> None:
-        await fleet.open_store(self.store, self.target.home)
 
 
 def _bridge_settings(tx: Tx) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from actors.host import named_actors
 from cluster.drill import inside
 from cluster.drill.exercise import Census, Fault, Hit
 from cluster.drill.world import SERVER
-from entities import supervisor
 from entities.placement import HEAD_BRIDGE
+from entities.site import SUPERVISOR
 from entities.store.actors import entity_actor
 
 ANSWER_SECONDS = 2.0
@@ -59,7 +59,7 @@ class Actors:
         return Hit(HEAD_BRIDGE, candidates[0]) if await self._kill(HEAD_BRIDGE) else None
 
     async def _kill_supervisor(self, candidates: Sequence[str]) -> Hit | None:
-        return Hit(supervisor.NAME) if await self._kill(supervisor.NAME) else None
+        return Hit(SUPERVISOR) if await self._kill(SUPERVISOR) else None
 
     async def _kill_mcp(self, candidates: Sequence[str]) -> Hit | None:
         name = f"mcp/{SERVER}"

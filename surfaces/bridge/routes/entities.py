@@ -8,18 +8,18 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from entities import supervisor
 from entities.catalog import entities
 from entities.catalog.apply import apply
 from entities.catalog.changes import Changes
 from entities.config.files import Bundle
 from entities.entity import Entity
 from entities.errors import Conflict
-from entities.site import Unreachable
+from entities.site import SUPERVISOR, Unreachable
 from entities.store import actors, inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Row, Tx
 from entities.store.tokens import Token
+from entities.supervisor import Supervisor
 from surfaces.bridge.routes.messages import Name
 from surfaces.bridge.routing import Answer, Call, Shape, route
 from surfaces.messages import require_entity
@@ -156,7 +156,7 @@ async def delete_entity(call: Call, query: Deleting) -> dict[str, Any]:
         with suppress(Unreachable):
             worker = fleet.peek(actor, Entity)
             await (worker.stop() if query.purge else worker.nudge())
-            await fleet.peek(supervisor.NAME, supervisor.Supervisor).until_gone(actor, 10)
+            await fleet.peek(SUPERVISOR, Supervisor).until_gone(actor, 10)
     if query.purge:
         with suppress(FileNotFoundError):
             await asyncio.to_thread(shutil.rmtree, call.site.home.folder(id))
@@ -172,7 +172,7 @@ async def sleep_entity(call: Call) -> Status:
             while True:
                 with suppress(Unreachable):
                     await fleet.peek(actor, Entity).rest()
-                    await fleet.peek(supervisor.NAME, supervisor.Supervisor).until_gone(actor, 5)
+                    await fleet.peek(SUPERVISOR, Supervisor).until_gone(actor, 5)
                 if (status := await call.site.store.read(_show, call.entity, call.token)).state == "asleep":
                     return status
                 await asyncio.sleep(0.05)
