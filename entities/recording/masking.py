@@ -23,7 +23,8 @@ _MAX_DEPTH = 32
 
 class Mask:
     def __init__(self, patterns: list[str], known: Known) -> None:
-        self._patterns, self._known = [pattern.casefold() for pattern in patterns], known
+        self._known = known
+        self._is_telling = re.compile("|".join(map(re.escape, patterns)) or "(?!)", re.IGNORECASE).search
 
     @classmethod
     def of(cls, site: Site, entity: Declaration) -> "Mask":
@@ -55,10 +56,6 @@ class Mask:
                 masked = self(parsed := json.loads(value), depth + 1)
                 return value if masked == parsed else to_json(masked)
         return _URL_PASSWORD.sub(rf"\1{MASK}@", self._named_values(self._known.masked_json(value)))
-
-    def _is_telling(self, name: str) -> bool:
-        name = name.casefold()
-        return any(pattern in name for pattern in self._patterns)
 
     def _named_values(self, text: str) -> str:
         parts, done = [], 0

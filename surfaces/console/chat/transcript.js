@@ -93,6 +93,8 @@ export class Transcript {
         return this.#questions.delete(frame.approval);
       case "compacted":
         return this.#add(h("div.aside", frame.summary ? "Older messages were summarised" : "Started over"));
+      case "inherited":
+        return this.#inherited(frame);
       case "turn_ended":
         return this.#ended(frame);
     }
@@ -132,6 +134,12 @@ export class Transcript {
     this.#calls.delete(result.call_id);
     fill(state, result.is_error ? badge("failed", "bad") : badge("done", "good"));
     node.append(h("pre", result.text || "No output"), attachments(this.entity, result) || "");
+  }
+
+  #inherited(passage) {
+    if (passage.role === "note") return this.#add(h("div.aside", passage.text));
+    this.#show({ ...passage, type: passage.role === "user" ? "message" : "assistant" });
+    passage.results.forEach((result) => this.#finished(result));
   }
 
   #asked(event) {

@@ -1,0 +1,212 @@
+"""Recordings: their timelines, snapshots and ZIPs. Only resuming wakes the Entity."""
+
+import asyncio
+import re
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import web
+from pydantic import Field
+
+from entities.archive.scratch import scratch
+from entities.catalog.read import load_declaration, no_such_entity
+from entities.config.declaration import Declaration
+from entities.errors import Conflict, NotFound
+from entities.events import Received, TurnEnded
+from entities.recording import resuming, saving, snapshots, spans, timeline, zipping
+from entities.recording.masking import Mask
+from entities.recording.settings import Recorder
+from entities.recording.snapshots import Snapshot
+from entities.recording.spans import Recording
+from entities.store import inbox
+from entities.store.database import Tx
+from surfaces import messages
+from surfaces.bridge.access import speaker
+from surfaces.bridge.routes.archive import CHUNK_BYTES, SILENCE_SECONDS
+from surfaces.bridge.routes.messages import Name, Seq, Wait
+from surfaces.bridge.routing import Answer, Call, Shape, route
+
+_ALL = "/api/entities/{id}/recordings"
+_ONE = _ALL + "/{number}"
+
+
+class Paging(Shape):
+    after: Seq = Field(0, description="The `next` of the page before.")
+    limit: int = Field(100, ge=1, le=500)
+
+
+class Fork(Shape):
+    conversation: Name | None = Field(None, description="A name that is not in use. Default: a new one.")
+    person: Name | None = Field(None, description="Whose it becomes. Default: yours.")
+    wait: Wait = 30
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    number: int
+    began_at: float
+    ended_at: float | None
+    events: int
+    file: str | None
+    """Its ZIP in the Entity's folder, once saved."""
+
+
+@dataclass(frozen=True, slots=True)
+class Recordings:
+    enabled: bool
+    recordings: list[Listed]
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    events: list[timeline.Moment]
+    next: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshots:
+    snapshots: list[Snapshot]
+    next: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    snapshot: Snapshot
+    tokens: int
+    """An estimate for the messages."""
+    messages: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Resumed:
+    id: str
+    status: inbox.Status
+    conversation: str
+
+
+def _declared(tx: Tx, id: str) -> Declaration:
+    if (entity := load_declaration(tx, id)) is None:
+        raise no_such_entity(id)
+    return entity
+
+
+def _listed(tx: Tx, recording: Recording) -> Listed:
+    file = f"{saving.FOLDER}/{recording.file_name}" if recording.saved else None
+    return Listed(
+        recording.number, recording.began_at, recording.ended_at, spans.count_events(tx, recording), file
+    )
+
+
+def _number(call: Call, key: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text := call.request.match_info[key]):
+        raise NotFound(f"Recordings and snapshots go by numbers, unlike {text[:80]!r}.")
+    return int(text)
+
+
+async def _open(call: Call) -> tuple[Declaration, Recording]:
+    id, number = call.entity, _number(call, "number")
+    return await call.site.store.read(lambda tx: (_declared(tx, id), spans.find(tx, id, number)))
+
+
+async def _turn(call: Call, recording: Recording) -> tuple[Received, TurnEnded]:
+    if not recording.after_seq < (id := _number(call, "snapshot")) <= recording.last_seq:
+        raise NotFound(f"Recording {recording.number} has no snapshot {id}.")
+    return await call.site.store.read(snapshots.turn, recording.actor, id)
+
+
+@route("GET", _ALL)
+async def list_recordings(call: Call) -> Recordings:
+    """The newest first. One whose `ended_at` is null still runs."""
+    id = call.entity
+
+    def read(tx: Tx) -> Recordings:
+        enabled = _declared(tx, id).section(Recorder).enabled
+        return Recordings(enabled, [_listed(tx, each) for each in spans.of_entity(tx, id)])
+
+    return await call.site.store.read(read)
+
+
+@route("POST", _ALL, status=201)
+async def save_recording(call: Call) -> Listed:
+    """End the running recording, save its ZIP in the Entity's folder, and begin the next."""
+    id, store = call.entity, call.site.store
+    if not (await store.read(_declared, id)).section(Recorder).enabled:
+        raise Conflict(f"{id} is not being recorded. Set `session_recorder.enabled: true` for it.")
+    if not (ended := await store.write(spans.cut, id)):
+        raise Conflict("The running recording holds nothing yet.")
+    await saving.save(call.site, recording := await store.read(spans.find, id, ended[0].number))
+    return await store.read(lambda tx: _listed(tx, spans.find(tx, id, recording.number)))
+
+
+@route("GET", _ONE + "/events")
+async def list_recorded_events(call: Call, query: Paging) -> Timeline:
+    """Its timeline, masked. `limit` counts events of the log, and a reply's calls are added to those."""
+    entity, recording = await _open(call)
+    events = await call.site.store.read(timeline.read, recording, query.after, query.limit + 1)
+    page, mask = events[: query.limit], Mask.of(call.site, entity)
+    shown = await asyncio.to_thread(list, timeline.moments(page, mask))
+    return Timeline(shown, page[-1].seq if len(events) > query.limit else None)
+
+
+@route("GET", _ONE + "/snapshots")
+async def list_snapshots(call: Call, query: Paging) -> Snapshots:
+    """One for each turn that ended, without its messages."""
+    entity, recording = await _open(call)
+    turns, next = await call.site.store.read(snapshots.turns, recording, query.after, query.limit)
+    mask = Mask.of(call.site, entity)
+    return Snapshots(await asyncio.to_thread(lambda: [Snapshot.of(*turn, mask) for turn in turns]), next)
+
+
+@route("GET", _ONE + "/snapshots/{snapshot}")
+async def preview_snapshot(call: Call) -> Preview:
+    """The replay preview: the conversation as the model would read it then, masked. It changes nothing."""
+    entity, recording = await _open(call)
+    (received, end), mask = await _turn(call, recording), Mask.of(call.site, entity)
+    history = await snapshots.history_at(call.site.store, recording.actor, end)
+    shown = await asyncio.to_thread(lambda: [snapshots.shown(each, mask) for each in history.messages()])
+    return Preview(Snapshot.of(received, end, mask), history.tokens, shown)
+
+
+@route("POST", _ONE + "/snapshots/{snapshot}/resume", status=201)
+async def resume_snapshot(call: Call, body: Fork) -> Answer[Resumed]:
+    """Begin a new conversation with the snapshot's history. 202 if that has not happened within `wait` seconds."""
+    _, recording = await _open(call)
+    (_, end), id = await _turn(call, recording), uuid.uuid4().hex
+    origin = speaker(call.token, body.person, body.conversation or f"resumed-{end.seq}-{id[:6]}")
+    await call.site.store.read(resuming.require_new, recording.actor, origin)
+    ticket = await messages.accept(call.site, recording.entity, id, inbox.FORK, {"snapshot": end.seq}, origin)
+    outcome = await messages.outcome(call.site, call.feeds, ticket, body.wait)
+    if outcome.status == "failed":
+        raise Conflict(outcome.error)
+    return Answer(Resumed(id, outcome.status, origin.conversation), 201 if outcome.ended else 202)
+
+
+@route("GET", _ONE + "/zip")
+async def download_recording(call: Call) -> web.StreamResponse:
+    """Its ZIP, made anew. A running recording goes on."""
+    entity, recording = await _open(call)
+    with scratch(call.site.home) as folder:
+        await zipping.write(call.site, entity, recording, path := folder / "recording")
+        response = web.StreamResponse(
+            headers={"Content-Disposition": f'attachment; filename="{recording.file_name}"'}
+        )
+        response.force_close()  # so that a reader that was given up on sees the end
+        with path.open("rb") as file, suppress(ConnectionError, TimeoutError):
+            response.content_type, response.content_length = "application/zip", path.stat().st_size
+            await response.prepare(call.request)
+            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                await asyncio.wait_for(response.write(chunk), SILENCE_SECONDS)
+        return response
+
+
+ROUTES = [
+    list_recordings,
+    save_recording,
+    list_recorded_events,
+    list_snapshots,
+    preview_snapshot,
+    resume_snapshot,
+    download_recording,
+]
