@@ -6,9 +6,6 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
-from entities.tools.families.spatial.commands import Command, Nothing, commands_tool, reader
-from entities.tools.families.spatial.schemas import outline
-
 from entities.blender import commands, payloads, process
 from entities.blender.run import MAX_IMAGES, MAX_SAVES
 from entities.blender.settings import BlenderSettings
@@ -19,6 +16,8 @@ from entities.execution.settings import ExecutionSettings
 from entities.execution.workspace import MAX_FILE_BYTES
 from entities.tools.context import Context
 from entities.tools.families.code import CodeSettings
+from entities.tools.families.spatial.commands import Command, Nothing, commands_tool, reader
+from entities.tools.families.spatial.schemas import outline
 from entities.tools.tool import Refused, Tool
 from entities.world.values import Piece
 
