@@ -34,6 +34,6 @@ FAMILY = Family(
     offer=_offer,
     in_order="all",
     extra="spatial",
-    lacks=lambda *_: libraries.lacks(Home.of(os.environ), os.environ),
+    lacks=lambda *asked: libraries.lacks(Home.of(os.environ), os.environ) or blender.lacks(*asked),
     keywords=KEYWORDS,
 )
