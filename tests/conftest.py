@@ -9,7 +9,7 @@ from entities.home import Home
 from entities.site import Site
 from entities.store import schema
 from entities.store.database import connect
-from entities.tools.family import Family
+from entities.tools.family import Family, load_family
 from tests.support.local_fleet import LocalFleet
 from tests.support.postgres import PostgresServer
 from tests.support.stage import Stage
@@ -79,7 +79,8 @@ def give_tools(monkeypatch):
     """Puts a test's own tools in the place of `current_time`, and returns the grants that give them."""
 
     def give(*tools):
-        monkeypatch.setattr("entities.tools.families.current_time.FAMILY", Family("For one test", tools))
+        family = Family("For one test", tools, switch=load_family("current_time").switch)
+        monkeypatch.setattr("entities.tools.families.current_time.FAMILY", family)
         return ["current_time"]
 
     return give

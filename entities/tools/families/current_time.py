@@ -2,10 +2,15 @@
 
 from datetime import UTC, datetime
 
+from entities.config.section import Switch
 from entities.config.timezone import zone
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, tool
+
+
+class CurrentTime(Switch):
+    path = "tools.current_time"
 
 
 @tool(Arguments, repeatable=True)
@@ -24,4 +29,4 @@ def _day(moment: datetime) -> str:
     return f"{moment:%A}, {moment.day} {moment:%B %Y}"
 
 
-FAMILY = Family("The current date and time", [current_time])
+FAMILY = Family("The current date and time", [current_time], switch=CurrentTime)

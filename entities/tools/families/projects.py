@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints
 
+from entities.config.section import Switch
 from entities.projects.editing import Editor
 from entities.projects.ledger import Entry, Ledger, Priority, Status
 from entities.projects.wording import shown
@@ -55,6 +56,10 @@ def _given(arguments: Arguments, *but: str) -> dict[str, Any]:
 def _project(ledger: Ledger, project: Entry) -> dict[str, Any]:
     tasks = Counter(task.status for task in ledger.tasks_of(project))
     return {"project_id": project.id, **shown(project), "tasks": tasks}
+
+
+class ProjectSettings(Switch):
+    path = "tools.projects"
 
 
 class About(Arguments):
@@ -163,4 +168,5 @@ async def manage_tasks(ctx: Context, call: Tasks) -> Commit:
 FAMILY = Family(
     "Projects, and a ledger of tasks that are done only with evidence.",
     [create_project, list_projects, update_project, manage_tasks],
+    switch=ProjectSettings,
 )

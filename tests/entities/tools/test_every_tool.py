@@ -14,7 +14,7 @@ from tests.support.archives import apply
 from tests.support.folders import SKILL
 
 TARGETS = {"skill": "skill:notes", "entity": "entity:bob"}
-WITHOUT_A_SWITCH = {ALWAYS, *TARGETS, "current_time", "projects"}
+WITHOUT_A_SWITCH = {ALWAYS, *TARGETS}
 WRONG_VALUES = ([[{}]], {"no": [[]]}, "text")
 
 
