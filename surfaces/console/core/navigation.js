@@ -13,11 +13,13 @@ export const SECTIONS = [
 
 export const ENTITY_TABS = [
   { page: "chat", title: "Chat", role: "guest" },
+  { page: "world", title: "World", role: "guest" },
   { page: "profile", title: "Profile", role: "player" },
   { page: "tools", title: "Tools", role: "player" },
   { page: "goals", title: "Goals", role: "operator" },
   { page: "memory", title: "Memory", role: "guest" },
   { page: "routines", title: "Routines", role: "guest" },
+  { page: "recordings", title: "Recordings", role: "operator" },
   { page: "features", title: "Features", role: "operator" },
 ];
 
