@@ -1,7 +1,11 @@
 """Who is calling, whom they speak for, and how often they may."""
 
+import asyncio
 import hmac
 from collections import defaultdict, deque
+from collections.abc import Callable
+from time import thread_time
+from typing import TypeVar
 
 from entities.errors import NotOperator, TooMany, Unauthorized, UserError
 from entities.origin import OPERATOR, Origin
@@ -9,6 +13,9 @@ from entities.site import Site
 from entities.store import tokens
 from entities.store.tokens import PERSON_PREFIX, Token
 
+T = TypeVar("T")
+
+CPU_SECONDS_PER_MINUTE = 10
 NOBODY = Token("nobody", "nobody", "guest", ())
 _OPERATOR = Token(OPERATOR.removeprefix(PERSON_PREFIX), "Operator", "operator", ())
 
@@ -18,6 +25,9 @@ class Access:
         self._site = site
         self._operator_secret = site.home.token(site.environ).encode()
         self._sent: defaultdict[str, deque[float]] = defaultdict(deque)
+        self._computing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._computed: defaultdict[str, deque[tuple[float, float]]] = defaultdict(deque)
+        """For each token, when its latest work ended and the seconds of CPU that it took."""
 
     async def identify(self, secret: str) -> Token:
         """Tokens are looked up on each use, so a revocation holds at once."""
@@ -37,6 +47,30 @@ class Access:
         if len(sent) >= token.messages_per_minute:
             raise TooMany(f"This token may send {token.messages_per_minute} messages a minute.")
         sent.append(now)
+
+    async def compute(self, token: Token, work: Callable[[], T]) -> T:
+        """Run costly work in a thread. Any token but an Operator's has one thread, and so much CPU a minute."""
+        if token.role == "operator":
+            return await asyncio.to_thread(work)
+        computing, computed = self._computing[token.id], self._computed[token.id]
+
+        def timed() -> T:
+            began = thread_time()
+            try:
+                return work()
+            finally:
+                computed.append((self._site.clock(), thread_time() - began))
+
+        await computing.acquire()
+        while computed and computed[0][0] <= self._site.clock() - 60:
+            computed.popleft()
+        if sum(seconds for _, seconds in computed) >= CPU_SECONDS_PER_MINUTE:
+            computing.release()
+            raise TooMany(f"This token has had its {CPU_SECONDS_PER_MINUTE} seconds of CPU for this minute.")
+        # The thread runs on if the caller hangs up, so only its end lets the next one in.
+        running = asyncio.get_running_loop().run_in_executor(None, timed)
+        running.add_done_callback(lambda _: computing.release())
+        return await asyncio.shield(running)
 
 
 def bearer(header: str) -> str:

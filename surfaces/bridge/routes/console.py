@@ -189,10 +189,10 @@ async def get_sandbox(call: Call) -> web.Response:
 
 @route("POST", "/api/markdown", "guest", max_body_bytes=2**20)
 async def parse_markdown(call: Call, body: Texts) -> Trees:
-    """Each text as a tree of elements that is safe to show."""
+    """Each text as a tree of elements that is safe to show. 429 once a token has had its share of the CPU."""
     if sum(map(len, body.texts)) > MAX_MARKDOWN_CHARS:
         raise TooLarge(f"These texts may have {MAX_MARKDOWN_CHARS:,} characters in all.")
-    return Trees(await asyncio.to_thread(lambda: [markdown.parse(text) for text in body.texts]))
+    return Trees(await call.access.compute(call.token, lambda: [markdown.parse(text) for text in body.texts]))
 
 
 @route("GET", "/api/overview")

@@ -1,7 +1,9 @@
 """What the bridge does for the console, with no browser."""
 
 import asyncio
+import itertools
 import sys
+import threading
 from types import SimpleNamespace
 
 import httpx
@@ -9,9 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from entities.errors import TooMany
 from entities.tools.family import Family, family_names
 from populace import sign_in
 from populace.commands import console
+from surfaces.bridge import access
 from surfaces.bridge.routes.console import FOLDER, MAX_MARKDOWN_CHARS
 from surfaces.console.markdown import MAX_DEPTH, Element, parse
 
@@ -50,6 +54,36 @@ def test_markdown_is_only_so_deep():
 async def test_too_much_markdown_is_refused(stage):
     response = await stage.http.post("/api/markdown", json={"texts": ["a" * MAX_MARKDOWN_CHARS, "a"]})
     assert response.status_code == 413
+
+
+async def test_a_token_has_only_its_share_of_the_cpu_for_markdown(stage, monkeypatch):
+    monkeypatch.setattr(access, "thread_time", itertools.count(step=4).__next__)  # each request takes 4 s
+    await stage.declare()
+    guest, player = await stage.headers_of("guest"), await stage.headers_of("player")
+
+    async def statuses(count, headers=None):
+        asked = (
+            stage.http.post("/api/markdown", json={"texts": ["*a*"]}, headers=headers) for _ in range(count)
+        )
+        return sorted(response.status_code for response in await asyncio.gather(*asked))
+
+    assert await statuses(5, guest) == [200, 200, 200, 429, 429]
+    assert await statuses(1, player) + await statuses(5) == [200] * 6
+    stage.skip(60)
+    assert await statuses(1, guest) == [200]
+
+
+async def test_hanging_up_does_not_dodge_the_share(site, monkeypatch):
+    monkeypatch.setattr(access, "thread_time", itertools.count(step=access.CPU_SECONDS_PER_MINUTE).__next__)
+    door, begun, may_end = access.Access(site), threading.Event(), threading.Event()
+    first = asyncio.create_task(door.compute(access.NOBODY, lambda: (begun.set(), may_end.wait(60))))
+    await asyncio.to_thread(begun.wait, 60)
+    first.cancel()
+    second = asyncio.create_task(door.compute(access.NOBODY, list))
+    await asyncio.wait([first])
+    may_end.set()
+    with pytest.raises(TooMany):
+        await second
 
 
 async def test_only_the_consoles_own_files_are_open_and_to_no_other_site(stage):
