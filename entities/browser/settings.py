@@ -1,7 +1,6 @@
 """`tools.browser`, and what the family needs installed."""
 
 import shutil
-from importlib.util import find_spec
 from pathlib import Path
 
 from pydantic import Field
@@ -9,6 +8,7 @@ from pydantic import Field
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.config.section import Switch
+from entities.extras import missing_extra
 
 HOW_TO_GET_CHROMIUM = (
     "Install Chromium or Chrome, run `playwright install chromium`, or set tools.browser.executable."
@@ -44,8 +44,8 @@ def find_program(entity: Declaration, secrets: Secrets) -> str | None:
 
 
 def lacks(entity: Declaration, secrets: Secrets) -> str | None:
-    if not find_spec("playwright"):
-        return "The browser needs the `browser` extra. Run: pip install '.[browser]'"
+    if missing := missing_extra("browser"):
+        return missing
     if find_program(entity, secrets):
         return None
     if named := entity.section(BrowserSettings).executable:

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from entities.extras import missing_extra
 from entities.site import Site, Unreachable
 from entities.voice.actor import NAME, VoiceModels
-from entities.voice.settings import VoiceError, missing_extra
+from entities.voice.settings import VoiceError
 
 RETRY_AFTER_SECONDS = 1
 FROZEN_AFTER_SECONDS = 150
@@ -17,7 +18,7 @@ T = TypeVar("T")
 
 async def ask(site: Site, request: Callable[[VoiceModels], Awaitable[T]]) -> T:
     """Raises `UserError`. No request has an effect, so one that lost its actor is made once more."""
-    if missing := missing_extra():
+    if missing := missing_extra("voice", "Speech"):
         raise VoiceError(missing)
     try:
         async with asyncio.timeout(FROZEN_AFTER_SECONDS):

@@ -1,7 +1,6 @@
-"""`tools.voice`, and what the family needs installed."""
+"""`tools.voice`, and what bounds a voice."""
 
 import re
-from importlib.util import find_spec
 from typing import ClassVar
 
 from pydantic import Field
@@ -13,8 +12,6 @@ DEFAULT_VOICE = "en_US-ljspeech-medium"
 VOICE_NAME = re.compile(r"[a-z]{2,3}_[a-z]{2}-\w{1,60}-(x_low|low|medium|high)", re.IGNORECASE)
 """A voice of piper's catalog. It is all that a tool may name, so no argument becomes a path."""
 MAX_SPOKEN_CHARS = 3000
-
-_PACKAGES = ("piper", "faster_whisper", "safetensors")
 
 
 class VoiceError(UserError):
@@ -33,9 +30,3 @@ class VoiceSettings(Switch):
     language: str | None = Field(None, max_length=20, description="Such as `de`. Default: detected.")
     max_seconds: float = Field(300, gt=0, le=1800, description="How much of a voice note is transcribed.")
     answer_aloud: bool = Field(True, description="Answer a voice note with a voice note, besides the text.")
-
-
-def missing_extra() -> str | None:
-    if all(map(find_spec, _PACKAGES)):
-        return None
-    return "Speech needs the `voice` extra. Run: pip install 'populace[voice]'"

@@ -1,19 +1,11 @@
-"""What a tool needs before it can work: its extra, and its service's address and key."""
+"""What a tool needs before it can work: its service's address and key."""
 
 from collections.abc import Callable, Sequence
-from importlib.util import find_spec
 from urllib.parse import urlsplit
 
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.errors import ConfigError
-
-
-def require_extra(extra: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
-        raise ConfigError(
-            f"This needs the `{extra}` extra. In populace's folder, run: pip install '.[{extra}]'"
-        )
 
 
 def service_url(secrets: Secrets, text: str, key: str, schemes: Sequence[str] = ("https", "http")) -> str:

@@ -4,13 +4,13 @@ import subprocess
 import sys
 import webbrowser
 from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from entities.errors import UserError
+from entities.extras import require_extra
 from populace.menubar.launcher import Launcher, State
 
 _TITLES: dict[State, str] = {"stopped": "○", "starting": "◐", "running": "●", "stopping": "◑"}
@@ -36,8 +36,7 @@ def _command(
     """Start and stop a fleet, and open its console, from the menu bar of a Mac."""
     if sys.platform != "darwin":
         raise UserError("This needs macOS. Use `populace up` here.")
-    if not find_spec("rumps"):
-        raise UserError("This needs the `launcher-macos` extra. Run: pip install '.[launcher-macos]'")
+    require_extra("launcher-macos")
     _show(Launcher(paths or [], port))
 
 

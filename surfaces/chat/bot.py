@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from entities.chats import presences
 from entities.chats.address import platform_of
 from entities.errors import ConfigError
+from entities.extras import needs_extra
 from entities.gates.redaction import Redactor
 from entities.journal import Journal
 from entities.site import Site
@@ -78,9 +79,7 @@ class Bot(ABC):
             try:
                 await self._run(self._link(*wanted))
             except* ImportError:
-                await self._vitals.ail(
-                    f"It needs an extra: pip install 'populace[{platform_of(self._name)}]'"
-                )
+                await self._vitals.ail(needs_extra(platform_of(self._name), "It"))
             except* Exception as errors:
                 await self._vitals.ail(_first(errors))
             failures = 0 if self._site.clock() - began > REOPEN_WAITS_SECONDS[-1] else failures + 1

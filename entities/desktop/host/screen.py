@@ -5,12 +5,12 @@ import platform
 import sys
 import time
 from base64 import b64encode
-from importlib.util import find_spec
 from io import BytesIO
 from string import ascii_lowercase
 from typing import Any
 
 from entities.desktop.host.programs import Failure, Request, automate, is_mac, run
+from entities.extras import missing_extra
 
 MAX_IMAGE_PIXELS = 1280
 """On the longer side. Providers shrink larger images unannounced, and the model's clicks would then miss."""
@@ -31,14 +31,6 @@ _KEY_ALIASES = {
 }
 
 
-def missing_extra() -> str | None:
-    if all(map(find_spec, ("pyautogui", "mss", "PIL"))):
-        return None
-    return (
-        "use_computer needs the `computer` extra on the execution host. Run there: pip install '.[computer]'"
-    )
-
-
 def perform(request: Request) -> dict[str, Any]:
     gui = _connect()
     import mss
@@ -56,7 +48,7 @@ def perform(request: Request) -> dict[str, Any]:
 
 
 def _connect() -> Any:
-    if lack := missing_extra():
+    if lack := missing_extra("computer", "The execution host"):
         raise Failure(lack)
     if sys.platform != "darwin":
         if not os.environ.get("DISPLAY"):

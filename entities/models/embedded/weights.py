@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from entities.errors import ConfigError
+from entities.extras import require_extra
 from entities.models.embedded.names import HubName, locate
 
 if TYPE_CHECKING:
@@ -45,11 +45,7 @@ def fetch(
     model: str | None, *, base_dir: Path, environ: Mapping[str, str], report: Callable[[str], None]
 ) -> Weights:
     """Blocks until the file is here, or raises `ConfigError`. Once it is here, the network is never used."""
-    if missing := [name for name in ("xllamacpp", "huggingface_hub", "gguf") if not find_spec(name)]:
-        raise ConfigError(
-            f"The embedded model needs the `embedded` extra, and {missing[0]} is not installed. "
-            "Run: pip install 'populace[embedded]' (in a checkout: pip install -e '.[embedded]')"
-        )
+    require_extra("embedded", "The embedded model")
     cache = Cache(environ)
     try:
         if not (model := (model or "").strip()):

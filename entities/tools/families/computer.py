@@ -9,9 +9,9 @@ from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.config.section import Switch
 from entities.desktop.client import SECONDS, Name, ask, is_remote, require, with_image
-from entities.desktop.host.screen import missing_extra
 from entities.execution.client import desktop_lacks
 from entities.execution.settings import ExecutionSettings
+from entities.extras import missing_extra
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Result, tool
@@ -99,7 +99,7 @@ async def use_computer(ctx: Context, gesture: Gesture) -> Result:
 
 
 def _lacks(entity: Declaration, secrets: Secrets) -> str | None:
-    return desktop_lacks(entity, secrets) or (None if is_remote(entity) else missing_extra())
+    return desktop_lacks(entity, secrets) or (None if is_remote(entity) else missing_extra("computer"))
 
 
 FAMILY = Family(

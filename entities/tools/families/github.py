@@ -9,10 +9,11 @@ from pydantic import Field
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.config.section import Switch
+from entities.extras import require_extra
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Result, ToolError, tool
-from entities.web.needs import credential, lacks_unless, require_extra, service_url
+from entities.web.needs import credential, lacks_unless, service_url
 
 if TYPE_CHECKING:
     from entities.web.client import Response
@@ -82,7 +83,7 @@ def operation_in(query: str) -> Operation:
 
 def _ready(entity: Declaration, secrets: Secrets) -> tuple[str, str]:
     """The URL and the token."""
-    require_extra("github", "graphql")
+    require_extra("github")
     settings = entity.section(GithubSettings)
     return service_url(secrets, settings.url, "capabilities.github.url"), credential(
         secrets, settings.token_env

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from importlib.util import find_spec
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -13,6 +12,7 @@ from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.execution.client import execution, lacks
 from entities.execution.settings import ExecutionSettings
+from entities.extras import missing_extra
 from entities.lsp import report
 from entities.lsp.document import Document, Sources
 from entities.lsp.languages import LANGUAGES, Language, LanguageName, language_of, named
@@ -28,7 +28,6 @@ MAX_AUTO_DIAGNOSTICS = 10
 
 _EDITS = ("write_file", "append_file", "edit_file", "apply_patch")
 _AT_A_PLACE = ("goto_definition", "find_references", "hover")
-_NO_EXTRA = "lsp needs its extra: pip install 'populace[lsp]'."
 
 
 class Question(Arguments):
@@ -67,8 +66,8 @@ class Question(Arguments):
 async def lsp(ctx: Context, question: Question) -> str:
     """Ask a language server about a source file in the workspace: its errors, its outline, or the definition,
     references or type of the name at a line and character. Servers start and stop by themselves."""
-    if not find_spec("pygls"):
-        raise ToolError(_NO_EXTRA)
+    if missing := missing_extra("lsp"):
+        raise ToolError(missing)
     async with _in_time(ctx.entity.section(LspSettings).timeout):
         if question.action in ("start", "stop", "status"):
             return await _manage(ctx, question)
@@ -137,8 +136,8 @@ async def _after(ctx: Context, used: Tool[Any], arguments: Any, result: Result) 
     if not (language := language_of(arguments.path)):
         return result
     try:
-        if not find_spec("pygls"):
-            raise ToolError(_NO_EXTRA)
+        if missing := missing_extra("lsp"):
+            raise ToolError(missing)
         async with _in_time(settings.auto_timeout):
             sources = await _sources(ctx)
             document = await sources.read(arguments.path)
@@ -203,7 +202,7 @@ def _nothing_at(document: Document, line: int, character: int) -> str:
 
 
 def _lacks(entity: Declaration, secrets: Secrets) -> str | None:
-    return lacks(entity, secrets) if find_spec("pygls") else _NO_EXTRA
+    return missing_extra("lsp") or lacks(entity, secrets)
 
 
 FAMILY = Family(

@@ -9,13 +9,14 @@ from entities import attachments
 from entities.config.section import Switch
 from entities.execution.client import execution
 from entities.execution.settings import ExecutionSettings
+from entities.extras import require_extra
 from entities.gates.sealing import unseal
 from entities.tools.context import Context
 from entities.tools.excerpt import UNCAPPED_CHARS, excerpt
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, ToolError, tool
 from entities.web import pdf
-from entities.web.needs import lacks_unless, require_extra
+from entities.web.needs import lacks_unless
 from entities.web.reading import in_child
 
 DOWNLOAD_SECONDS = 60
@@ -54,7 +55,7 @@ class Read(Arguments):
 
 
 def _ready(*_: object) -> None:
-    require_extra("pdf", "pypdf")
+    require_extra("pdf")
 
 
 def _gate(ctx: Context, call: Read) -> str | None:

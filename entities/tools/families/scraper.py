@@ -6,11 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from entities.config.section import Switch
+from entities.extras import require_extra
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Result, tool
 from entities.web import soup
-from entities.web.needs import lacks_unless, require_extra
+from entities.web.needs import lacks_unless
 from entities.web.reading import Page, heading_of, in_child, read_on
 
 log = logging.getLogger(__name__)
@@ -93,7 +94,7 @@ _NEEDS = {"scrape_url": "url", "find": "find_params", "navigate": "navigation", 
 
 
 def _ready(*_: object) -> None:
-    require_extra("scraper", "bs4", "lxml")
+    require_extra("scraper")
 
 
 def _gate(ctx: Context, call: Scrape) -> None:

@@ -9,6 +9,7 @@ from entities import attachments
 from entities.attachments import Attachment
 from entities.errors import UserError
 from entities.events import Said
+from entities.extras import missing_extra
 from entities.store.database import Tx
 from entities.tools.context import Context
 from entities.tools.family import Family
@@ -16,7 +17,7 @@ from entities.tools.tool import Arguments, Commit, Result, tool
 from entities.turn.progress import Progress
 from entities.voice import choice
 from entities.voice.client import ask
-from entities.voice.settings import DEFAULT_VOICE, MAX_SPOKEN_CHARS, VOICE_NAME, VoiceSettings, missing_extra
+from entities.voice.settings import DEFAULT_VOICE, MAX_SPOKEN_CHARS, VOICE_NAME, VoiceSettings
 
 
 def _voice_name(name: str) -> str:
@@ -110,6 +111,6 @@ FAMILY = Family(
     [speak, list_tts_voices, set_tts_voice],
     switch=VoiceSettings,
     extra="voice",
-    lacks=lambda *_: missing_extra(),
+    lacks=lambda *_: missing_extra("voice"),
     parting=_answer_aloud,
 )

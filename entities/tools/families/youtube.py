@@ -9,11 +9,12 @@ from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.config.section import Switch
 from entities.errors import ConfigError
+from entities.extras import require_extra
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Result, tool
 from entities.web import youtube
-from entities.web.needs import lacks_unless, require_extra
+from entities.web.needs import lacks_unless
 from entities.web.reading import Page, in_child, read_on
 
 
@@ -42,7 +43,7 @@ class Search(Arguments):
 
 def _ready(entity: Declaration, secrets: Secrets) -> str:
     """The proxy, if there is one."""
-    require_extra("youtube", "youtube_transcript_api", "yt_dlp")
+    require_extra("youtube")
     proxy = secrets.expand(entity.section(YoutubeSettings).proxy or "").strip()
     try:
         usable = (parts := urlsplit(proxy)).scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -2,7 +2,6 @@
 
 import asyncio
 from dataclasses import dataclass
-from importlib.util import find_spec
 from typing import Literal
 
 from pydantic import Field
@@ -12,6 +11,7 @@ from entities.config.declaration import Declaration
 from entities.config.merging import as_declaration, merge_entity
 from entities.config.secrets import Secrets
 from entities.errors import UserError
+from entities.extras import missing_extra
 from entities.models.choice import choose, describe, read_key
 from entities.models.messages import ModelError
 from entities.site import Site
@@ -92,8 +92,7 @@ async def _model(entity: Declaration, site: Site) -> Feature:
         read_key(chosen, site.secrets)
     except (ModelError, UserError) as error:
         return Feature("model", "Answers messages and calls tools.", "lacking", str(error))
-    if chosen.provider == "embedded" and not find_spec("xllamacpp"):
-        lacks = "The embedded model needs an extra: pip install 'populace[embedded]'"
+    if chosen.provider == "embedded" and (lacks := missing_extra("embedded", "The embedded model")):
         return Feature("model", describe(chosen), "lacking", lacks, extra="embedded")
     return Feature("model", describe(chosen), "ready")
 

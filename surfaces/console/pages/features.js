@@ -53,7 +53,7 @@ function card({ name, summary, status, lacks, switch: setting, extra, tools, gra
     facts(
       granted !== null && holders[Number(granted)],
       tools.length > 0 && h("span", { title: tools.join(", ") }, count(tools.length, "tool")),
-      extra && h("code", `populace[${extra}]`),
+      extra && h("span", "Extra: ", h("code", extra)),
     ),
   );
 }

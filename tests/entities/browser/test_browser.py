@@ -300,5 +300,5 @@ async def test_what_is_missing_is_named(stage, tmp_path, monkeypatch):
     await set_up(stage, tmp_path, executable=None)
     stage.site.environ["PATH"] = str(tmp_path)
     assert "playwright install chromium" in await use(stage, "read")
-    monkeypatch.setattr("entities.browser.settings.find_spec", lambda name: None)
+    monkeypatch.setattr("entities.extras.find_spec", lambda name: None)
     assert "pip install '.[browser]'" in await use(stage, "screenshot")

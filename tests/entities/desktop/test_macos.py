@@ -247,7 +247,7 @@ async def test_notes_are_markdown_and_none_is_harmed(stage, desk, mac, declare, 
     texts = sorted(file.read_text() for file in (desk.workspace / "notes").glob("*.md"))
     assert texts == ["# ../Twin\n\n- **eggs**\n", "# Shopping\n\n- **eggs**\n", "[image]\n"]
 
-    monkeypatch.setattr("entities.tools.families.macos.notes.find_spec", lambda name: None)
+    monkeypatch.setattr("entities.extras.find_spec", lambda name: None)
     plain = await desk.ok("apple_notes", action="view", note_id="n1")
     assert "`macos` extra" in plain and plain.endswith("Shopping\neggs")
 

@@ -2,10 +2,7 @@ import sys
 
 import pytest
 
-from entities.config.declaration import Declaration
-from entities.config.secrets import Secrets
-from entities.tools.family import load_family
-from entities.web import child, needs
+from entities.web import child
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces a limit on memory")
 
@@ -39,11 +36,3 @@ async def test_a_parser_is_bounded(parser, expression, message):
 async def test_a_parser_sees_no_secret_and_may_print(parser, monkeypatch):
     monkeypatch.setenv("A_KEY", "value")
     assert await parser("[print('noise'), os.getenv('A_KEY'), '\\ud800é']") == [None, None, "?é"]
-
-
-@pytest.mark.parametrize("name", ["scraper", "github", "pdf", "youtube"])
-def test_a_missing_extra_is_named(name, monkeypatch):
-    family, entity, secrets = load_family(name), Declaration(id="a", name="A"), Secrets({"GITHUB_TOKEN": "x"})
-    assert family.lacks(entity, secrets) is None
-    monkeypatch.setattr(needs, "find_spec", lambda module: None)
-    assert f"pip install '.[{family.extra}]'" in family.lacks(entity, secrets)

@@ -11,7 +11,7 @@ from entities.execution.client import desktop_lacks
 from entities.execution.settings import ExecutionSettings
 from entities.tools.context import Context
 from entities.tools.families.macos.apps import Errand, use_mac
-from entities.tools.families.macos.notes import NoteErrand, apple_notes
+from entities.tools.families.macos.notes import NoteErrand, apple_notes, lacks_markdown
 from entities.tools.families.macos.policy import MacSettings
 from entities.tools.family import Family, Offer
 
@@ -24,11 +24,13 @@ async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
 
 
 def _lacks(entity: Declaration, secrets: Secrets) -> str | None:
-    if may_be_mac(entity, os.environ):
-        return desktop_lacks(entity, secrets)
-    return (
-        "This machine is not a Mac, so these tools are hidden. On a Mac, start `populace executor --unconfined`, "
-        "and set tools.execution.base_url."
+    if not may_be_mac(entity, os.environ):
+        return (
+            "This machine is not a Mac, so these tools are hidden. On a Mac, start "
+            "`populace executor --unconfined`, and set tools.execution.base_url."
+        )
+    return desktop_lacks(entity, secrets) or (
+        lacks_markdown() if entity.section(MacSettings).enable_notes else None
     )
 
 
@@ -42,18 +44,7 @@ FAMILY = Family(
     extra="macos",
     lacks=_lacks,
     keywords=(
-        *(
-            "mac",
-            "apple",
-            "calendar",
-            "remind",
-            "contact",
-            "mail",
-            "safari",
-            "finder",
-            "shortcut",
-            "imessage",
-        ),
-        *("music", "keychain", "clipboard", "volume", "brightness", "battery", "wifi", "dark mode", "note"),
+        "mac", "apple", "calendar", "remind", "contact", "mail", "safari", "finder", "shortcut", "imessage",
+        "music", "keychain", "clipboard", "volume", "brightness", "battery", "wifi", "dark mode", "note",
     ),
-)
+)  # fmt: skip

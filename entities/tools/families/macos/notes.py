@@ -5,13 +5,13 @@ import html
 import re
 from collections.abc import Mapping
 from hashlib import sha256
-from importlib.util import find_spec
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from entities.desktop.client import SECONDS, Line, ask, require
 from entities.execution.client import execution
+from entities.extras import missing_extra
 from entities.tools.context import Context
 from entities.tools.excerpt import excerpt
 from entities.tools.families.macos.policy import NOTES_NEEDS, NOTES_READING, judge
@@ -20,7 +20,6 @@ from entities.tools.tool import Answer, Arguments, tool
 MAX_NOTES = 500
 _LISTED = 50
 _EXPORT_SECONDS = 600
-_PLAIN = "This is plain text. Markdown needs the `macos` extra: pip install '.[macos]'"
 
 
 class NoteErrand(Arguments):
@@ -55,6 +54,10 @@ class NoteErrand(Arguments):
         return self.action in NOTES_READING
 
 
+def lacks_markdown() -> str | None:
+    return missing_extra("macos", "Reading notes as Markdown")
+
+
 @tool(
     NoteErrand,
     on_host=True,
@@ -73,8 +76,9 @@ async def apple_notes(ctx: Context, errand: NoteErrand) -> Answer:
     if errand.body is not None:
         request["html"] = await asyncio.to_thread(_to_html, errand.body, errand.as_markdown)
     answer: dict[str, Any] = await ask(ctx, "mac", request, _EXPORT_SECONDS if exporting else SECONDS)
-    markdown = errand.as_markdown and find_spec("markdownify") is not None
-    remark = {"remark": _PLAIN} if errand.as_markdown and not markdown else {}
+    missing = errand.as_markdown and lacks_markdown()
+    markdown = errand.as_markdown and not missing
+    remark = {"remark": f"This is plain text. {missing}"} if missing else {}
     if errand.action == "view":
         heading = "".join(
             f"{key}: {value}\n" for key, value in {"note_id": answer["note_id"], **remark}.items()

@@ -179,6 +179,6 @@ def test_a_local_file_must_be_a_gguf(hub, fetch, tmp_path):
 
 
 def test_a_missing_extra_says_how_to_get_it(fetch, monkeypatch):
-    monkeypatch.setattr(weights, "find_spec", lambda name: None)
-    with pytest.raises(ConfigError, match=r"pip install 'populace\[embedded\]'"):
+    monkeypatch.setattr("entities.extras.find_spec", lambda name: None)
+    with pytest.raises(ConfigError, match=r"pip install '\.\[embedded\]'"):
         fetch(None)
