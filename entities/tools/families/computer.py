@@ -14,7 +14,7 @@ from entities.execution.settings import ExecutionSettings
 from entities.extras import missing_extra
 from entities.tools.context import Context
 from entities.tools.family import Family
-from entities.tools.tool import Arguments, Result, tool
+from entities.tools.tool import Arguments, Result, ToolError, tool
 
 MAX_TYPING_SECONDS = 300
 
@@ -85,6 +85,9 @@ class Gesture(Arguments):
 
 
 def _gate(ctx: Context, gesture: Gesture) -> str | None:
+    """Nobody is asked to approve what can't be done."""
+    if lack := _lacks(ctx.entity, ctx.site.secrets):
+        raise ToolError(lack)
     if not gesture.only_looks() and ctx.entity.section(ComputerSettings).require_approval:
         return "it works the desktop's mouse, keyboard or windows"
     return None
