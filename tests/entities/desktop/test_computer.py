@@ -1,66 +1,13 @@
 """Against a real window, xev's, on an Xvfb of the test's own."""
 
-import os
-import re
-import subprocess
 from base64 import b64decode
 from io import BytesIO
 
-import pytest
 from PIL import Image
 
-from tests.support.programs import need
 from tests.support.stage import eventually
 
 UNASKED = {"computer": {"enabled": True, "require_approval": False}}
-
-
-class Window:
-    """White, 400 by 300, at (100, 50) of a black screen."""
-
-    def __init__(self, display, log):
-        self.display, self._log, self._seen = display, log, 0
-
-    def forget(self):
-        self._seen = len(self._log.read_bytes())
-
-    def events(self, pattern):
-        return re.findall(pattern, self._log.read_bytes()[self._seen :].decode(errors="replace"))
-
-    def buttons(self):
-        found = self.events(r"Button(\w+) event.*\n.*root:\((\d+),(\d+)\).*\n.*button (\d+)")
-        return [(kind, int(x), int(y), int(button)) for kind, x, y, button in found]
-
-    def typed(self):
-        found = self.events(r"KeyPress event(?:.+\n)+? +XLookupString gives \d+ bytes: \(([0-9a-f ]+)\)")
-        return bytes.fromhex(" ".join(found)).decode()
-
-
-@pytest.fixture(scope="module")
-def screen(tmp_path_factory):
-    log, xev = tmp_path_factory.mktemp("xev") / "log", need("xev")
-    # Left to choose, Xvfb could take over the socket of a display in another network namespace.
-    number = 1000 + os.getpid() % 20_000
-    argv = [need("Xvfb"), f":{number}", "-displayfd", "1", "-screen", "0", "2560x1440x24", "-noreset"]
-    with (
-        subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server,
-        log.open("wb") as out,
-    ):
-        try:
-            env = {"DISPLAY": f":{int(server.stdout.readline())}", "LC_ALL": "C.UTF-8"}
-            with subprocess.Popen([xev, "-geometry", "400x300+100+50"], stdout=out, env=env) as program:
-                yield Window(env["DISPLAY"], log)
-                program.terminate()
-        finally:
-            server.terminate()
-
-
-@pytest.fixture
-async def window(screen):
-    screen._seen = 0
-    await eventually(lambda: screen.events("Expose event"))
-    screen.forget()
-    return screen
 
 
 async def test_looking_is_free_and_acting_waits_for_approval(stage, desk, window):

@@ -1,7 +1,6 @@
 """Against mac.js, a stand-in. It shows what the scripts are given and what they do, not that a Mac agrees."""
 
 import json
-from pathlib import Path
 
 import pytest
 
@@ -9,37 +8,9 @@ from cluster.scripted import Step
 from entities.desktop.host import mac as host
 from entities.tools.families.macos.apps import Errand
 from entities.tools.families.macos.policy import NEEDS
-from tests.support.programs import need
 
-PROGRAMS = ("osascript", "security", "say", "sips", "afplay", "screencapture", "pmset", "system_profiler")
 AWKWARD = '-e "\'); do shell script \\"x\\" ${y} `z` é'
 PASSWORD = 'pässwörd "with" \\ marks'
-
-
-class Mac:
-    def __init__(self, home, programs):
-        self.home, self.environ = home, {"HOME": str(home), "PATH": str(programs), "TZ": "Europe/Berlin"}
-
-    @property
-    def calls(self):
-        file = self.home / "calls"
-        return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
-
-    @property
-    def effects(self):
-        return self.calls[-1]["effects"]
-
-
-@pytest.fixture
-def mac(tmp_path):
-    home, programs = tmp_path / "mac", tmp_path / "programs"
-    home.mkdir()
-    programs.mkdir()
-    (programs / "mac.js").write_text(f"#!{need('node')}\n{Path(__file__).with_name('mac.js').read_text()}")
-    (programs / "mac.js").chmod(0o755)
-    for name in PROGRAMS:
-        (programs / name).symlink_to("mac.js")
-    return Mac(home, programs)
 
 
 @pytest.fixture

@@ -1,64 +1,13 @@
 """Against a real session bus and the real notify-send. The test is the notification server."""
 
-import asyncio
 import json
 import os
 import subprocess
 import sys
-import tempfile
 
 import pytest
-from jeepney import MessageType, new_method_return
-from jeepney.bus_messages import message_bus
-from jeepney.io.asyncio import open_dbus_connection
-from jeepney.low_level import HeaderFields
 
-from tests.support.programs import need
 from tests.support.stage import calls
-
-CONFIG = """<busconfig><type>session</type><listen>unix:dir={}</listen><policy context="default">
-<allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>"""
-
-ANSWERS = {
-    "GetServerInformation": ("ssss", ("test", "populace", "1", "1.2")),
-    "GetCapabilities": ("as", (["body", "body-markup", "sound"],)),
-    "Notify": ("u", (1,)),
-}
-
-
-@pytest.fixture(scope="module")
-def bus():
-    need("notify-send")
-    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/bus.conf", "w") as config:
-        print(CONFIG.format(folder), file=config, flush=True)
-        argv = [need("dbus-daemon"), f"--config-file={config.name}", "--print-address", "--nofork"]
-        with subprocess.Popen(argv, stdout=subprocess.PIPE, text=True) as daemon:
-            yield daemon.stdout.readline().strip()
-            daemon.terminate()
-
-
-@pytest.fixture
-async def shown(bus):
-    connection, shown = await open_dbus_connection(bus), []
-    await connection.send(message_bus.RequestName("org.freedesktop.Notifications"))
-    while (await connection.receive()).header.message_type != MessageType.method_return:
-        pass
-
-    async def serve():
-        while call := await connection.receive():
-            member = call.header.fields.get(HeaderFields.member)
-            if member == "Notify":
-                app, _, _, title, body, _, hints, _ = call.body
-                shown.append(
-                    {"app": app, "title": title, "body": body} | {k: v for k, (_, v) in hints.items()}
-                )
-            if member in ANSWERS:
-                await connection.send(new_method_return(call, *ANSWERS[member]))
-
-    serving = asyncio.create_task(serve())
-    yield shown
-    serving.cancel()
-    await connection.close()
 
 
 async def test_a_notification_reaches_the_executors_bus_as_text(stage, desk, bus, shown):

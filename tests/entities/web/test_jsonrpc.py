@@ -3,7 +3,6 @@ import json
 from base64 import b64encode
 
 import pytest
-from aiohttp import web
 
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
@@ -12,48 +11,13 @@ from entities.tools.families.jsonrpc import FAMILY, Call
 from entities.tools.tool import Refused, ToolError
 from entities.web.client import WebClient
 from entities.web.websocket import ask
+from tests.support.rpc_server import PASSWORD, serve_rpc
 from tests.support.websites import resolve_to_loopback
 
-TOKEN, PASSWORD, URL_KEY = "rpc-token-123456", "pass-word-123456", "url-key-123456"
+TOKEN, URL_KEY = "rpc-token-123456", "url-key-123456"
 BASIC = b64encode(f"ada:{PASSWORD}".encode()).decode()
 
 over_both = pytest.mark.parametrize("scheme", ["http", "ws"])
-
-
-def serve_rpc(website, scheme, path="/rpc"):
-    def answer(call, request):
-        reply = {"id": call["id"]} | ({"jsonrpc": "2.0"} if "jsonrpc" in call else {"error": None})
-        match call["method"]:
-            case "echo":
-                return reply | {"result": call}
-            case "headers":
-                return reply | {"result": [dict(request.headers), request.path, PASSWORD]}
-            case "large":
-                return reply | {"result": "x" * 5000}
-            case "garbled":
-                return {"jsonrpc": "2.0", "id": None, "error": {"code": -32700, "message": "Parse error"}}
-            case "stray":
-                return reply | {"id": 99, "result": 0}
-        return reply | {"error": {"code": -32601, "message": "Method not found"}}
-
-    async def over_http(request):
-        if request.method != "POST" or request.content_type != "application/json":
-            raise web.HTTPUnsupportedMediaType
-        reply = answer(await request.json(), request)
-        return web.json_response(reply, status=500 if reply.get("error") else 200)
-
-    async def over_websocket(request):
-        line = web.WebSocketResponse()
-        await line.prepare(request)
-        call = await line.receive_json()
-        await line.send_str("welcome")
-        await line.send_json({"jsonrpc": "2.0", "method": "tick", "params": []})
-        await line.send_json({"jsonrpc": "2.0", "id": "other", "result": "not yours"})
-        await line.send_bytes(json.dumps(answer(call, request)).encode())
-        return line
-
-    website.routes[path] = over_http if scheme == "http" else over_websocket
-    return website.url(path).replace("http", scheme, 1)
 
 
 @over_both

@@ -3,7 +3,6 @@ import zlib
 from io import BytesIO
 
 import pytest
-from fpdf import FPDF
 from hypothesis import given
 from hypothesis import strategies as st
 from pypdf import PdfWriter
@@ -13,18 +12,8 @@ from entities import attachments
 from entities.web import pdf
 from entities.web.child import Declined
 from tests.support.image_servers import png
+from tests.support.pdfs import document
 from tests.support.stage import calls
-
-
-def document(*pages):
-    """A page is its text, or the bytes of a picture."""
-    made = FPDF()
-    made.set_title("Río report")
-    made.set_font("helvetica", size=4)
-    for page in pages:
-        made.add_page()
-        made.image(BytesIO(page)) if isinstance(page, bytes) else made.multi_cell(0, text=page)
-    return bytes(made.output())
 
 
 def rewritten(data, change):
