@@ -3,9 +3,13 @@
 import os
 import secrets
 import tempfile
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+MAKER_SECONDS = 10.0
+"""A file that stays empty for this long was left by a maker that died."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,18 +42,26 @@ class Home:
             return None
 
     def write(self, name: str, text: str) -> None:
-        os.replace(self._stage(text), self.root / name)
+        descriptor, staged = tempfile.mkstemp(dir=self.root, prefix=".staged-")  # mode 0600
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write(text + "\n")
+            file.flush()
+            os.fsync(descriptor)
+        os.replace(staged, self.root / name)
 
     def keep(self, name: str, make: Callable[[], str]) -> str:
         """Return the file's text, making it first if need be. Of two racing makers, one wins for both."""
-        while (kept := self.read(name)) is None:
-            staged = self._stage(make())
+        give_up = time.monotonic() + MAKER_SECONDS
+        while not (kept := self.read(name)):
             try:
-                os.link(staged, self.root / name)
+                (self.root / name).touch(
+                    0o600, exist_ok=False
+                )  # not a hard link: network mounts may have none
             except FileExistsError:
-                pass
-            finally:
-                os.unlink(staged)
+                if time.monotonic() < give_up:
+                    time.sleep(0.02)
+                    continue
+            self.write(name, make())
         return kept
 
     def token(self, environ: Mapping[str, str]) -> str:
@@ -59,11 +71,3 @@ class Home:
     def secret_key(self, environ: Mapping[str, str]) -> str:
         """The passphrase for secrets that are encrypted in the store."""
         return environ.get("POPULACE_SECRET_KEY") or self.keep("secret_key", secrets.token_urlsafe)
-
-    def _stage(self, text: str) -> str:
-        descriptor, path = tempfile.mkstemp(dir=self.root, prefix=".staged-")  # mode 0600
-        with open(descriptor, "w", encoding="utf-8") as file:
-            file.write(text + "\n")
-            file.flush()
-            os.fsync(descriptor)
-        return path
