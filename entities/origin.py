@@ -8,6 +8,9 @@ Role = Literal["operator", "player", "guest"]
 OPERATOR = "token:operator"
 """The person behind `POPULACE_TOKEN`."""
 
+CALLS = "calls/"
+"""Starts the conversation of a tool call that is made from outside, which has one to itself."""
+
 
 @dataclass(frozen=True, slots=True)
 class Origin:

@@ -8,6 +8,7 @@ import uuid
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import quote
 
 from mcp import types
 from mcp.server.lowlevel import Server
@@ -28,6 +29,7 @@ TALK = types.Tool(
     },
 )
 TALK_WAIT_SECONDS = 5
+PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class EntityServer:
@@ -60,11 +62,11 @@ class EntityServer:
         except asyncio.CancelledError:
             await asyncio.shield(self._ask("POST", f"messages/{id}/cancel", None))
             raise
-        images = [
-            types.ImageContent(data=image["data"], mime_type=image["media_type"])
-            for image in result["images"]
-        ]
-        return _result(result["text"], *images, is_error=result["is_error"])
+        said = [types.TextContent(text=result["said"])] if result["said"] else []
+        files = {
+            file["data"]: file for file in [*result["files"], *result["images"]]
+        }  # a picture may be both
+        return _result(result["text"], *said, *map(_content, files.values()), is_error=result["is_error"])
 
     async def _talk(self, id: str, arguments: dict[str, Any]) -> types.CallToolResult:
         message = {"text": arguments.get("text"), "conversation": arguments.get("conversation", "mcp")}
@@ -78,5 +80,17 @@ class EntityServer:
         return _result(outcome.get("error") or outcome["reply"] or f"({outcome['status']})", is_error=failed)
 
 
-def _result(text: str, *images: types.ImageContent, is_error: bool) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(text=text), *images], is_error=is_error)
+def _content(file: dict[str, str]) -> types.ContentBlock:
+    data, media_type = file["data"], file["media_type"]
+    if media_type in PICTURES:
+        return types.ImageContent(data=data, mime_type=media_type)
+    if media_type.startswith("audio/"):
+        return types.AudioContent(data=data, mime_type=media_type)
+    uri = f"populace:///{quote(file.get('name', 'file'))}"
+    return types.EmbeddedResource(
+        resource=types.BlobResourceContents(uri=uri, blob=data, mime_type=media_type)
+    )
+
+
+def _result(text: str, *more: types.ContentBlock, is_error: bool) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(text=text), *more], is_error=is_error)

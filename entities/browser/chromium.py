@@ -13,6 +13,7 @@ from playwright.async_api import Error as PageError
 
 from entities.browser.settings import HOW_TO_GET_CHROMIUM, BrowserSettings, find_program
 from entities.browser.window import SETTLE_SECONDS, Window, no_page
+from entities.origin import CALLS
 from entities.tools.context import Context
 from entities.tools.tool import ToolError
 
@@ -54,7 +55,12 @@ class Chromium:
     @asynccontextmanager
     async def window(self, ctx: Context, *, create: bool = False) -> AsyncIterator[Window]:
         """The caller's, for one call. Even in a group chat, each person has their own."""
-        key = (ctx.origin.person, ctx.origin.owner, ctx.origin.conversation)
+        origin = ctx.origin
+        key = (
+            origin.person,
+            origin.owner,
+            CALLS if origin.conversation.startswith(CALLS) else origin.conversation,
+        )
         seconds = ctx.entity.section(BrowserSettings).timeout
         async with self._changing:
             window = await self._take(ctx, key, create)

@@ -41,6 +41,8 @@ class Desk:
         self.workspace = root / "ada"
 
     async def executor(self, confined=False, **environ):
+        """It takes the place of the one before."""
+        await self._stack.aclose()
         self.stage.site.environ["EXECUTOR_TOKEN"] = token = "the-executors-token"
         server = serving(
             self._root, token, self.stage.site.environ | environ, confined=confined, host="127.0.0.1", port=0

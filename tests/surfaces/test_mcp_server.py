@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters
 
+from entities.attachments import keep
 from entities.models.messages import Image
 from entities.tools.tool import Arguments, Result, tool
 from tests.support.stage import eventually
@@ -42,12 +43,13 @@ async def test_an_mcp_client_uses_the_entitys_tools_through_its_gates(stage):
     assert (await stage.api("GET", "/api/approvals"))["approvals"] == []
 
 
-async def test_images_come_through_and_cancelling_stops_the_tool(stage, give_tools):
+async def test_images_and_files_come_through_and_cancelling_stops_the_tool(stage, give_tools):
     running = asyncio.Event()
 
     @tool(Arguments)
     async def camera(ctx, arguments):
-        return Result("a picture", images=(Image("image/png", "aGk="),))
+        files = (keep(ctx.folder, "a.ogg", b"ogg", "audio/ogg"), keep(ctx.folder, "a b.pdf", b"pdf"))
+        return Result("a picture", images=(Image("image/png", "aGk="),), said="Look.", files=files)
 
     @tool(Arguments)
     async def hang(ctx, arguments):
@@ -56,7 +58,9 @@ async def test_images_come_through_and_cancelling_stops_the_tool(stage, give_too
 
     await stage.declare(grants=give_tools(camera, hang))
     async with connected(stage) as client:
-        assert (await client.call_tool("camera", {})).content[1].data == "aGk="
+        _, said, sound, file, image = (await client.call_tool("camera", {})).content
+        assert (said.text, sound.type, sound.data, image.data) == ("Look.", "audio", "b2dn", "aGk=")
+        assert (file.resource.uri, file.resource.blob) == ("populace:///a%20b.pdf", "cGRm")
         call = asyncio.ensure_future(client.call_tool("hang", {}))
         await running.wait()
         call.cancel()

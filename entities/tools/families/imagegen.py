@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-from base64 import b64encode
 from collections import deque
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -13,7 +12,6 @@ from entities import attachments
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.config.section import Switch
-from entities.models.messages import Image
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Result, ToolError, tool
@@ -116,10 +114,8 @@ async def generate_image(ctx: Context, call: Draw) -> Result:
     if kind is None:
         raise ToolError("What the image server sent is not a PNG, JPEG, GIF or WebP picture.")
     file = await asyncio.to_thread(attachments.keep, ctx.folder, f"image.{kind}", data, f"image/{kind}")
-    # A direct call, as from an MCP client, has no chat. A model is not shown the picture, since many read none.
-    direct = ctx.origin.conversation.startswith("calls/")
-    images = (Image(file.media_type, b64encode(data).decode()),) if direct else ()
-    return Result(f"Sent the picture as {file.name}, id {file.id}.", images, files=(file,))
+    # The model is not shown the picture, since many read none.
+    return Result(f"Sent the picture as {file.name}, id {file.id}.", files=(file,))
 
 
 FAMILY = Family(

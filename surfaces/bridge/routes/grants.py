@@ -1,18 +1,22 @@
 """What each Entity may use, and calling those tools from outside a conversation."""
 
+import asyncio
 import math
 import uuid
+from base64 import b64encode
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import Field
 
+from entities import attachments
 from entities.catalog import grants
 from entities.catalog.grants import Holder, View
 from entities.entity import Entity
-from entities.events import ToolFinished, decode
+from entities.events import Said, ToolFinished, decode
 from entities.gates.sealing import seal
 from entities.models.messages import Image
+from entities.origin import CALLS
 from entities.store import log
 from entities.store.actors import entity_actor
 from entities.store.inbox import CALL
@@ -57,10 +61,21 @@ class Registry:
 
 
 @dataclass(frozen=True, slots=True)
+class SentFile:
+    name: str
+    media_type: str
+    data: str
+    """Base64."""
+
+
+@dataclass(frozen=True, slots=True)
 class ToolResult:
     text: str
     images: tuple[Image, ...] = ()
     is_error: bool = False
+    said: str = ""
+    """With `files`, what the tool would have sent to a chat."""
+    files: tuple[SentFile, ...] = ()
 
 
 @route("GET", "/api/entities/{id}/tools", "player")
@@ -109,7 +124,7 @@ async def call_tool(call: Call, body: ToolRequest) -> ToolResult:
     The call is the turn `id` of the conversation `calls/<id>`, and is cancelled as any message is.
     """
     id = body.id or uuid.uuid4().hex
-    origin = speaker(call.token, None, f"calls/{id}")
+    origin = speaker(call.token, None, CALLS + id)
     request = {"tool": body.tool, "arguments": await seal(call.site, call.entity, body.tool, body.arguments)}
     ticket = await messages.accept(call.site, call.entity, id, CALL, request, origin)
     outcome = await messages.outcome(call.site, call.feeds, ticket, math.inf)
@@ -121,9 +136,15 @@ async def call_tool(call: Call, body: ToolRequest) -> ToolResult:
         owner=ticket.owner,
         conversation=ticket.conversation,
     )
+    said, files, folder = "", [], call.site.home.folder(call.entity)
     for event in (decode(entry.body) for entry in entries):
-        if isinstance(event, ToolFinished):
-            return ToolResult(event.text, event.images, event.is_error)
+        if isinstance(event, Said):
+            said += event.text
+            for file in event.files:
+                data = await asyncio.to_thread(attachments.read, folder, file.id)
+                files.append(SentFile(file.name, file.media_type, b64encode(data).decode()))
+        elif isinstance(event, ToolFinished):
+            return ToolResult(event.text, event.images, event.is_error, said, tuple(files))
     return ToolResult(outcome.error or f"The call was {outcome.status}.", is_error=True)
 
 

@@ -1,5 +1,4 @@
 import json
-from base64 import b64decode
 
 import pytest
 
@@ -42,10 +41,6 @@ async def test_each_backend_delivers_its_picture_to_the_chat(stage, use, drawing
     assert "Authorization" not in website.requests[-1].headers
     kept = await all_that_was_kept()
     assert KEY not in kept and "image_url" not in kept
-
-    call = {"tool": "generate_image", "arguments": {"prompt": "For an MCP client"}}
-    (image,) = (await stage.api("POST", "/api/entities/ada/calls", call))["images"]
-    assert b64decode(image["data"]) == png(512, 512)
 
 
 async def test_failures_deliver_nothing(stage, use, drawing, website, environ):
