@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from entities.events import ToolFinished
@@ -104,10 +105,11 @@ class GoalDoor(Door):
             return tool.gate(ctx, arguments) if tool.gate else None
 
         async def run(ctx: Context, arguments: Any) -> Answer | Commit:
-            if not await self._journal.write(self._announce):
+            is_edit = tool.name.startswith("ar_") and not (tool.harmless and tool.harmless(arguments))
+            if not await self._journal.write(partial(self._announce, is_edit)):
                 raise ToolError("Not run: the goal is stopping.")
             await self._duties.file()
-            if not tool.repeatable or tool.name in evidence.RUNNERS:
+            if is_edit or not tool.repeatable or tool.name in evidence.RUNNERS:
                 self._sources = None
             if tool.name == "run_background":
                 await self._look()
@@ -115,13 +117,14 @@ class GoalDoor(Door):
 
         return tool if tool.name in _UNRECEIPTED else replace(tool, gate=gate, run=run)
 
-    def _announce(self, page: Page) -> bool:
+    def _announce(self, is_world_edit: bool, page: Page) -> bool:
         """Once this commits, a cancellation waits for the call."""
         goal, call = rows.load(page.tx, page.entity, self._goal.task_id), self._state.call
         if goal.status in STOPPING:
             return False
         arguments = cap(call.arguments, MAX_ARGUMENT_CHARS)
         goal.in_flight = Pending(tool=call.name, arguments=arguments, started_at=page.now)
+        goal.world_edits += is_world_edit
         agenda.commit(page.tx, goal, page.now)
         return True
 

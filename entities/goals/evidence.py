@@ -51,7 +51,7 @@ def is_witness(tool: str, arguments: str, result: Result) -> bool:
     if tool.startswith("ar_"):
         given = _parsed(arguments)
         asked = [given.get("action"), given.get("command")] if isinstance(given, dict) else []
-        if "inspect" in asked or "status" in asked:
+        if any(word in asked for word in ("inspect", "observe", "status")):
             return True
     return tool in WITNESSES or bool(result.images)
 
@@ -92,7 +92,9 @@ def require_proof(goal: Goal, cited: Mapping[str, Receipt | None], sources: str)
             why = "it proves nothing about the result" if receipt.success else "it did not succeed"
             raise ToolError(f"{id} ({receipt.tool}) is not evidence: {why}. Run a check that passes.")
         if receipt.sources != sources:
-            raise ToolError(f"{id} is from before the last change to the workspace. Run it again.")
+            raise ToolError(
+                f"{id} is from before the last change to the workspace or the world. Run it again."
+            )
     own = [found for found in cited.values() if found and found.phase == goal.phase and not found.by_populace]
     if goal.mode == "verify" and not own:
         raise ToolError("Verification needs evidence of its own. Inspect the workspace now, and cite that.")

@@ -163,6 +163,8 @@ class Goal(Heading):
 
     sequence: Count = 0
     receipts: list[Receipt] = []
+    world_edits: Count = 0
+    """Its calls that may have changed the Entity's world. Like a change to a file, each outdates evidence."""
     candidate_evidence: list[str] = []
     candidate_sources: str | None = None
     checked: bool = False

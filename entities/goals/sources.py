@@ -34,11 +34,11 @@ Baseline = dict[str, tuple[str, str | None]]
 
 class Sources:
     def __init__(self, ctx: Context, folder: Folder, task_id: str) -> None:
-        self._ctx, self._folder = ctx, folder
+        self._ctx, self._folder, self._task_id = ctx, folder, task_id
         self._name = f"baselines/{task_id}.json.gz"
 
     async def digest(self) -> str:
-        return _digest(await self._fingerprint())
+        return await self._digest(await self._fingerprint())
 
     async def keep_baseline(self) -> None:
         """Copy the sources, unless that was done."""
@@ -63,7 +63,7 @@ class Sources:
     async def inspect(self) -> Inspection:
         files = await self._fingerprint()
         if (baseline := await asyncio.to_thread(self._baseline)) is None:
-            return Inspection(_digest(files), Changes())
+            return Inspection(await self._digest(files), Changes())
         before = {path: digest for path, (digest, _) in baseline.items()}
         paths = sorted(path for path in before.keys() | files.keys() if before.get(path) != files.get(path))
         changes, diff = Changes(total=len(paths)), ""
@@ -77,7 +77,12 @@ class Sources:
             changes.files.append(change)
             changes.added += change.added or 0
             changes.removed += change.removed or 0
-        return Inspection(_digest(files), changes, self._ctx.redactor(diff))
+        return Inspection(await self._digest(files), changes, self._ctx.redactor(diff))
+
+    async def _digest(self, files: Mapping[str, str]) -> str:
+        goal = await self._ctx.site.store.read(rows.load, self._ctx.entity.id, self._task_id)
+        state = [files, goal.world_edits] if goal.world_edits else files
+        return sha256(json.dumps(state, sort_keys=True).encode()).hexdigest()[:32]
 
     async def _fingerprint(self) -> dict[str, str]:
         files = await execution(self._ctx).fingerprint([f"/{PROGRESS_FOLDER}/"])
@@ -95,10 +100,6 @@ class Sources:
         with suppress(OSError, EOFError, ValueError):
             return dict(json.loads(gzip.decompress((self._folder.root / self._name).read_bytes())))
         return None
-
-
-def _digest(files: Mapping[str, str]) -> str:
-    return sha256(json.dumps(files, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _compare(change: Change, old: str, new: str) -> str:

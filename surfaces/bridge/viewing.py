@@ -140,7 +140,7 @@ class Viewing:
         return next((viewer for viewer in present if viewer.id == self._id), None), present
 
     async def _send(self) -> None:
-        """It ends, and the page starts over, if the viewer was given up on or the world was swapped for an older one."""
+        """It ends, and the page starts over, if the viewer was given up on or an older world was restored."""
         last: Json = {"pulse": -1}
 
         def read(tx: Tx) -> tuple[Json, Json] | None:

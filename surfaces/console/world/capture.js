@@ -14,7 +14,7 @@ const DIRECTIONS = {
   top: [0, 1, 0.001],
 };
 
-export function boundsOf(...objects) {
+function boundsOf(...objects) {
   const bounds = objects.reduce((all, object) => all.expandByObject(object), new THREE.Box3());
   if (bounds.isEmpty())
     bounds.setFromCenterAndSize(objects[0].getWorldPosition(new THREE.Vector3()), new THREE.Vector3(1, 1, 1));
@@ -22,8 +22,7 @@ export function boundsOf(...objects) {
 }
 
 /** How far a camera with this vertical field must be to see all of a sphere. */
-export const distanceFor = ({ radius }, field) =>
-  Math.max(radius, 0.02) / Math.sin(THREE.MathUtils.degToRad(field / 2));
+const distanceFor = ({ radius }, field) => Math.max(radius, 0.02) / Math.sin(THREE.MathUtils.degToRad(field / 2));
 
 function cameraFor(view, sphere, { position, lookAt, distance, projection }) {
   const centre = lookAt ? new THREE.Vector3(...lookAt) : sphere.center;

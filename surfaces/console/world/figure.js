@@ -45,7 +45,7 @@ export class Figure {
     this.head = pivot(this.chest, 0, 0.52);
     this.head.rotation.order = "YXZ";
     add(this.head, block(0.58, 0.44, 0.44, 0.15), shell, 0, 0.22);
-    add(this.head, new RoundedBoxGeometry(0.47, 0.32, 0.24, 5, 0.11), finish("#12142a", 0.25), 0, 0.215, 0.118);
+    add(this.head, new RoundedBoxGeometry(0.47, 0.32, 0.24, 5, 0.11), finish("#12142a", 0.8), 0, 0.215, 0.118);
     add(this.head, limb(0.009, 0.08), dark, 0, 0.47);
     add(this.head, ball(0.034), trim, 0, 0.54);
     this.screen = add(this.head, new THREE.PlaneGeometry(0.4, 0.28), new THREE.MeshBasicMaterial(unlit(this.#face)));

@@ -5,14 +5,14 @@ import { box, sheet, texture } from "./paint.js";
 
 // prettier-ignore
 const PRESETS = {
-  default:  { sky: "#a9bdf0", horizon: "#f1ecf6", ground: "#cfd2e6", lighting: "#fff4e4", sun: 2.0, fill: 1.0, fog: 0.05 },
+  default:  { sky: "#a9bdf0", horizon: "#f1ecf6", ground: "#cfd2e6", lighting: "#fff4e4", sun: 2.0, fill: 1.0, fog: 0.04 },
   workshop: { sky: "#7f8ea3", horizon: "#d9dde2", ground: "#a3a6ab", lighting: "#ffffff", sun: 2.2, fill: 1.1, fog: 0.045, grid: 1 },
-  cozy:     { sky: "#4a2c3a", horizon: "#d9925c", ground: "#9a6544", lighting: "#ffc68a", sun: 2.2, fill: 0.8, fog: 0.07 },
+  cozy:     { sky: "#4a2c3a", horizon: "#d9a578", ground: "#94705a", lighting: "#ffd9ae", sun: 2.2, fill: 0.9, fog: 0.045 },
   nature:   { sky: "#5aa7ee", horizon: "#e2f2f3", ground: "#7fb565", lighting: "#fff3d0", sun: 2.3, fill: 1.0, fog: 0.035, grid: 0 },
-  space:    { sky: "#020208", horizon: "#171233", ground: "#4a4763", lighting: "#e6e4ff", sun: 2.4, fill: 0.45, fog: 0.08, stars: true },
-  party:    { sky: "#1a0740", horizon: "#b52f9b", ground: "#4b2a8c", lighting: "#8fefff", sun: 2.2, fill: 0.8, fog: 0.07, grid: 1, stars: true },
-  focus:    { sky: "#15171d", horizon: "#2b2e37", ground: "#4c505c", lighting: "#ffffff", sun: 2.4, fill: 0.6, fog: 0.11, grid: 0 },
-  night:    { sky: "#060c24", horizon: "#27386b", ground: "#34446b", lighting: "#b4c6ff", sun: 1.4, fill: 0.5, fog: 0.06, stars: true },
+  space:    { sky: "#020208", horizon: "#171233", ground: "#4a4763", lighting: "#e6e4ff", sun: 2.4, fill: 0.7, fog: 0.045, stars: true },
+  party:    { sky: "#1a0740", horizon: "#b52f9b", ground: "#4b2a8c", lighting: "#8fefff", sun: 2.2, fill: 0.9, fog: 0.045, grid: 1, stars: true },
+  focus:    { sky: "#15171d", horizon: "#2b2e37", ground: "#4c505c", lighting: "#ffffff", sun: 2.4, fill: 0.9, fog: 0.06, grid: 0 },
+  night:    { sky: "#060c24", horizon: "#27386b", ground: "#34446b", lighting: "#b4c6ff", sun: 1.4, fill: 0.7, fog: 0.04, stars: true },
 };
 const WHITE = new THREE.Color("#fff");
 const RADIUS = 400;
@@ -60,7 +60,7 @@ export class Surroundings {
     this.#sun.color.set(look.lighting);
     this.#sun.intensity = look.sun * 0.85;
     this.ground.material.map?.dispose();
-    this.ground.material.map = tiles(look.grid);
+    this.ground.material.map = Object.assign(tiles(look.grid), { anisotropy: this.#fill ? 1 : 8 });
     this.ground.material.color = ground;
     this.scene.fog.color = horizon;
     this.scene.fog.density = look.fog;

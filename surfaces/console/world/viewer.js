@@ -7,7 +7,8 @@ import { at, get, Refusal } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { button, toast } from "../core/widgets.js";
 import { Avatar } from "./avatar.js";
-import { boundsOf, capture, distanceFor } from "./capture.js";
+import { capture } from "./capture.js";
+import { Framing } from "./framing.js";
 import { followPointer, Hand } from "./hand.js";
 import { Headset } from "./headset.js";
 import { link } from "./link.js";
@@ -23,10 +24,19 @@ const MAX_SAID_CHARS = 360;
 /** Without a GPU each frame costs much of a core, so few are drawn. */
 const SOFTWARE_FRAME_MS = 500;
 
+function lacksGpu() {
+  const probe = h("canvas").getContext("webgl2");
+  const about = probe?.getExtension("WEBGL_debug_renderer_info");
+  const name = about ? probe.getParameter(about.UNMASKED_RENDERER_WEBGL) : "";
+  probe?.getExtension("WEBGL_lose_context")?.loseContext();
+  return /swiftshader|llvmpipe|basic render/i.test(name);
+}
+
 export class Viewer {
   scene = new THREE.Scene();
   camera = new THREE.PerspectiveCamera(FIELD, 1, 0.05, 2000);
   #isDirty = true;
+  #isUnframed = true;
   #line = "Connecting…";
   #refusal = null;
   #shown = -1;
@@ -52,17 +62,15 @@ export class Viewer {
     this.simulation = new Simulation((frame) => this.send(frame), this.deeds.redraw, signal);
     this.scene.add(this.avatar.node, this.simulation.things.node);
 
-    this.camera.position.set(0, 1.75, 5.2);
     this.orbit = Object.assign(new OrbitControls(this.camera, canvas), { maxPolarAngle: 1.56, maxDistance: 150 });
-    this.orbit.target.set(0, 1.05, 0);
     this.orbit.addEventListener("change", this.deeds.redraw);
-    this.orbit.update();
+    this.framing = new Framing(this);
     followPointer(canvas, this.camera, this.orbit, new Hand(this.simulation.things, this.deeds));
     this.headset = new Headset(this, signal);
     this.overlay = new Overlay(
       entity,
       this.deeds,
-      button("See all", () => this.#seeAll()),
+      button("Reset view", () => this.framing.resume()),
       this.headset.button,
     );
     fill(stage, canvas, this.overlay.node);
@@ -83,10 +91,9 @@ export class Viewer {
   }
 
   #startRenderer(canvas) {
-    const context = canvas.getContext("webgl2", { antialias: true, alpha: false });
+    this.isSoftware = lacksGpu();
+    const context = canvas.getContext("webgl2", { alpha: false, antialias: !this.isSoftware });
     if (!context) throw new Refusal("This browser gives the page no WebGL 2, which the world needs.", 409);
-    const about = context.getExtension("WEBGL_debug_renderer_info");
-    this.isSoftware = /swiftshader|llvmpipe/i.test(about && context.getParameter(about.UNMASKED_RENDERER_WEBGL));
     this.renderer = new THREE.WebGLRenderer({ canvas, context });
     this.renderer.toneMapping = THREE.NeutralToneMapping;
     this.renderer.shadowMap.enabled = true;
@@ -117,6 +124,8 @@ export class Viewer {
     const { simulation, avatar } = this;
     this.#line = null;
     this.#isDirty ||= frame.pulse !== simulation.pulse || isFirst;
+    this.#isUnframed ||= Object.keys(frame.parts ?? {}).length > 0 || frame.revision !== this.#last.revision;
+    this.#last.revision = frame.revision;
     simulation.take(frame);
     this.surroundings.show(simulation.parts.get("environment"));
     if (simulation.parts.has("avatar")) avatar.become(simulation.parts.get("avatar"), isFirst);
@@ -156,18 +165,22 @@ export class Viewer {
   #resize() {
     const { clientWidth: width, clientHeight: height } = this.stage;
     if (!width || !height || this.renderer.xr.isPresenting) return;
-    this.renderer.setDrawingBufferSize(width, height, Math.min(devicePixelRatio, 2));
-    Object.assign(this.camera, { aspect: width / height, fov: FIELD, zoom: Math.min(1, width / height / 1.35) });
+    this.renderer.setDrawingBufferSize(width, height, this.isSoftware ? 1 : Math.min(devicePixelRatio, 2));
+    Object.assign(this.camera, { aspect: width / height, zoom: Math.min(1, width / height / 1.35) });
     this.camera.updateProjectionMatrix();
-    this.#isDirty = true;
+    this.#isDirty = this.#isUnframed = true;
     this.#last.draw = -Infinity;
   }
 
-  #seeAll() {
-    const sphere = boundsOf(this.avatar.node, this.simulation.things.node);
-    this.camera.position.set(0, 0.25, 1).setLength(distanceFor(sphere, FIELD)).add(sphere.center);
-    this.orbit.target.copy(sphere.center);
-    this.orbit.update();
+  /** Once for each change, when its panels and models have loaded. */
+  #frame(dt) {
+    const { things, parts } = this.simulation;
+    if (this.#isUnframed && !things.loading.size) {
+      const shown = things.node.children.filter(({ visible }) => visible);
+      this.framing.fit(shown, new THREE.Vector3(...(parts.get("avatar")?.position ?? [])));
+      this.#isUnframed = false;
+    }
+    if (!this.renderer.xr.isPresenting) this.framing.step(dt);
   }
 
   #find(look) {
@@ -180,6 +193,7 @@ export class Viewer {
     const dt = Math.min((now - this.#last.step) / 1000, MAX_STEP_SECONDS);
     this.#last.step = now;
     this.headset.step();
+    this.#frame(dt);
     const hasMoved = [simulation.step(dt), avatar.step(dt, (look) => this.#find(look))].includes(true);
     this.#isDirty ||= hasMoved;
     if (simulation.pulse >= 0) {

@@ -2,14 +2,14 @@
 
 import math
 import random
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from entities.store.database import Tx
 from entities.tools.context import Context
 from entities.tools.families.spatial.acting import change, commit
-from entities.tools.tool import Arguments, tool
+from entities.tools.tool import Arguments, Tool, tool
 from entities.world import edits, viewers
 from entities.world.edits import Applied
 from entities.world.parts import Avatar, Emotion, Gesture
@@ -130,4 +130,4 @@ async def ar_go_idle(ctx: Context, _: Arguments) -> Json:
     return await change(ctx, rest)
 
 
-TOOLS = [ar_move_to, ar_gesture, ar_emote, ar_look_at, ar_speak, ar_go_idle]
+TOOLS: list[Tool[Any]] = [ar_move_to, ar_gesture, ar_emote, ar_look_at, ar_speak, ar_go_idle]

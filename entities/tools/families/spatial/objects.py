@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field
 
 from entities.tools.context import Context
 from entities.tools.families.spatial.acting import change
-from entities.tools.tool import Arguments, tool
+from entities.tools.tool import Arguments, Tool, tool
 from entities.world.operations import PushBody
 from entities.world.scene import Scene
 from entities.world.things import Thing
@@ -22,7 +22,7 @@ _OFFSETS = {
     "right": (0.9, 1, 0.2),
     "above": (0, 2.05, 0),
 }
-_TOYS = {
+_TOYS: dict[str, tuple[Json, Json, Json]] = {
     # geometry, material, physics
     "ball": ({"shape": "sphere", "size": 0.22}, {"color": "red"}, {"mass": 0.4, "restitution": 0.55}),
     "bouncy_ball": (
@@ -172,4 +172,4 @@ async def ar_clear_objects(ctx: Context, _: Arguments) -> Json:
     return await change(ctx, Scene.clear)
 
 
-TOOLS = [ar_spawn_object, ar_spawn_toy, ar_spawn_text, ar_draw_annotation, ar_remove_object, ar_clear_objects]
+TOOLS: list[Tool[Any]] = [ar_spawn_object, ar_spawn_toy, ar_spawn_text, ar_draw_annotation, ar_remove_object, ar_clear_objects]

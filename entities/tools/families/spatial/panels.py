@@ -4,6 +4,7 @@ import math
 from base64 import b64encode
 from itertools import count
 from mimetypes import guess_type
+from typing import Any
 
 from pydantic import Field, ValidationError
 
@@ -11,7 +12,7 @@ from entities.errors import explain
 from entities.tools.context import Context
 from entities.tools.families.spatial.acting import change, may_read, read
 from entities.tools.families.spatial.objects import put
-from entities.tools.tool import Arguments, ToolError, tool
+from entities.tools.tool import Arguments, Tool, ToolError, tool
 from entities.world import limits
 from entities.world.scene import Scene
 from entities.world.things import Panel, PanelType
@@ -119,4 +120,4 @@ async def ar_terminal(ctx: Context, shown: Output) -> Json:
     return await change(ctx, add)
 
 
-TOOLS = [ar_show_panel, ar_hide_panel, ar_terminal]
+TOOLS: list[Tool[Any]] = [ar_show_panel, ar_hide_panel, ar_terminal]

@@ -2,7 +2,7 @@
 
 import asyncio
 from codecs import BOM_UTF8
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -13,7 +13,7 @@ from entities.tools.context import Context
 from entities.tools.families.spatial import observing, schemas
 from entities.tools.families.spatial.acting import change, commit, may_read, read
 from entities.tools.families.spatial.commands import Command, Nothing, commands_tool, reader
-from entities.tools.tool import Arguments, Result, ToolError, tool
+from entities.tools.tool import Arguments, Result, Tool, ToolError, tool
 from entities.world import edits, limits, rows
 from entities.world.operations import Operations
 from entities.world.parts import Document, Environment, Preset, Program
@@ -135,7 +135,7 @@ async def redo(ctx: Context, _: Nothing) -> Json:
 async def export(ctx: Context, _: Nothing) -> Result:
     """Sends the person world.json, and gives you its content if that is short."""
     scene = await ctx.site.store.read(rows.load, ctx.entity.id)
-    world = {"entities": []} | Document.model_validate(scene.document()).brief()
+    world: Json = {"entities": []} | Document.model_validate(scene.document()).brief()
     text = ctx.redactor(rows.dumps(world))
     file = await asyncio.to_thread(attachments.keep, ctx.folder, "world.json", text.encode())
     inline = {"world": world} if len(text) <= INLINE_CHARS else {}
@@ -208,7 +208,7 @@ ENVIRONMENT = {
     "clear": Command(Nothing, clear),
 }
 COMMANDS = {"ar_world": WORLD, "ar_environment": ENVIRONMENT}
-TOOLS = [
+TOOLS: list[Tool[Any]] = [
     commands_tool(
         "ar_world",
         "Build in your 3D world: shapes, lights, controls, physics, joints and programs. "
