@@ -148,7 +148,7 @@ async def test_a_guest_changes_the_voice_only_with_approval(stage):
 
 
 async def test_speech_outlasts_a_crash_of_its_actor(stage, person, tmp_path, monkeypatch):
-    monkeypatch.setattr("entities.supervisor.RESTART_WAITS_SECONDS", (0,))
+    monkeypatch.setattr("entities.lives.RESTART_WAITS_SECONDS", (0,))
     shutil.copy(f"{person.voice}.json", tmp_path / "mine.onnx.json")
     (tmp_path / "mine.onnx").symlink_to(person.voice)
     await declare(stage, voice_id=str(tmp_path / "mine.onnx"))

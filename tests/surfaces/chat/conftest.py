@@ -52,7 +52,7 @@ async def platform(request, environ, monkeypatch):
         monkeypatch.setattr("surfaces.chat.bot.REOPEN_WAITS_SECONDS", (0.05, 0.2))
         monkeypatch.setattr("surfaces.chat.bot.RECHECK_SECONDS", 0.1)
         monkeypatch.setattr("surfaces.chat.courier.RETRY_WAITS_SECONDS", (0.05,))
-        monkeypatch.setattr("entities.supervisor.RESTART_WAITS_SECONDS", (0,))
+        monkeypatch.setattr("entities.lives.RESTART_WAITS_SECONDS", (0,))
         environ["BOT"] = server.token
         yield server
         assert not server.strays
