@@ -16,10 +16,8 @@ from entities.errors import UserError
 from entities.site import Site, Unreachable
 from entities.store import actors
 from surfaces.bridge.routing import Call, Shape, route
+from surfaces.bridge.transfers import CHUNK_BYTES, SILENCE_SECONDS, send_zip
 from surfaces.messages import require_entity
-
-CHUNK_BYTES = 2**20
-SILENCE_SECONDS = 120.0
 
 
 class Importing(Shape):
@@ -43,16 +41,7 @@ async def export_entity(call: Call) -> web.StreamResponse:
     with scratch(call.site.home) as folder:
         async with _mover(call.site, path := folder / "archive") as mover:
             await mover.export(call.entity, path)
-        response = web.StreamResponse(
-            headers={"Content-Disposition": f'attachment; filename="{call.entity}.populace.zip"'}
-        )
-        response.force_close()  # so that a reader that was given up on sees the end
-        with path.open("rb") as file, suppress(ConnectionError, TimeoutError):
-            response.content_type, response.content_length = "application/zip", path.stat().st_size
-            await response.prepare(call.request)
-            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
-                await asyncio.wait_for(response.write(chunk), SILENCE_SECONDS)
-        return response
+        return await send_zip(call.request, path, f"{call.entity}.populace.zip")
 
 
 @route("POST", "/api/import", status=201)

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import uuid
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,9 +23,9 @@ from entities.store import inbox
 from entities.store.database import Tx
 from surfaces import messages
 from surfaces.bridge.access import speaker
-from surfaces.bridge.routes.archive import CHUNK_BYTES, SILENCE_SECONDS
 from surfaces.bridge.routes.messages import Name, Seq, Wait
 from surfaces.bridge.routing import Answer, Call, Shape, route
+from surfaces.bridge.transfers import send_zip
 
 _ALL = "/api/entities/{id}/recordings"
 _ONE = _ALL + "/{number}"
@@ -189,16 +188,7 @@ async def download_recording(call: Call) -> web.StreamResponse:
     entity, recording = await _open(call)
     with scratch(call.site.home) as folder:
         await zipping.write(call.site, entity, recording, path := folder / "recording")
-        response = web.StreamResponse(
-            headers={"Content-Disposition": f'attachment; filename="{recording.file_name}"'}
-        )
-        response.force_close()  # so that a reader that was given up on sees the end
-        with path.open("rb") as file, suppress(ConnectionError, TimeoutError):
-            response.content_type, response.content_length = "application/zip", path.stat().st_size
-            await response.prepare(call.request)
-            while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
-                await asyncio.wait_for(response.write(chunk), SILENCE_SECONDS)
-        return response
+        return await send_zip(call.request, path, recording.file_name)
 
 
 ROUTES = [
