@@ -58,8 +58,8 @@ async def outlive_a_node(cluster):
     async def node_running(command):
         for node in cluster.nodes:
             for process in node.processes():
-                with suppress(psutil.Error):
-                    if process.cmdline() == command.split():
+                with suppress(psutil.Error):  # the sandbox has a network namespace of its own
+                    if any(child.cmdline() == command.split() for child in process.children(recursive=True)):
                         return node
 
     (files := cluster.folder / "files").mkdir()
