@@ -15,17 +15,28 @@ from entities.catalog.read import LOCK
 from entities.catalog.rows import EntityRow, Shared, read_entities, read_shared
 from entities.chats import presences
 from entities.config.files import Bundle
+from entities.config.secrets import Secrets
 from entities.errors import Conflict
 from entities.store.database import Database, Tx
 
 ATTEMPTS = 4
 
 
-async def apply(store: Database, bundle: Bundle, *, prune: bool = False, dry_run: bool = False) -> Changes:
+async def apply(
+    store: Database,
+    bundle: Bundle,
+    *,
+    prune: bool = False,
+    dry_run: bool = False,
+    secrets: Secrets | None = None,
+) -> Changes:
+    """Given the fleet's `secrets`, it warns of each variable that the files need and that is not set."""
     for _ in range(ATTEMPTS):
         shared, entities = await store.read(lambda tx: (read_shared(tx), read_entities(tx)))
         planned = await asyncio.to_thread(plan, bundle, shared, entities, prune=prune)
         planned.changes.dry_run = dry_run
+        if secrets:
+            planned.changes.warnings += planned.notes.unset(secrets, "where the fleet runs")
         if dry_run or not planned.changes.changes or await store.write(commit, planned, shared, entities):
             return planned.changes
     raise Conflict("The fleet's declarations kept changing meanwhile, so nothing was applied. Try again.")

@@ -53,9 +53,7 @@ def check(bundle: Bundle, secrets: Secrets) -> Report:
 
     planned = plan(bundle, Shared(), {}, watch=watch)
     warnings = planned.changes.warnings + [f"{listed(ids)}: {warning}" for warning, ids in warned.items()]
-    for name, place in planned.notes.variables.items():
-        if secrets.find(name) is None:
-            warnings.append(f"{place}: {name} is not set here. Export it, or put it in .env.")
+    warnings += planned.notes.unset(secrets, "here")
     defaults = json.loads(planned.shared.documents.get(DEFAULTS, "{}"))
     held = {
         name

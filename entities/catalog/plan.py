@@ -73,12 +73,15 @@ class _Planner:
         """The Entity that answers in each chat of each bot."""
 
     def run(self) -> Plan:
-        resolver = self._take_shared()
+        resolver = None
         with Problems() as problems:
+            with problems.gather():
+                resolver = self._take_shared(problems)
             for file in self._bundle.files:
                 if file.kind == "entities":
                     with problems.gather():
                         self._take_entities(file, resolver, problems)
+        assert resolver is not None
         others = {id: row for id, row in self._entities.items() if id not in self._plan.declared}
         if self._prune:
             self._plan.pruned = [id for id, row in others.items() if row.source == "file"]
@@ -97,13 +100,14 @@ class _Planner:
         self._plan.changes.warnings += self._warnings()
         return self._plan
 
-    def _take_shared(self) -> Resolver:
+    def _take_shared(self, passable: Problems) -> Resolver:
+        """Raises if Entities can't be checked against these. Lesser mistakes go to `passable`."""
         documents = self._plan.shared.documents
         with Problems() as problems:
             for file in self._bundle.files:
                 if file.kind != "entities":
                     with problems.gather():
-                        self._take_document(file)
+                        self._take_document(file, passable)
             for name, skill in self._bundle.skills.items():
                 if not is_name(name):
                     problems.add(f"skills/{shown(name)}: not a skill's name: {NAME_RULE}")
@@ -112,13 +116,12 @@ class _Planner:
             self._plan.shared.resolver(self._layout, self._fresh).check_defaults()
             self._take_servers(defaults)
         resolver = self._plan.shared.resolver(self._layout, self._fresh)
-        with Problems() as problems:
-            for name, template in resolver.templates.items():
-                with problems.gather():
-                    resolver.resolve(name, template)
+        for name, template in resolver.templates.items():
+            with passable.gather():
+                resolver.resolve(name, template)
         return resolver
 
-    def _take_document(self, file: File) -> None:
+    def _take_document(self, file: File, strays: Problems) -> None:
         key = DEFAULTS if file.kind == "defaults" else (file.kind, file.name)
         if key in self._fresh:
             raise ConfigError(
@@ -131,7 +134,7 @@ class _Planner:
         if second := next(documents, None):
             raise ConfigError(second.problem((), "this file takes one document, and this is a second"))
         kind: Kind = "defaults" if file.kind == "defaults" else "template"
-        document = self._fresh[key] = clean(document, kind, self._layout.shape, self._plan.notes)
+        document = self._fresh[key] = clean(document, kind, self._layout.shape, self._plan.notes, strays)
         self._plan.shared.documents[key] = _unless_same(self._old.documents.get(key), document.body)
 
     def _take_servers(self, defaults: Document) -> None:
@@ -147,13 +150,14 @@ class _Planner:
                     problems.add(defaults.problem(("mcp_servers", name), taken))
                 servers[name] = ServerRow("file", None, encode(server.model_dump()), self._bundle.base_dir)
 
-    def _take_entities(self, file: File, resolver: Resolver, problems: Problems) -> None:
+    def _take_entities(self, file: File, resolver: Resolver | None, problems: Problems) -> None:
+        """With no resolver, only the syntax and the keys are checked."""
         document, name = None, file.name
         for document in parse(file.text, file.path):
             with problems.gather():
-                self._take_entity(
-                    name, clean(document, "entity", self._layout.shape, self._plan.notes), resolver
-                )
+                cleaned = clean(document, "entity", self._layout.shape, self._plan.notes, problems)
+                if resolver:
+                    self._take_entity(name, cleaned, resolver)
         if document is None:
             if self._prune or len(self._bundle.files) == 1:  # one that was cut short must not cost its Entity
                 raise ConfigError(f"{file.path} declares nothing. Write `name: …` in it, or delete it.")

@@ -14,7 +14,7 @@ from entities.config.foreign import FOREIGN_KEYS, Keys
 from entities.config.layout import Shape, entity_only_keys
 from entities.config.parsing import MAX_DEPTH
 from entities.config.problems import Document, KeyPath, Problems, dotted
-from entities.config.secrets import PLACEHOLDER, check_name
+from entities.config.secrets import PLACEHOLDER, Secrets, check_name
 from entities.config.spellings import respell
 from entities.errors import ConfigError
 
@@ -40,15 +40,25 @@ class Notes:
     variables: dict[str, str] = field(default_factory=dict)
     """Each variable that has no default, and the first place that names it."""
 
+    def unset(self, secrets: Secrets, where: str) -> list[str]:
+        return [
+            f"{place}: {name} is not set {where}. Export it, or put it in .env."
+            for name, place in self.variables.items()
+            if secrets.find(name) is None
+        ]
+
 
 def is_name(text: Any) -> bool:
     return isinstance(text, str) and re.fullmatch(ID_PATTERN, text) is not None
 
 
-def clean(document: Document, kind: Kind, shape: Shape, notes: Notes) -> Document:
+def clean(
+    document: Document, kind: Kind, shape: Shape, notes: Notes, strays: Problems | None = None
+) -> Document:
+    """With `strays`, a key that does not belong is told there and left out, so that the rest can be checked."""
     document = respell(document)
     with Problems() as problems:
-        cleaner = _Cleaner(document, kind, shape, notes, problems)
+        cleaner = _Cleaner(document, kind, shape, notes, problems, strays or problems)
         body = cleaner.mapping(document.body, shape, FOREIGN_KEYS, ())
         cleaner.check_top(body)
     return Document(body, document.source, document.lines)
@@ -61,6 +71,7 @@ class _Cleaner:
     root: Shape
     notes: Notes
     problems: Problems
+    strays: Problems
 
     def check_top(self, body: dict[str, Any]) -> None:
         if self.kind == "defaults":
@@ -90,7 +101,7 @@ class _Cleaner:
             elif inner is None:
                 kept[key] = self._value(value, shape.each or _ANYTHING, {}, here)
             elif inner.fleet_only and self.kind != "defaults":
-                self._report(here, "this is the whole fleet's setting. Put it in default.yaml.")
+                self._stray(here, "this is the whole fleet's setting. Put it in default.yaml.")
             elif value == "" and "null" in inner.types:
                 kept[key] = None  # unlike an absent value, this clears an inherited one
             elif value != "" or ("string" in inner.types and not inner.choices) or not inner.types:
@@ -161,7 +172,10 @@ class _Cleaner:
             or get_close_matches(word, shape.keys, n=1, cutoff=0.5)
         )
         hint = f"Did you mean `{nearest[0]}`?" if nearest else f"The keys here are {', '.join(shape.keys)}."
-        self._report(path, f"unknown key. {hint}")
+        self._stray(path, f"unknown key. {hint}")
+
+    def _stray(self, path: KeyPath, message: str) -> None:
+        self.strays.add(self.document.problem(path, message))
 
     def _report(self, path: KeyPath, message: str) -> None:
         self.problems.add(self.document.problem(path, message))

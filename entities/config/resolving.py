@@ -69,16 +69,22 @@ class Resolver:
         layers = self._layers(document)
         own = merge(layer.body for layer in layers)
         merged = merge_entity(id, self.defaults.body, [own])
-        checked = self._validate(merged, [self.defaults, *layers])
-        own_servers = own.get("mcp_servers", {})
-        grants = set(implied_grants(own, self.layout.families))
         grants_from = _giver(("grants",), layers)
+        grants, checked = set[str](), None
         with Problems() as problems:
-            for index, grant in enumerate(own.get("grants", ())):
+            with problems.gather():
+                checked = self._validate(merged, [self.defaults, *layers])
+            own_servers, asked = own.get("mcp_servers", {}), own.get("grants", [])
+            for index, grant in enumerate(asked if isinstance(asked, list) else ()):
+                if not isinstance(grant, str):
+                    continue  # validation has told of it
                 if (fault := self.grantable.fault(grant, own_servers)) is None:
                     grants.add(grant)
                 elif not grants_from.stored and grant not in excused:
                     problems.add(grants_from.problem(("grants", index), fault))
+        assert checked is not None
+        grants.update(implied_grants(own, self.layout.families))
+        with Problems() as problems:
             for name in own_servers:
                 if name in self.grantable.servers and f"mcp:{name}" not in excused:
                     problems.add(_problem(("mcp_servers", name), layers, _SHARED.format(name)))

@@ -183,7 +183,9 @@ async def sleep_entity(call: Call) -> Status:
 @route("POST", "/api/apply", max_body_bytes=64 * 2**20)
 async def apply_files(call: Call, query: Applying, body: Bundle) -> Changes:
     """What `populace apply` sends: all of the files take effect, or none."""
-    changes = await apply(call.site.store, body, prune=query.prune, dry_run=query.dry_run)
+    changes = await apply(
+        call.site.store, body, prune=query.prune, dry_run=query.dry_run, secrets=call.site.secrets
+    )
     for row in await call.site.store.read(actors.awake):
         call.site.fleet.nudge(row["name"], asleep=False)
     return changes

@@ -86,3 +86,28 @@ def test_what_grants_and_what_does_not(folder):
 )
 def test_a_mistake_across_files(folder, files, message):
     assert message in folder.error(files)
+
+
+def test_one_run_tells_the_mistakes_of_every_file_and_each_only_once(folder):
+    def places(files):
+        return sorted(": ".join(line.split(": ")[:2]) for line in folder.error(files).splitlines())
+
+    files = {
+        "default.yaml": "timezon: UTC",
+        "templates/guard.yaml": "cognition: {max_steps: many}",
+        "ada.yaml": "nme: Ada\ncognition: {temperature: hot}\ngrants: [run_command]",
+        "bob.yaml": "extends: guard",
+    }
+    assert places(files) == [
+        "ada.yaml:1: nme",
+        "ada.yaml:2: cognition.temperature",
+        "ada.yaml:3: grants[0]",
+        "default.yaml:1: timezon",
+        "templates/guard.yaml:1: cognition.max_steps",
+    ]
+    # Bob is not blamed for a template that can't be read.
+    assert places({"templates/guard.yaml": "a: b: c"}) == [
+        "ada.yaml:1: nme",
+        "default.yaml:1: timezon",
+        "templates/guard.yaml:1: not valid YAML",
+    ]

@@ -32,3 +32,9 @@ async def test_apply_changes_a_running_fleet(site, tmp_path, monkeypatch, capsys
         assert (await apply({}, prune=True))[0] == "- entity bob"
         with pytest.raises(UserError, match=r"ada\.yaml:2: nme: unknown key"):
             await apply({"ada.yaml": "values: []\nnme: Ada"})
+        bot = "grants: [shell]\npresence: {platforms: [{type: telegram, token_env: BOT, operator_user_ids: [7]}]}"
+        assert (await apply({"ada.yaml": bot}, dry_run=True))[0].startswith(
+            "warning: ada.yaml:2: presence.platforms[0].token_env: BOT is not set where the fleet runs."
+        )
+        site.environ["BOT"] = "1:a"
+        assert "warning" not in "".join(await apply({}, dry_run=True))
