@@ -30,11 +30,13 @@ _STANDARD_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 }
 _NO_BREAK = "This file holds no-break spaces, as text copied from a web page does. Use plain spaces."
+_SLASHES = "A comment starts with #, not //."
 _HINTS = {
     "cannot start any token": "Indent with spaces, not tabs, and put quotes around text that starts with a symbol.",
     "tab character": "Indent with spaces, not tabs.",
     "mapping values are not allowed": "Check the indentation, and put quotes around text that holds `: `.",
     "expected ',' or": "Inside [ ] and { }, put quotes around ${NAME} and around text that holds a symbol.",
+    "Unicode character escape": "Type the character itself, in place of a pair of \\u escapes.",
     "escape": "Put single quotes around text that holds a backslash.",
 }
 
@@ -50,6 +52,8 @@ def parse(text: str, source: str) -> Iterator[Document]:
         hint = next((hint for sign, hint in _HINTS.items() if sign in str(error.problem)), "")
         if text.startswith("```"):
             hint = "Remove the ``` lines around it."
+        elif re.search(r"(?m)^[ \t]*//", text):
+            hint = _SLASHES
         elif re.search(r"(?m)^[ -]*(\w+:)?\xa0", text):
             hint = _NO_BREAK
         raise ConfigError(
@@ -88,6 +92,7 @@ class _Reader:
                     yield Document(body, self._source, self._lines)
                 elif body is not None:
                     hint = _NO_BREAK if "\xa0" in str(body) else "Put --- between Entities."
+                    hint = _SLASHES if str(body).startswith("//") else hint
                     raise self._error(first, f"expected keys, such as `name: Ada`. {hint}")
 
     def _value(self, event: Any, path: KeyPath) -> Any:

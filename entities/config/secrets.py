@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from io import StringIO
 from pathlib import Path
 
 from entities.errors import ConfigError
@@ -31,11 +32,7 @@ class Secrets:
     def find(self, name: str) -> str | None:
         check_name(name)
         folder = self._environ.get("POPULACE_SECRETS_DIR")
-        if (
-            folder
-            and (file := Path(folder, name)).is_file()
-            and (text := file.read_text("utf-8-sig").strip())
-        ):
+        if folder and (file := Path(folder, name)).is_file() and (text := _read(file).strip()):
             return text
         if value := self._environ.get(name):
             return value
@@ -64,7 +61,11 @@ class Secrets:
 def _read_dotenv(file: Path) -> Mapping[str, str | None]:
     from dotenv import dotenv_values
 
+    return dotenv_values(stream=StringIO(_read(file)), interpolate=False)
+
+
+def _read(file: Path) -> str:
     try:
-        return dotenv_values(file, encoding="utf-8-sig", interpolate=False)
+        return file.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise ConfigError(f"{file} is not UTF-8. Save it as UTF-8.") from None

@@ -84,3 +84,8 @@ def _text(value: Any) -> Any:
     if isinstance(value, str):
         return _EDITOR_PLACEHOLDER.sub(r"${\1}", value)
     return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+def name_for(label: str) -> str:
+    """Other clients take any text as a server's name: their `My Server` is `my-server` here."""
+    return re.sub(r"[^a-z0-9_-]+", "-", label.lower()).strip("-_")[:64] or label

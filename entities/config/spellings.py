@@ -4,7 +4,7 @@ from typing import Any
 
 from entities.config.problems import Document, KeyPath, find
 from entities.config.secrets import PLACEHOLDER
-from entities.config.servers import is_disabled, respell_server
+from entities.config.servers import is_disabled, name_for, respell_server
 from entities.errors import ConfigError
 
 MAX_SERVERS = 500
@@ -173,13 +173,14 @@ def _servers(document: Document) -> None:
             )
         if len(block or {}) > MAX_SERVERS:
             raise ConfigError(document.problem(path, f"more than {MAX_SERVERS} servers"))
-        for name, entry in (block or {}).items():
-            if name.lower() in servers:
-                raise ConfigError(document.problem((*path, name), "this server is given twice"))
+        for label, entry in (block or {}).items():
+            name = name_for(label) if path[-1] == "mcpServers" else label.lower()
+            if name in servers:
+                raise ConfigError(document.problem((*path, label), "this server is given twice"))
             if isinstance(entry, dict) and is_disabled(entry):
                 continue
-            servers[name.lower()] = respell_server(entry) if isinstance(entry, dict) else entry or {}
-            if (*path, name) != ("mcp_servers", name.lower()):
-                _moved(document, (*path, name), ("mcp_servers", name.lower()))
+            servers[name] = respell_server(entry) if isinstance(entry, dict) else entry or {}
+            if (*path, label) != ("mcp_servers", name):
+                _moved(document, (*path, label), ("mcp_servers", name))
     if servers:
         body["mcp_servers"] = servers

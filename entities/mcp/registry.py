@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -19,7 +18,7 @@ from entities.catalog.rows import encode
 from entities.config.cleaning import NAME_RULE, is_name
 from entities.config.problems import shown
 from entities.config.secrets import PLACEHOLDER, check_name
-from entities.config.servers import McpServer, is_disabled, respell_server
+from entities.config.servers import McpServer, is_disabled, name_for, respell_server
 from entities.errors import ConfigError, Conflict, NotFound, NotOperator, TooLarge, TooMany
 from entities.gates.addresses import Guard
 from entities.mcp import oauth_rows
@@ -72,7 +71,7 @@ def pasted_entries(block: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any]],
     entries: dict[str, dict[str, Any]] = {}
     for label, entry in servers.items():
         if not is_disabled(entry):
-            name = re.sub(r"[^a-z0-9_-]+", "-", label.lower()).strip("-_")[:64] or label
+            name = name_for(label)
             if entries.setdefault(name, entry) is not entry:
                 raise ConfigError(f"Two of these servers would be named `{shown(name)}`. Rename one.")
     return entries, [label for label, entry in servers.items() if is_disabled(entry)]

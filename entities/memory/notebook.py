@@ -39,7 +39,7 @@ def entries(path: Path, max_bytes: int) -> list[Entry]:
     try:
         with open(path, "rb", opener=_without_links) as file:
             file.seek(max(os.fstat(file.fileno()).st_size - max_bytes, 0))
-            text = file.read(max_bytes).decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+            text = re.sub(r"\r\n?", "\n", file.read(max_bytes).decode("utf-8-sig", errors="replace"))
     except FileNotFoundError:
         return []
     preface, *parts = _HEADING.split(text)

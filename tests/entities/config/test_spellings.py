@@ -135,3 +135,19 @@ def test_a_pasted_block(folder, around):
     assert ada["grants"] == ["mcp:github"]
     server = ada["mcp_servers"]["github"]
     assert (server["args"], server["env"]) == (["-p", "80"], {"ON": "true", "T": "${T}"})
+
+
+def test_a_pasted_server_gets_the_name_that_the_registry_would_give_it(folder):
+    assert folder.ada('{"mcpServers": {"My Server": {"command": "x"}}}')["grants"] == ["mcp:my-server"]
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ('// mine\n{\n"mcpServers": {}\n}', "not //"),
+        ('{\n// mine\n"mcpServers": {}\n}', "not //"),
+        ('{"name": "\\ud83d\\ude00"}', "Type the character itself"),
+    ],
+)
+def test_json_that_is_not_yaml_is_explained(folder, text, hint):
+    assert hint in folder.error({"ada.yaml": text})

@@ -88,3 +88,9 @@ def test_a_full_notebook_loses_nothing_and_a_link_is_not_followed(tmp_path):
     with pytest.raises(OSError):
         notebook.append(tmp_path / "link.md", entry, 1000)
     assert notebook.entries(path, 100) == [entry]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_notebook_is_read_whatever_its_line_ends(tmp_path, end):
+    (path := tmp_path / "notes.md").write_bytes(end.join(["## a", "b", "c", "## d", "e"]).encode())
+    assert notebook.entries(path, 100) == [notebook.Entry("a", "b\nc"), notebook.Entry("d", "e")]
