@@ -60,7 +60,8 @@ def every_table(tx: Tx) -> dict[str, Table]:
         table.serial = row["name"] if row["serial"] else table.serial
     for row in tx.all(_REFERENCES[tx.dialect]):
         table, parent = tables[row["owner"]], tables[row["parent"]]
-        table.parents[row["name"]] = parent.name
+        if table.parents.get(row["name"]) != "entities":  # `entity` may also be part of a longer key
+            table.parents[row["name"]] = parent.name
         if parent.serial and row["target"] in (None, parent.serial):
             table.renumbered[row["name"]] = parent.name
     return tables
