@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from entities.errors import Conflict
+from entities.extras import needs_extra
 from entities.home import Home
 
 NPM_SECONDS = 150
@@ -57,7 +58,7 @@ def folder(home: Home, environ: Mapping[str, str]) -> Path:
 def lacks(home: Home, environ: Mapping[str, str]) -> str | None:
     if _npm(environ) or folder(home, environ).is_dir():
         return None
-    return "The world's viewer needs npm, to fetch three.js and Rapier once. Run: pip install '.[spatial]'"
+    return needs_extra("spatial", "With no npm to fetch three.js and Rapier, the world's viewer")
 
 
 def install(home: Home, environ: Mapping[str, str]) -> Path:
