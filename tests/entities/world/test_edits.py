@@ -4,10 +4,11 @@ from contextlib import nullcontext, suppress
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from pydantic import ValidationError
 
 from entities.errors import UserError
 from entities.store.database import connect
-from entities.world import edits, limits, rows
+from entities.world import edits, limits, rows, viewers
 from entities.world.parts import Document
 from tests.support.world import create
 
@@ -68,6 +69,54 @@ def test_history_and_events_are_bounded(tx):
     for number in range(limits.EVENTS + 2):
         rows.record(tx, "ada", {"number": number})
     assert [event["number"] for event in rows.events(tx, "ada", 0)] == list(range(2, limits.EVENTS + 2))
+
+
+def several(count, **part):
+    return [{"id": f"p{n}", **part} for n in range(count)]
+
+
+def chain(parents):
+    return [{"id": "p0"}, *({"id": f"p{n + 1}", "parent": f"p{n}"} for n in range(parents))]
+
+
+PAIR = several(2, physics={})
+WORLDS = {
+    "entities": lambda n: {"entities": several(n)},
+    "joints": lambda n: {"entities": PAIR, "joints": several(n, type="ball", a="p0", b="p1")},
+    "lights": lambda n: {"entities": several(n, kind="light")},
+    "panels": lambda n: {"entities": several(n, panel={"content": "x"})},
+    "programs": lambda n: {"programs": several(n, source="x")},
+    "levels of parents": lambda n: {"entities": chain(n)},
+    "metres from the origin": lambda n: {"entities": several(1, transform={"position": [0, 0, -n]})},
+    "vertices of a mesh or line": lambda n: {
+        "entities": several(1, geometry={"shape": "line", "vertices": [0] * 3 * n})
+    },
+    "instances of a shape": lambda n: {"entities": several(1, geometry={"instances": [{}] * n})},
+    "characters in a panel": lambda n: {"entities": several(1, panel={"content": "é" * n})},
+    "bytes of a program's source": lambda n: {"programs": several(1, source="é" + "x" * (n - 2))},
+    "bytes of a program's state or params": lambda n: {
+        "programs": several(1, source="x", state={"": "x" * (n - len('{"":""}'))})
+    },
+}
+
+
+def test_a_world_can_reach_each_stated_limit_and_not_pass_it(tx):
+    for what, world in WORLDS.items():
+        most = limits.STATED[what]
+        edits.replace(tx, "ada", Document.model_validate({"entities": []} | world(most)))
+        with pytest.raises((UserError, ValidationError)):
+            edits.replace(tx, "ada", Document.model_validate({"entities": []} | world(most + 1)))
+
+    edits.replace(tx, "ada", Document.model_validate(WORLDS["entities"](limits.ENTITIES)))
+    with pytest.raises(UserError, match="512 entities at most"):
+        edits.apply(tx, "ada", [create("more")])
+
+    for number in range(limits.VIEWERS):
+        viewers.join(tx, "ada", f"v{number}", "guest", False, 0)
+    with pytest.raises(UserError, match="16 viewers"):
+        viewers.join(tx, "ada", "more", "guest", False, 0)
+    viewers.join(tx, "ada", "own", "operator", True, 0)
+    assert viewers.present(tx, "ada", 0)[0].id == "own"
 
 
 def test_a_child_is_found_through_its_parents_transform(tx):

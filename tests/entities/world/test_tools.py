@@ -143,6 +143,12 @@ async def test_the_shorthands_of_one_reply_build_in_their_order(stage, world):
     assert "No viewer is open" in (await stage.use("ar_request_capture"))["text"]
 
 
+async def test_a_new_panel_keeps_clear_of_what_was_built(stage, world):
+    await world.apply(create("tower", [1.5, 1.2, 0]), create("toy", [-1.5, 1.2, 0], grabbable=True))
+    await stage.use_json("ar_show_panel", panel_id="plan", content="Hello")
+    assert -2 < (await world.stored("plan"))["transform"]["position"][0] < -1
+
+
 async def test_it_is_exported_and_imported_and_files_need_their_grant(stage, environ, world, tmp_path):
     await world.apply(create("a", [1, 2, 3], **BODY), create("b", **BODY), joint())
     await world.install("p", "function tick() {}", "a", state={"n": 1})

@@ -49,18 +49,27 @@ class Output(Arguments):
     clear: bool = False
 
 
+def _may_hide(scene: Scene, thing: Json) -> bool:
+    chain = [thing, *scene.ancestors(thing)]
+    return thing["kind"] in ("shape", "asset") and all(it["visible"] and not it["grabbable"] for it in chain)
+
+
 def _stand(scene: Scene, id: str, panel: Panel) -> None:
-    """A panel that is shown again stays where it is. A new one takes the first free place on an arc."""
+    """A panel that is shown again stays where it is. A new one takes the first free place on an arc.
+
+    It passes over the two best places if something that people can't move aside would hide it there.
+    """
     if old := scene.find("entities", id):
         if old["kind"] != "panel":
             raise ToolError(f"{id!r} is the id of a {old['kind']}. Choose another.")
         return put(scene, **old | {"panel": panel.stored() | {"width": old["panel"]["width"]}})
     taken = [thing["transform"]["position"] for thing in scene.all("entities") if thing["kind"] == "panel"]
+    built = [scene.whereabouts(thing) for thing in scene.all("entities") if _may_hide(scene, thing)]
     x, _, z = scene.avatar["position"]
     for index in count():
         angle = (-1) ** index * (0.45 + 0.56 * (index % 4 // 2))
         at = [x + 3.4 * math.sin(angle), 1.5 + 1.8 * (index // 4), z + 2.4 - 3.4 * math.cos(angle)]
-        if all(math.dist(at, other) > 1.2 for other in taken):
+        if all(math.dist(at, other) > 1.2 for other in (taken + built if index < 2 else taken)):
             break
     transform = {"position": [round(number, 2) for number in at], "rotation": [0, round(-0.8 * angle, 2), 0]}
     put(scene, id=id, panel=panel.stored(), transform=transform, grabbable=True, notify=False)
