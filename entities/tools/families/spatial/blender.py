@@ -11,6 +11,7 @@ from entities.blender.run import MAX_IMAGES, MAX_SAVES
 from entities.blender.settings import BlenderSettings
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
+from entities.config.section import Section
 from entities.execution import client
 from entities.execution.settings import ExecutionSettings
 from entities.execution.workspace import MAX_FILE_BYTES
@@ -100,4 +101,4 @@ TOOLS: list[Tool[Any]] = [
         subject=lambda call: [call[0].run.__name__, getattr(call[1], "source", "")],
     )
 ]
-SECTIONS = [BlenderSettings, ExecutionSettings, CodeSettings]
+SECTIONS: list[type[Section]] = [BlenderSettings, ExecutionSettings, CodeSettings]

@@ -172,4 +172,11 @@ async def ar_clear_objects(ctx: Context, _: Arguments) -> Json:
     return await change(ctx, Scene.clear)
 
 
-TOOLS: list[Tool[Any]] = [ar_spawn_object, ar_spawn_toy, ar_spawn_text, ar_draw_annotation, ar_remove_object, ar_clear_objects]
+TOOLS: list[Tool[Any]] = [
+    ar_spawn_object,
+    ar_spawn_toy,
+    ar_spawn_text,
+    ar_draw_annotation,
+    ar_remove_object,
+    ar_clear_objects,
+]
