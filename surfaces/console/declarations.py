@@ -24,14 +24,22 @@ class Source:
 
 class _Dumper(yaml.SafeDumper):
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+        if not {"\x85", "\u2028", "\u2029"}.isdisjoint(value):
+            style = '"'  # YAML takes these for line ends unless they are escaped
+        elif "\n" in value:
+            style = "|"
+        return super().represent_scalar(tag, value, style)
 
 
 def read(tx: Tx, id: str) -> Source:
     declared = {key: value for key, value in entities.document(tx, id).items() if key != "id"}
-    text = yaml.dump(declared, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    text = to_text(declared)
     from_file = tx.value("SELECT source FROM entities WHERE id = ?", id) == "file"
     return Source(text, hashlib.sha256(text.encode()).hexdigest()[:20], from_file)
+
+
+def to_text(declared: dict[str, Any]) -> str:
+    return yaml.dump(declared, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
 
 
 def from_text(text: str) -> dict[str, Any]:
