@@ -2,10 +2,13 @@ import asyncio
 import stat
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from actors.line import Line, listening
+from actors.line import Line, _End, listening
 
 
 class Actor:
@@ -56,3 +59,15 @@ async def test_a_line_that_breaks_fails_its_calls(path):
 async def test_an_actor_that_cannot_listen_goes_on_without_a_line(path):
     async with listening(path / "missing", Actor()):
         assert await Line.open(path / "missing") is None
+
+
+@given(st.lists(st.binary(max_size=300), max_size=4), st.integers(1, 40))
+def test_frames_are_the_same_however_the_stream_is_cut(values, size):
+    taken, sent = [], bytearray()
+    end = _End(lambda *frame: taken.append(frame))
+    end.connection_made(SimpleNamespace(is_closing=lambda: False, write=sent.extend))
+    for frame in enumerate(values):
+        end.send(*frame)
+    for at in range(0, len(sent), size):
+        end.data_received(bytes(sent[at : at + size]))
+    assert taken == list(enumerate(values))

@@ -5,9 +5,12 @@ import subprocess
 import sys
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from cluster.scripted import Step
 from populace import Client, PopulaceError
+from populace.client import _lines
 from tests.support.stage import calls, eventually
 
 
@@ -99,3 +102,9 @@ async def test_token_and_approvals(stage, populace):
     assert "UTC" in (await sending).stdout
     await populace("token", "revoke", (await stage.api("GET", "/api/tokens"))["tokens"][0]["id"])
     assert (await populace("status", POPULACE_TOKEN=token)).returncode == 2
+
+
+@given(st.lists(st.text("a\r\u2028😀", min_size=1).map(str.encode)), st.integers(1, 9))
+def test_lines_are_the_same_however_the_stream_is_cut(lines, size):
+    sent = b"".join(line + b"\n\n" for line in lines)
+    assert list(_lines(sent[at : at + size] for at in range(0, len(sent), size))) == lines

@@ -1,6 +1,14 @@
-import pytest
+import json
 
+import pytest
+from hypothesis import given
+
+from entities.catalog.check import check
+from entities.config.files import Bundle, File
+from entities.config.secrets import Secrets
+from entities.errors import ConfigError
 from tests.support.folders import SKILL
+from tests.support.fuzzing import changed
 
 
 def test_mappings_merge_and_lists_replace(folder):
@@ -111,3 +119,43 @@ def test_one_run_tells_the_mistakes_of_every_file_and_each_only_once(folder):
         "default.yaml:1: timezon",
         "templates/guard.yaml:1: not valid YAML",
     ]
+
+
+FLEET = {
+    "defaults": {
+        "network": {"allow": ["10.0.0.0/8"]},
+        "mcp_servers": {"search": {"url": "https://a.example"}},
+        "budget": {"daily_tokens": 5, "pricing": {"m": {"input": 1, "output": 2}}},
+    },
+    "template": {"grants": ["mcp:own/tool"], "mcp_servers": {"own": {"command": "x", "env": {"A": "${A}"}}}},
+    "entities": {
+        "id": "ada",
+        "name": "Ada",
+        "extends": "template",
+        "grants": ["sandbox", "mcp:search", "mcp:own", "entity:ada"],
+        "timezone": "Europe/Berlin",
+        "inference": {"provider": "openai", "base_url": "https://a.example", "model": "m"},
+        "tools": {"execution": {"allow_local": True}},
+        "approval": {"enabled": True, "requires_approval": ["run_command:git*"]},
+        "presence": {"platforms": [{"type": "telegram", "token_env": "BOT", "chats": ["-1/2"]}]},
+    },
+}
+
+
+def checked(fleet):
+    files = [File(kind=kind, path=f"{kind}.yaml", text=json.dumps(body)) for kind, body in fleet.items()]
+    return check(Bundle(base_dir="/", files=files), Secrets({}))
+
+
+def test_the_fleet_that_is_damaged_below_is_valid():
+    assert list(checked(FLEET).entities) == ["ada"]
+
+
+@given(changed(FLEET))
+def test_any_wrong_value_is_accepted_or_told_with_its_file(fleet):
+    try:
+        checked(fleet)
+    except ConfigError as error:
+        assert all(
+            line.startswith(tuple(f"{kind}.yaml" for kind in FLEET)) for line in str(error).split("\n")
+        )

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from entities.tools.families.files.edit import replace
 from entities.tools.families.files.patch import apply
 from entities.tools.tool import ToolError
+from tests.support.fuzzing import spliced
 
 BOM = b"\xef\xbb\xbf"
 
@@ -104,3 +105,17 @@ def test_a_diff_as_models_write_it(diff):
 def test_a_diff_that_does_not_fit_is_an_error(diff, cause):
     with pytest.raises(ToolError, match=cause):
         apply(b"a\nb\na\n", diff)
+
+
+DIFF = "--- a\n+++ b\n@@ -1,2 +1,2 @@\n a\n-b\n+x\n@@ -4 +4,2 @@\n d\n+y\n\\ No newline at end of file\n"
+
+
+@given(
+    spliced(DIFF, st.sampled_from(["", "\n", "\r\n", "@@", "-", "+", " ", "\\", "0", "9", ",0", "\ufeff"]))
+)
+def test_a_damaged_diff_is_refused_or_keeps_the_lines_that_it_does_not_name(diff):
+    try:
+        after = apply(b"a\nb\nKEPT\nd\n", diff)
+    except ToolError:
+        return
+    assert after.splitlines().count(b"KEPT") == 1

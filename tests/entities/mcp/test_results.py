@@ -1,9 +1,14 @@
+import json
 from base64 import b64encode
 
 import pytest
+from hypothesis import given
+from mcp.types import CallToolResult
 
-from entities.mcp.results import KEPT_FILES, Attachment, Outcome, as_result
+from entities.mcp.results import KEPT_FILES, Attachment, Outcome, as_result, read_outcome
+from entities.mcp.stdio import _parse
 from entities.models.messages import Image
+from tests.support.fuzzing import changed
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
@@ -58,3 +63,22 @@ def test_saved_files_do_not_pile_up(tmp_path):
     files = list(tmp_path.iterdir())
     assert len(files) == KEPT_FILES
     assert any(str(file) in result.content for file in files)
+
+
+BLOCKS = [
+    {"type": "text", "text": "hi"},
+    {"type": "image", "data": "aGk=", "mimeType": "image/png"},
+    {"type": "resource_link", "uri": "file:///a", "name": "a", "description": "An a."},
+    {"type": "resource", "resource": {"uri": "file:///b", "blob": "aGk=", "mimeType": "text/plain"}},
+]
+
+
+@given(changed({"content": BLOCKS, "structuredContent": {"a": 1}, "isError": False}))
+def test_any_line_from_a_server_is_invalid_or_gives_an_outcome(result):
+    try:
+        message = _parse(json.dumps({"jsonrpc": "2.0", "id": 1, "result": result}))
+        valid = CallToolResult.model_validate(message.result)
+    except ValueError:
+        return
+    outcome = read_outcome(valid.model_dump(mode="json", by_alias=True, exclude_none=True), str)
+    assert outcome.text.encode() and all(isinstance(each.media_type, str) for each in outcome.attachments)

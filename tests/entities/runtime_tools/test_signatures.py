@@ -6,6 +6,7 @@ from jsonschema import Draft202012Validator
 import populace
 from entities.runtime_tools.signatures import EXAMPLE, signatures
 from entities.tools.tool import ToolError
+from tests.support.fuzzing import spliced
 
 
 def marked(head, body='"Does it."'):
@@ -97,3 +98,13 @@ def test_any_hint_gives_a_valid_schema_or_a_reason(hint, default):
         assert "type hint for x" in str(error)
     else:
         Draft202012Validator.check_schema(signature.spec.parameters)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::SyntaxWarning")
+@given(spliced(EXAMPLE, st.sampled_from(["", "\n", "\0", "\ud800", *"*/=,:()[]@'\\1é", "None", "..."])))
+def test_any_source_gives_tools_or_a_reason(source):
+    try:
+        found = signatures(source)
+    except ToolError:
+        return
+    assert found and all(each.spec.name in source and each.spec.description for each in found)

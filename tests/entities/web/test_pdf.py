@@ -114,3 +114,13 @@ def test_ranges():
     for bad in ("0", "3-1", "-2", "1,,2", "one", "1-2-3", "2-0"):
         with pytest.raises(ValueError, match="counted from 1"):
             pdf.ranges_in(bad)
+
+
+@given(st.text("0123-–, a٣", max_size=8))
+def test_any_ranges_give_pages_of_the_document_or_a_reason(text):
+    try:
+        pages = pdf.chosen(text, 12)
+    except (ValueError, Declined) as error:
+        assert str(error).startswith(("expected pages", "There is no page"))
+    else:
+        assert pages and pages == sorted(set(pages) & set(range(1, 13)))
