@@ -34,13 +34,6 @@ class Fleet(Protocol):
         """Say that this actor's inbox has work. Nothing waits on it: the supervisor's sweep is the backstop."""
 
 
-class Actor(Protocol):
-    """What a shell in `actors` wraps. It is built as `Class(name, site)`."""
-
-    async def serve(self) -> None:
-        """Live until it is time to go; the process then ends. Other methods are called meanwhile."""
-
-
 @dataclass(frozen=True, slots=True)
 class Site:
     home: Home

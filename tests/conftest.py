@@ -14,7 +14,7 @@ from tests.support.local_fleet import LocalFleet
 from tests.support.postgres import PostgresServer
 from tests.support.stage import Stage
 
-pytest_plugins = ["tests.support.chromium"]
+pytest_plugins = ["tests.support.chromium", "tests.support.websites"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

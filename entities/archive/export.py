@@ -12,7 +12,7 @@ from entities.archive import blueprints, rows
 from entities.archive.format import FORMAT, MANIFEST, Blueprint, Counters, Manifest, check_size
 from entities.archive.packing import COMPRESSION_LEVEL, Packer
 from entities.archive.secrets import Known
-from entities.catalog.read import load_declaration, no_such_entity
+from entities.catalog.read import require_declaration
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.execution.host import fleet_paths
@@ -31,8 +31,7 @@ async def export(
     known.add_variable("", environ.get("POPULACE_DATABASE_URL", ""))
 
     def describe(tx: Tx) -> tuple[Declaration, Blueprint]:
-        if (entity := load_declaration(tx, id)) is None:
-            raise no_such_entity(id)
+        entity = require_declaration(tx, id)
         return entity, blueprints.take(tx, id, known, secrets, notes)
 
     def snapshot(tx: Tx) -> Manifest:

@@ -9,7 +9,7 @@ from functools import cache
 from pydantic import BaseModel, ConfigDict
 
 from entities.catalog.batches import batches
-from entities.catalog.read import LOCK, load_declaration, no_such_entity, revision
+from entities.catalog.read import LOCK, require_declaration, revision
 from entities.config.declaration import Declaration
 from entities.config.granting import Grantable, covers, is_pattern, server_of
 from entities.config.problems import shown
@@ -180,8 +180,7 @@ class _Rights:
     def of(cls, tx: Tx, id: str, role: Role, person: str) -> "_Rights":
         if role not in ("operator", "player"):
             raise NotOperator("Only an Operator or a Player may see and change grants.")
-        if (entity := load_declaration(tx, id)) is None:
-            raise no_such_entity(id)
+        entity = require_declaration(tx, id)
         owners = {row["name"]: row["owner"] for row in tx.all("SELECT name, owner FROM servers")}
         owners |= dict.fromkeys(entity.mcp_servers)  # so a Player can't claim one by registering its name
         skills = tx.column("SELECT name FROM documents WHERE kind = 'skill'")

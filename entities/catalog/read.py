@@ -35,6 +35,12 @@ def load_declaration(tx: Tx, id: str) -> Declaration | None:
     return as_declaration(merge_entity(id, _document(tx, *DEFAULTS), layers), row["base_dir"])
 
 
+def require_declaration(tx: Tx, id: str) -> Declaration:
+    if (entity := load_declaration(tx, id)) is None:
+        raise no_such_entity(id)
+    return entity
+
+
 def load_settings(tx: Tx) -> Settings:
     return as_settings(_document(tx, *DEFAULTS))
 

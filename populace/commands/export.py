@@ -1,5 +1,4 @@
 import os
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 from entities.errors import UserError
 from entities.home import Home
 from populace.client import Client, entity_path
+from populace.saving import destination, staged
 from populace.terminal import AsJson, EntityId, one_line, print_json
 
 
@@ -23,28 +23,18 @@ def command(
     from entities.archive.format import Summary, opened, read_manifest
     from populace.stopped import is_stopped, with_store
 
-    home, path = Home.of(os.environ), file or output or Path()
-    path = path / f"{entity}.populace.zip" if path.is_dir() else path
-    if path.exists() and not force:
-        raise UserError(f"{path} exists. Name another file, or pass --force.")
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-            partial = Path(folder, "archive").resolve()
-            partial.touch(0o600)
-            if not is_stopped(home):
-                with Client() as client, partial.open("wb") as target:
-                    client.download(entity_path(entity, "export"), target)
-            elif home.read("fleet"):
-                with_store(
-                    home, lambda store, secrets: export(store, home, secrets, os.environ, entity, partial)
-                )
-            else:
-                raise UserError(f"No fleet was started from {home.root}. Set POPULACE_HOME or POPULACE_URL.")
-            with opened(partial) as archive:
-                summary = Summary.of(read_manifest(archive), [])
-            partial.replace(path)
-    except OSError as error:
-        raise UserError(f"Can't write {path}: {error.strerror}.") from None
+    home = Home.of(os.environ)
+    path = destination(file or output, f"{entity}.populace.zip", force=force)
+    with staged(path) as partial:
+        if not is_stopped(home):
+            with Client() as client, partial.open("wb") as target:
+                client.download(entity_path(entity, "export"), target)
+        elif home.read("fleet"):
+            with_store(home, lambda store, secrets: export(store, home, secrets, os.environ, entity, partial))
+        else:
+            raise UserError(f"No fleet was started from {home.root}. Set POPULACE_HOME or POPULACE_URL.")
+        with opened(partial) as archive:
+            summary = Summary.of(read_manifest(archive), [])
     if as_json:
         return print_json(summary.model_dump() | {"path": str(path)})
     for note in summary.notes:

@@ -1,5 +1,4 @@
 import json
-import tempfile
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -7,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from entities.errors import UserError
 from populace.client import Client, entity_path
+from populace.saving import destination, staged
 from populace.terminal import AsJson, EntityId, one_line, plain, print_json, print_table
 
 command = typer.Typer(help="List, read, export and resume an Entity's recordings.", no_args_is_help=True)
@@ -114,18 +113,9 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Overwrite the file if it exists.")] = False,
 ) -> None:
     """Download a recording's ZIP. A running recording goes on."""
-    path = file or Path()
-    path = path / f"{entity}-recording-{number}.zip" if path.is_dir() else path
-    if path.exists() and not force:
-        raise UserError(f"{path} exists. Name another file, or pass --force.")
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
-            (partial := Path(folder, "recording")).touch(0o600)
-            with Client() as client, partial.open("wb") as target:
-                client.download(_path(entity, number, "zip"), target)
-            partial.replace(path)
-    except OSError as error:
-        raise UserError(f"Can't write {path}: {error.strerror}.") from None
+    path = destination(file, f"{entity}-recording-{number}.zip", force=force)
+    with staged(path) as partial, Client() as client, partial.open("wb") as target:
+        client.download(_path(entity, number, "zip"), target)
     print(f"Exported recording {number} of {entity} to {path}.")
 
 

@@ -48,7 +48,8 @@ def test_links_lead_somewhere():
 
 def test_the_readme_lists_every_page():
     linked = {link.attrs["href"] for _, link in manual.inlines(PAGES[0], "link_open")}
-    assert not {f"docs/{page.name}" for page in PAGES[1:]} - linked
+    unlisted = [page.name for page in PAGES[1:] if f"docs/{page.name}" not in linked]
+    assert not unlisted
 
 
 def test_routes_exist():

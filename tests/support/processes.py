@@ -1,8 +1,10 @@
-import asyncio
-import inspect
 import uuid
 
 import psutil
+
+from tests.support.stage import eventually
+
+until = eventually
 
 
 def nap():
@@ -14,8 +16,8 @@ def napping(command):
     return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == command.split()]
 
 
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not (value := await found if inspect.isawaitable(found := condition()) else found):
-            await asyncio.sleep(0.02)
-    return value
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -4,6 +4,7 @@ import ssl
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
 
+import pytest
 from aiohttp import web
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
@@ -116,3 +117,15 @@ def _issue(ca_file, server_file):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(server_file)
     return tls
+
+
+@pytest.fixture
+async def websites(tmp_path, environ):
+    async with Websites(tmp_path) as websites:
+        environ["SSL_CERT_FILE"] = websites.ca_file
+        yield websites
+
+
+@pytest.fixture
+async def website(websites):
+    return await websites.start()

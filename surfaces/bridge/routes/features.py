@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from entities.catalog.read import load_declaration, load_settings, no_such_entity
+from entities.catalog.read import load_settings, require_declaration
 from entities.config.declaration import Declaration
 from entities.config.merging import as_declaration, merge_entity
 from entities.config.secrets import Secrets
@@ -56,8 +56,7 @@ async def list_features(call: Call, query: Whose) -> Features:
             return as_declaration(defaults, str(site.home.root)), tx.column(
                 "SELECT DISTINCT name FROM grants"
             )
-        if (entity := load_declaration(tx, id)) is None:
-            raise no_such_entity(id)
+        entity = require_declaration(tx, id)
         return entity, tx.column("SELECT name FROM grants WHERE entity = ?", id)
 
     entity, grants = await site.store.read(read)

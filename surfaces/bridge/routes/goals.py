@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
-from entities.catalog.read import load_declaration, no_such_entity
+from entities.catalog.read import require_declaration
 from entities.errors import NotFound
 from entities.goals import discovery, orders, rows
 from entities.goals.folder import SetAside
@@ -73,8 +73,7 @@ class Diff:
 async def start_goal(call: Call, body: NewGoal) -> Ordered:
     """Queue a goal. It takes the arguments of `code_task_session`, and the Entity needs that grant."""
     site = call.site
-    if (entity := await site.store.read(load_declaration, call.entity)) is None:
-        raise no_such_entity(call.entity)
+    entity = await site.store.read(require_declaration, call.entity)
     origin = Origin(call.token.person, call.token.role, body.conversation)
     goal = await orders.draft(Context(site, entity, origin, f"bridge/{entity.id}", 1), body)
     answer = await site.store.write(orders.start, goal, site.clock())

@@ -10,7 +10,7 @@ from aiohttp import web
 from pydantic import Field
 
 from entities.archive.scratch import scratch
-from entities.catalog.read import load_declaration, no_such_entity
+from entities.catalog.read import require_declaration
 from entities.config.declaration import Declaration
 from entities.errors import Conflict, NotFound
 from entities.events import Received, TurnEnded
@@ -85,12 +85,6 @@ class Resumed:
     conversation: str
 
 
-def _declared(tx: Tx, id: str) -> Declaration:
-    if (entity := load_declaration(tx, id)) is None:
-        raise no_such_entity(id)
-    return entity
-
-
 def _listed(tx: Tx, recording: Recording) -> Listed:
     file = f"{saving.FOLDER}/{recording.file_name}" if recording.saved else None
     return Listed(
@@ -106,7 +100,7 @@ def _number(call: Call, key: str) -> int:
 
 async def _open(call: Call) -> tuple[Declaration, Recording]:
     id, number = call.entity, _number(call, "number")
-    return await call.site.store.read(lambda tx: (_declared(tx, id), spans.find(tx, id, number)))
+    return await call.site.store.read(lambda tx: (require_declaration(tx, id), spans.find(tx, id, number)))
 
 
 async def _turn(call: Call, recording: Recording) -> tuple[Received, TurnEnded]:
@@ -121,7 +115,7 @@ async def list_recordings(call: Call) -> Recordings:
     id = call.entity
 
     def read(tx: Tx) -> Recordings:
-        enabled = _declared(tx, id).section(Recorder).enabled
+        enabled = require_declaration(tx, id).section(Recorder).enabled
         return Recordings(enabled, [_listed(tx, each) for each in spans.of_entity(tx, id)])
 
     return await call.site.store.read(read)
@@ -131,7 +125,7 @@ async def list_recordings(call: Call) -> Recordings:
 async def save_recording(call: Call) -> Listed:
     """End the running recording, save its ZIP in the Entity's folder, and begin the next."""
     id, store = call.entity, call.site.store
-    if not (await store.read(_declared, id)).section(Recorder).enabled:
+    if not (await store.read(require_declaration, id)).section(Recorder).enabled:
         raise Conflict(f"{id} is not being recorded. Set `session_recorder.enabled: true` for it.")
     if not (ended := await store.write(spans.cut, id)):
         raise Conflict("The running recording holds nothing yet.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from entities.catalog.read import load_declaration, no_such_entity
+from entities.catalog.read import require_declaration
 from entities.config.declaration import Declaration
 from entities.config.timezone import zone
 from entities.errors import Conflict
@@ -43,18 +43,12 @@ class ReminderEdit(Shape):
     when: str | None = Field(None, description="ISO 8601 or English, in the Entity's time zone.")
 
 
-def _declared(tx: Tx, call: Call) -> Declaration:
-    if (entity := load_declaration(tx, call.entity)) is None:
-        raise no_such_entity(call.entity)
-    return entity
-
-
 def _is_theirs(call: Call, maker: Origin) -> bool:
     return may_manage(Origin(call.token.person, call.token.role), maker)
 
 
 def _routine(tx: Tx, call: Call) -> tuple[Declaration, Routine]:
-    entity = _declared(tx, call)
+    entity = require_declaration(tx, call.entity)
     routine = routines.find(tx, entity.id, call.request.match_info["routine"])
     if not _is_theirs(call, routine.origin):
         raise routines.no_such_routine(routine.id)
@@ -62,7 +56,9 @@ def _routine(tx: Tx, call: Call) -> tuple[Declaration, Routine]:
 
 
 def _reminder(tx: Tx, call: Call) -> Reminder:
-    reminder = reminders.find(tx, _declared(tx, call).id, call.request.match_info["reminder"])
+    reminder = reminders.find(
+        tx, require_declaration(tx, call.entity).id, call.request.match_info["reminder"]
+    )
     if not _is_theirs(call, reminder.origin):
         raise reminders.no_such_reminder(reminder.id)
     return reminder
@@ -73,7 +69,7 @@ async def list_routines(call: Call) -> Routines:
     """Your routines, or everyone's for an Operator, oldest first, each with its latest runs."""
 
     def read(tx: Tx) -> Routines:
-        entity = _declared(tx, call)
+        entity = require_declaration(tx, call.entity)
         found = routines.every(tx, entity.id)
         return Routines([each for each in found if _is_theirs(call, each.origin)], entity.timezone)
 
@@ -111,7 +107,7 @@ async def list_reminders(call: Call) -> Reminders:
     """Your reminders, or everyone's for an Operator, soonest first."""
 
     def read(tx: Tx) -> Reminders:
-        entity = _declared(tx, call)
+        entity = require_declaration(tx, call.entity)
         found = reminders.pending(tx, entity.id)
         return Reminders([each for each in found if _is_theirs(call, each.origin)], entity.timezone)
 
@@ -121,7 +117,7 @@ async def list_reminders(call: Call) -> Reminders:
 @route("PATCH", "/api/entities/{id}/reminders/{reminder}", "guest")
 async def edit_reminder(call: Call, body: ReminderEdit) -> Reminder:
     """What is left out stays as it is."""
-    here, due_at = zone((await call.site.store.read(_declared, call)).timezone), None
+    here, due_at = zone((await call.site.store.read(require_declaration, call.entity)).timezone), None
     if body.when is not None:
         due_at = await asyncio.to_thread(parse_moment, body.when, call.site.clock(), here)
 

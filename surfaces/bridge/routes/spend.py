@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 from entities.budget import ledger, tally
 from entities.budget.limits import exhausted, limits_of
-from entities.catalog.read import load_declaration, load_settings, no_such_entity
-from entities.config.declaration import Declaration
+from entities.catalog.read import load_settings, require_declaration
 from entities.store.database import Tx
 from surfaces.bridge.routing import Call, route
 
@@ -57,12 +56,6 @@ def _date(now: float) -> str:
     return datetime.fromtimestamp(now, UTC).date().isoformat()
 
 
-def _declared(tx: Tx, id: str) -> Declaration:
-    if (entity := load_declaration(tx, id)) is None:
-        raise no_such_entity(id)
-    return entity
-
-
 @route("GET", "/api/spend")
 async def fleet_spend(call: Call) -> FleetSpend:
     """Today's spend (UTC), in all and by Entity. It wakes nobody."""
@@ -86,7 +79,7 @@ async def entity_spend(call: Call) -> EntitySpend:
     await tally.catch_up(call.site.store, day, id, in_dollars=True)
 
     def read(tx: Tx) -> EntitySpend:
-        entity = _declared(tx, id)
+        entity = require_declaration(tx, id)
         budget, spend = entity.budget, _sums(tx, day, id).get(id, Spend())
         warnings = [limit.warning for limit in limits_of(tx, id, budget, day) if limit.is_near(budget)]
         why = exhausted(tx, entity, now)

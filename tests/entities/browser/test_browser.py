@@ -17,8 +17,9 @@ from cryptography.hazmat.primitives import serialization
 from cluster.scripted import Step
 from entities.browser import chromium
 from tests.support.archives import apply
-from tests.support.processes import until
+from tests.support.processes import is_alive
 from tests.support.programs import need
+from tests.support.stage import eventually
 from tests.support.websites import Websites
 
 FORM = """<title>Shop</title><h1>Order</h1><p id=late></p><script>late.textContent = "made by " + "script"</script>
@@ -71,7 +72,7 @@ async def shows(stage, text):
     async def read():
         return text in await use(stage, "read")
 
-    await until(read)
+    await eventually(read)
 
 
 def ref(page, element):
@@ -89,13 +90,6 @@ def browsers(environ, parent=None):
         ):
             return tree
     return []
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE and process.is_running()
-    except psutil.NoSuchProcess:
-        return False
 
 
 def chromium_with(flag, folder):
@@ -173,7 +167,7 @@ async def test_a_site_is_used_by_two_people_who_share_nothing(
     _, *processes = tree = browsers(environ)
     assert processes and not [each for each in processes if is_alive(each) and "SHOP_KEY" in each.environ()]
     await stage.api("POST", "/api/entities/ada/sleep")
-    await until(lambda: not any(map(is_alive, tree)))
+    await eventually(lambda: not any(map(is_alive, tree)))
 
 
 @pytest.fixture
@@ -240,7 +234,7 @@ async def test_every_connection_passes_the_guard_and_a_crash_stays_small(
 
     await set_up(stage, tmp_path, allow=["127.0.0.1", "127.0.0.2"], executable=executable)
     await use(stage, "navigate", url=site.url())
-    await until(lambda: closed.reached >= closed.ports.keys() - {"udp"})
+    await eventually(lambda: closed.reached >= closed.ports.keys() - {"udp"})
     assert "udp" not in closed.reached
 
     site.page(
@@ -255,7 +249,7 @@ async def test_every_connection_passes_the_guard_and_a_crash_stays_small(
 
     driver, *_ = tree = browsers(environ)
     driver.kill()
-    await until(lambda: not any(map(is_alive, tree)))
+    await eventually(lambda: not any(map(is_alive, tree)))
     assert "No page is open" in await use(stage, "read", "eve")
 
 
@@ -291,7 +285,7 @@ async def test_the_browser_dies_with_a_killed_actor(websites, environ):
         actor.kill()
         await actor.wait()
     assert len(tree) > 2
-    await until(lambda: not any(map(is_alive, tree)))
+    await eventually(lambda: not any(map(is_alive, tree)))
 
 
 async def test_what_is_missing_is_named(stage, tmp_path, monkeypatch):

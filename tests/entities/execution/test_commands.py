@@ -9,8 +9,9 @@ from entities.execution import child
 from entities.execution.interface import Command
 from entities.execution.output import Output
 from entities.tools.tool import ToolError
-from tests.support.processes import nap, napping, until
+from tests.support.processes import nap, napping
 from tests.support.programs import need
+from tests.support.stage import eventually
 from tests.support.workbench import everywhere
 
 
@@ -43,7 +44,7 @@ async def test_a_timeout_kills_the_tree(bench):
 async def test_cancelling_kills_the_tree(bench):
     sleep = nap()
     call = asyncio.create_task(bench.sh(f"{sleep} & {sleep}"))
-    await until(lambda: len(napping(sleep)) == 2)
+    await eventually(lambda: len(napping(sleep)) == 2)
     call.cancel()
     with pytest.raises(asyncio.CancelledError):
         await call
@@ -59,7 +60,7 @@ async def test_a_background_process_from_start_to_kill(bench):
         state = await bench.call("check_process", process_id=name, wait=0.05)
         return state == {"process_id": name, "running": True, "stdout": "up\n", "stderr": ""}
 
-    await until(is_up)
+    await eventually(is_up)
     assert bench.ctx.resources.busy
     killed = await bench.result("kill_process", process_id=name)
     assert killed.content["exit_code"] > 128 and not killed.is_error
@@ -80,7 +81,7 @@ async def test_background_processes_are_bounded_and_end_with_the_actor(bench):
     name = (await bench.call("run_background", command=sleep))["process_id"]
     with pytest.raises(ToolError, match=name):
         await bench.call("run_background", command=sleep)
-    await until(lambda: napping(sleep))
+    await eventually(lambda: napping(sleep))
     await bench.ctx.resources.close()
     assert not napping(sleep)
     with pytest.raises(ToolError, match="no process"):
@@ -157,5 +158,5 @@ async def test_a_process_whose_output_nobody_reads_can_be_killed(bench):
     async def is_full():
         return (await process.wait(0)).stderr == "full"
 
-    await until(is_full)
+    await eventually(is_full)
     assert (await process.kill()).stopped == "killed"

@@ -6,7 +6,8 @@ import pytest
 from entities.execution.client import lacks
 from entities.execution.interface import Command, shell
 from entities.tools.tool import Refused, ToolError
-from tests.support.processes import nap, napping, until
+from tests.support.processes import nap, napping
+from tests.support.stage import eventually
 from tests.support.workbench import everywhere, need_sandbox, sandboxed
 
 in_sandbox = pytest.mark.parametrize("bench", ["sandbox"], indirect=True)
@@ -45,7 +46,7 @@ async def test_no_command_line_shows_a_secret(bench):
     sleep = nap()
     bench.set(env={"KEY": "hush-hush"})
     await bench.call("run_background", command=sleep)
-    await until(lambda: napping(sleep))
+    await eventually(lambda: napping(sleep))
     lines = [" ".join(process.cmdline()) for process in psutil.Process().children(recursive=True)]
     assert any("bwrap" in line for line in lines) and not any("hush-hush" in line for line in lines)
 

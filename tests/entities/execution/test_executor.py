@@ -19,7 +19,8 @@ from entities.tools.context import Resources
 from entities.tools.tool import Refused, ToolError
 from surfaces.executor import leases
 from surfaces.executor.ledger import Ledger
-from tests.support.processes import nap, napping, until
+from tests.support.processes import nap, napping
+from tests.support.stage import eventually
 from tests.support.workbench import TOKEN, Bench
 
 on_executor = pytest.mark.parametrize("bench", ["executor"], indirect=True)
@@ -94,7 +95,7 @@ async def test_a_new_epoch_ends_the_old_one_and_only_for_that_actor(bench):
     stale = await bench.execution.start(Command(shell(old)))
     coder = as_actor(bench, "coder/ada", 1)
     await coder.call("run_background", command=coders)
-    await until(lambda: napping(old) and napping(coders))
+    await eventually(lambda: napping(old) and napping(coders))
     await as_actor(bench, "entity/ada", 2).call("write_file", path="f", content="new")
     assert not napping(old) and napping(coders)
     with pytest.raises(ToolError, match="stale"):
@@ -114,10 +115,10 @@ async def test_a_process_lives_only_while_its_actor_waits_on_it(bench, monkeypat
     waiting = asyncio.create_task(
         post(url_of(bench), {**APPEND, "action": "wait", "payload": {"process": "1", "seconds": 10}})
     )
-    await until(lambda: napping(kept) and napping(dropped))
+    await eventually(lambda: napping(kept) and napping(dropped))
     monkeypatch.setattr(leases, "LEASE_SECONDS", 1.5)
     waiting.cancel()
-    await until(lambda: not napping(dropped))
+    await eventually(lambda: not napping(dropped))
     assert napping(kept)
 
 
@@ -169,8 +170,8 @@ async def test_after_kill_9_it_leaves_no_process_and_forgets_nothing(bench, envi
         )
         bench.set(base_url=url, timeout=2)
         started = await bench.execution.start(Command(shell(sleep)))
-        await until(lambda: napping(sleep))
-    await until(lambda: not napping(sleep))
+        await eventually(lambda: napping(sleep))
+    await eventually(lambda: not napping(sleep))
     ledger = Ledger(tmp_path / "root/.ledger.db")
     ledger.begin(Request(**{**APPEND, "id": "cut short"}))
     ledger.close()
@@ -181,7 +182,7 @@ async def test_after_kill_9_it_leaves_no_process_and_forgets_nothing(bench, envi
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 0
     assert (tmp_path / "root/ada/f").read_text() == "x"
-    await until(lambda: not started.running)
+    await eventually(lambda: not started.running)
     with pytest.raises(ToolError, match="outcome is unknown"):
         await started.wait()
 

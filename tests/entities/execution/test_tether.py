@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from entities.execution.tether import tethered
-from tests.support.processes import nap, napping, until
+from tests.support.processes import nap, napping
+from tests.support.stage import eventually
 
 # What macOS runs: the same script, where orphans can't be adopted.
 WITHOUT_ADOPTION = """
@@ -54,20 +55,20 @@ async def test_the_tree_ends_with_the_wrapper(script, end):
     sleep = nap()
     argv = [*script, str(os.getpid()), "sh", "-c", unruly(sleep)]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, start_new_session=True) as wrapper:
-        await until(lambda: len(napping(sleep)) == 3)
+        await eventually(lambda: len(napping(sleep)) == 3)
         if end == "exit":
             wrapper.communicate(b"\n")
         elif end == "terminate":
             wrapper.terminate()
         else:
             os.killpg(wrapper.pid, signal.SIGKILL)
-        await until(lambda: not napping(sleep))
+        await eventually(lambda: not napping(sleep))
 
 
 async def test_the_tree_ends_with_the_caller(script):
     sleep = nap()
     argv = [sys.executable, "-c", CALLER, unruly(sleep), *script]
     with subprocess.Popen(argv, stdin=subprocess.PIPE) as caller:
-        await until(lambda: len(napping(sleep)) == 3)
+        await eventually(lambda: len(napping(sleep)) == 3)
         caller.kill()
-        await until(lambda: not napping(sleep))
+        await eventually(lambda: not napping(sleep))

@@ -12,10 +12,10 @@ from aiohttp.test_utils import TestServer as Server
 
 from surfaces.executor import leases
 from surfaces.executor.server import serving
-from tests.support.processes import nap, napping, until
+from tests.support.processes import nap, napping
 from tests.support.programs import need
 from tests.support.ray_fleet import RayFleet
-from tests.support.stage import calls
+from tests.support.stage import calls, eventually
 from tests.support.workbench import TOKEN, need_sandbox
 
 GIT_TOKEN = "ghp_onlyForThisTest0123456789"
@@ -132,8 +132,8 @@ async def test_a_command_cut_short_by_kill_9_is_not_run_again(tmp_path, monkeypa
             await fleet.declare(id, grants=["shell"], tools={"execution": execution})
             fleet.will(calls("run_command", command=f"echo ran >> log; (nohup {sleep} &); {sleep}"))
             message = await fleet.send("go", id, wait=0)
-            await until(lambda sleep=sleep: len(napping(sleep)) == 2)
+            await eventually(lambda sleep=sleep: len(napping(sleep)) == 2)
             await fleet.kill(f"entity/{id}")
             assert "outcome is unknown" in (await fleet.outcome(message, id))["reply"]
-            await until(lambda sleep=sleep: not napping(sleep))
+            await eventually(lambda sleep=sleep: not napping(sleep))
             assert (workspace / "log").read_text() == "ran\n"

@@ -6,6 +6,7 @@ import psutil
 import pytest
 
 from tests.support.mcp_fleet import scripted
+from tests.support.processes import is_alive
 from tests.support.ray_fleet import RayFleet
 from tests.support.stage import Step, calls, eventually
 
@@ -40,10 +41,3 @@ async def test_twenty_entities_share_a_server_that_dies_with_its_actor_and_comes
 
         (successor,) = set(await asyncio.gather(*map(server_pid, ids[-3:])))
         assert successor != pid
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

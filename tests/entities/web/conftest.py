@@ -4,19 +4,6 @@ import pytest
 
 from entities.catalog.apply import apply
 from entities.config.files import load
-from tests.support.websites import Websites
-
-
-@pytest.fixture
-async def websites(tmp_path, environ):
-    async with Websites(tmp_path) as websites:
-        environ["SSL_CERT_FILE"] = websites.ca_file
-        yield websites
-
-
-@pytest.fixture
-async def website(websites):
-    return await websites.start()
 
 
 @pytest.fixture

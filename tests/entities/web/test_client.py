@@ -11,21 +11,10 @@ from hypothesis import strategies as st
 from entities.gates.addresses import Guard
 from entities.tools.tool import Refused, ToolError
 from entities.web.client import MAX_REDIRECTS, WebClient
-from tests.support.websites import Websites, resolve_to_loopback
+from tests.support.websites import resolve_to_loopback
 
 GZIP = {"Content-Encoding": "gzip"}
 CREDENTIALS = {"Authorization": "Bearer secret", "X-Api-Key": "secret", "Accept": "application/json"}
-
-
-@pytest.fixture
-async def websites(tmp_path):
-    async with Websites(tmp_path) as websites:
-        yield websites
-
-
-@pytest.fixture
-async def website(websites):
-    return await websites.start()
 
 
 @pytest.fixture
@@ -95,12 +84,12 @@ async def test_the_certificate_must_be_for_the_name_and_not_just_its_address(mak
 
 
 @pytest.mark.parametrize(
-    ("environ", "cause"),
+    ("variables", "cause"),
     [({}, "CERTIFICATE_VERIFY_FAILED"), ({"SSL_CERT_FILE": "absent.pem"}, "SSL_CERT_FILE")],
 )
-async def test_an_unknown_authority_is_not_trusted(make_client, website, environ, cause):
+async def test_an_unknown_authority_is_not_trusted(make_client, website, variables, cause):
     with pytest.raises(ToolError, match=cause):
-        await make_client(environ=environ).request("GET", website.url("/", "open.test"))
+        await make_client(environ=variables).request("GET", website.url("/", "open.test"))
     assert not website.requests
 
 

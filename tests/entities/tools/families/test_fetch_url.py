@@ -6,7 +6,6 @@ from entities.tools.families.fetch_url import fetch_url
 from entities.tools.tool import Refused, ToolError
 from entities.web.reading import MAX_KEPT_PAGES
 from tests.support.direct_calls import call, context
-from tests.support.websites import Websites
 
 OPEN = {"allow": ["127.0.0.1"]}
 ARTICLE = """<!doctype html><html><head><title>River News</title><script>track()</script></head><body>
@@ -17,13 +16,6 @@ Volunteers counted three adults and two cubs over the course of a week.</p>
 <p>The trust credits cleaner water and the removal of two weirs, and has published the
 <a href="survey">full survey</a> for anyone who wants to take part next spring.</p></article>
 <footer>All rights reserved</footer></body></html>"""
-
-
-@pytest.fixture
-async def website(tmp_path, environ):
-    async with Websites(tmp_path) as websites:
-        environ["SSL_CERT_FILE"] = websites.ca_file
-        yield await websites.start()
 
 
 @pytest.fixture

@@ -7,7 +7,6 @@ from entities.tools.families.search_web import FAMILY, search_web
 from entities.tools.tool import ToolError
 from tests.support.direct_calls import call, context
 from tests.support.search_providers import PAGES, Brave, Searxng, offline_ddgs
-from tests.support.websites import Websites
 
 KEY = "brave-key-123456"
 HITS = [{"title": title, "href": url, "body": text} for title, url, text in PAGES]
@@ -16,18 +15,6 @@ HITS = [{"title": title, "href": url, "body": text} for title, url, text in PAGE
 @pytest.fixture(autouse=True)
 def ddgs_stays_offline(monkeypatch):
     offline_ddgs(monkeypatch, lambda query: PAGES if "otters" in query else [])
-
-
-@pytest.fixture
-async def websites(tmp_path, environ):
-    async with Websites(tmp_path) as websites:
-        environ["SSL_CERT_FILE"] = websites.ca_file
-        yield websites
-
-
-@pytest.fixture
-async def website(websites):
-    return await websites.start()
 
 
 def searching(site, **settings):
