@@ -1,10 +1,9 @@
 """The one writer: every write of an activation is fenced by its epoch and goes through here."""
 
 import asyncio
-import logging
 import os
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -12,15 +11,14 @@ from entities.events import Event
 from entities.origin import Origin
 from entities.site import Site
 from entities.store import actors, inbox, log
-from entities.store.database import StoreUnavailable, Tx
+from entities.store.database import Tx
 from entities.store.inbox import Item
+from entities.store.outages import through_outages
 from entities.turn.history import History
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Event)
-logger = logging.getLogger(__name__)
 
-OUTAGE_WAITS_SECONDS = (0.1, 0.4, 0.5, *[1.0] * 59)
 IDLE_HISTORIES_KEPT = 16
 
 
@@ -78,7 +76,7 @@ class Page:
 
 class Journal:
     def __init__(self, site: Site, actor: str) -> None:
-        self.site, self.actor, self.entity = site, actor, actor.partition("/")[2]
+        self.site, self.actor, self.entity = site.patient(), actor, actor.partition("/")[2]
         self.epoch = 0
         self.reactions: list[Reaction] = []
         """Called with each event, inside its transaction."""
@@ -96,11 +94,11 @@ class Journal:
             inbox.count_crash(tx, self.actor)
             return taken
 
-        self.epoch, seq = await _through_outages(lambda: self.site.store.write(activate))
+        self.epoch, seq = await through_outages(lambda: self.site.store.write(activate))
         return seq
 
     async def read(self, work: Callable[[Tx], T]) -> T:
-        return await _through_outages(lambda: self.site.store.read(work))
+        return await self.site.store.read(work)
 
     async def write(self, work: Callable[[Page], T]) -> T:
         """Commit `work` exactly once, or raise. A write that has begun is finished even if its caller is not."""
@@ -142,7 +140,7 @@ class Journal:
             actors.advance(tx, self.actor, page.seq)
             return tried[-1]
 
-        page, result = await _through_outages(lambda: self.site.store.write(fenced))
+        page, result = await through_outages(lambda: self.site.store.write(fenced))
         self._writes += 1
         for item, event, entry in page.written:
             if history := self._histories.get((event.owner, event.conversation)):
@@ -157,14 +155,3 @@ class Journal:
         self._one_at_a_time.release()
         if not writing.cancelled():
             writing.exception()  # seen by the caller, unless the caller was cancelled
-
-
-async def _through_outages(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Outlast a restart of the store. After a minute the error ends the actor, and a successor takes over."""
-    for wait in OUTAGE_WAITS_SECONDS:
-        try:
-            return await attempt()
-        except StoreUnavailable as error:
-            logger.warning("the store is unavailable: %s", error)
-            await asyncio.sleep(wait)
-    return await attempt()

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Protocol, TypeVar
 
 from entities.config.secrets import Secrets
 from entities.home import Home
 from entities.store.database import Database
+from entities.store.outages import PatientReads
 from entities.watcher import Watcher
 
 T = TypeVar("T")
@@ -45,3 +46,7 @@ class Site:
     clock: Callable[[], float] = time.time
     node_ip: str = "127.0.0.1"
     watcher: Watcher = field(default_factory=Watcher)
+
+    def patient(self) -> "Site":
+        """For an actor that should wait out a restart of the store, where a surface would answer "later"."""
+        return replace(self, store=PatientReads(self.store))

@@ -48,9 +48,9 @@ class Running:
 
 class Worker(ABC):
     def __init__(self, name: str, site: Site) -> None:
-        self.name, self.site = name, site
-        self.live = Live()
         self.journal = Journal(site, name)
+        self.name, self.site = name, self.journal.site
+        self.live = Live()
         self.journal.observers += [self.live.publish, site.watcher.saw]
         self.resources = Resources()
         self.redactor = Redactor()

@@ -42,7 +42,7 @@ class Connection:
     """
 
     def __init__(self, name: str, site: Site) -> None:
-        self._name, self._site = name, site
+        self._name, self._site = name, site.patient()
         self._line: Line | None = None
         self._closing: set[asyncio.Task[None]] = set()
         self._nudged = asyncio.Event()

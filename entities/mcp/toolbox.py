@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import urlsplit
 
 from entities.config.declaration import Declaration
@@ -42,6 +43,7 @@ class _Watch:
     fingerprint: str
     asking: asyncio.Task[str | None] | None = None
     wait_until: float = 0
+    knocking: asyncio.Task[str | None] | None = None
     knock_again_at: float = 0
     knock_failure: str | None = None
 
@@ -92,10 +94,8 @@ class Toolbox:
             return status.error
         # One attempt holds turns up only once, however long it goes on.
         if watch.asking is None or watch.asking.done():
-            watch.asking = asyncio.create_task(self._refresh(registration))
+            watch.asking = self._begin(self._refresh(registration))
             watch.wait_until = time.monotonic() + (RETRY_WAIT_SECONDS if status.error else FIRST_WAIT_SECONDS)
-            self._asking.add(watch.asking)
-            watch.asking.add_done_callback(self._asking.discard)
         asking = watch.asking
         await asyncio.wait([asking], timeout=max(0, watch.wait_until - time.monotonic()))
         return asking.result() if asking.done() else status.error or "It has not answered yet."
@@ -110,14 +110,32 @@ class Toolbox:
     async def _knock(self, watch: _Watch, shelf: Shelf, entity: Declaration) -> str | None:
         """See whether a remote server still takes connections, without waking its actor.
 
-        The answer is kept for 50 times as long as it took, so knocking never costs more than a few percent.
+        A yes is kept for 50 times as long as it took, so knocking never costs more than a few percent.
+        After a no, each turn knocks again and waits only a moment: the cause may have been a busy machine.
         """
-        if (started := time.monotonic()) >= watch.knock_again_at:
-            takes = await _takes_connections(shelf.registration, entity, self._site)
-            watch.knock_failure = None if takes else "It could not be connected to."
-            ended = time.monotonic()
-            watch.knock_again_at = ended + min(50 * (ended - started), MAX_KNOCK_PAUSE_SECONDS)
+
+        async def knock() -> str | None:
+            started = time.monotonic()
+            if await _takes_connections(shelf.registration, entity, self._site):
+                ended = time.monotonic()
+                watch.knock_again_at = ended + min(50 * (ended - started), MAX_KNOCK_PAUSE_SECONDS)
+                watch.knock_failure = None
+            else:
+                watch.knock_failure = "It could not be connected to."
+            return watch.knock_failure
+
+        if time.monotonic() >= watch.knock_again_at:
+            if watch.knocking is None or watch.knocking.done():
+                watch.knocking = self._begin(knock())
+            patience = KNOCK_SECONDS / 30 if watch.knock_failure else None
+            await asyncio.wait([watch.knocking], timeout=patience)
         return watch.knock_failure
+
+    def _begin(self, asking: Coroutine[Any, Any, str | None]) -> asyncio.Task[str | None]:
+        task = asyncio.create_task(asking)
+        self._asking.add(task)
+        task.add_done_callback(self._asking.discard)
+        return task
 
 
 def _is_listed(shelf: Shelf) -> bool:

@@ -113,7 +113,7 @@ async def simulate(folder, monkeypatch, seed, faults):
     monkeypatch.setattr("entities.tools.families.shell.FAMILY", world.family)
     for module in ("sources", "coder"):
         monkeypatch.setattr(f"entities.goals.{module}.execution", lambda ctx: world)
-    monkeypatch.setattr("entities.journal.OUTAGE_WAITS_SECONDS", [0] * 9)
+    monkeypatch.setattr("entities.store.outages.WAITS_SECONDS", [0] * 9)
     monkeypatch.setattr("asyncio.to_thread", in_this_thread)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)
     simulation = Simulation(folder, seed, world.model, faults)

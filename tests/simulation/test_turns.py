@@ -110,7 +110,7 @@ async def simulate(folder, monkeypatch, seed, faults):
     """Return the simulation, and the guarantees that it broke."""
     world = World()
     monkeypatch.setattr("entities.tools.families.current_time.FAMILY", world.family)
-    monkeypatch.setattr("entities.journal.OUTAGE_WAITS_SECONDS", [0] * 9)
+    monkeypatch.setattr("entities.store.outages.WAITS_SECONDS", [0] * 9)
     simulation = Simulation(folder, seed, world.model, faults)
     declaration = {
         "grants": ["current_time"],

@@ -5,7 +5,8 @@ import socket
 import pytest
 from aiohttp import web
 
-from entities.mcp import toolbox
+from entities.mcp import connection, toolbox
+from entities.store.database import StoreUnavailable
 from tests.support.mcp_http import HttpServer
 from tests.support.stage import eventually
 from tests.support.websites import Websites
@@ -41,6 +42,34 @@ async def test_a_server_that_went_down_is_named_in_the_prompt_until_it_is_back(f
     await remote.start()
     assert (await fleet.offer()).prompt is None
     assert await fleet.json("mcp_s_echo") == ["echo", {}]
+
+
+async def test_a_server_that_was_slow_to_take_a_connection_is_not_written_off(fleet, remote, monkeypatch):
+    async def too_slow(*_):
+        await asyncio.sleep(0.5)  # were its "no" kept as a "yes" is, that would be for 25 s
+        return False
+
+    await fleet.share(s={"url": remote.url})
+    assert (await fleet.offer()).prompt is None
+    with monkeypatch.context() as busy:
+        busy.setattr(toolbox, "_takes_connections", too_slow)
+        assert "`s` is unreachable" in (await fleet.offer()).prompt
+    assert (await fleet.offer()).prompt is None
+
+
+async def test_a_call_waits_out_a_restart_of_the_store(fleet, remote, monkeypatch):
+    await fleet.share(s={"url": remote.url})
+    await fleet.offer()
+    settings, down = connection._settings, [StoreUnavailable("it restarts")] * 2
+
+    def unless_down(*arguments):
+        if down:
+            raise down.pop()
+        return settings(*arguments)
+
+    monkeypatch.setattr(connection, "_settings", unless_down)
+    assert await fleet.json("mcp_s_echo") == ["echo", {}]
+    assert not down
 
 
 async def test_headers_are_sent_masked_in_answers_and_read_again_when_they_change(fleet, remote, environ):
