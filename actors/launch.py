@@ -27,7 +27,7 @@ class Launch:
     """The ids of the nodes that `deploy` checked."""
 
     def secrets(self) -> Secrets:
-        return Secrets(os.environ, [folder / ".env" for folder in (self.start_dir, self.home.root) if folder])
+        return self.home.secrets(os.environ, self.start_dir)
 
     def store(self) -> Database:
         return connect(self.home.root, self.home.database_url(os.environ))

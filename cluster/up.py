@@ -46,7 +46,8 @@ def running_fleet(
     home.create()
     with sole_owner(home):
         port = fleet.free_port(host, port)
-        namespace, sample = asyncio.run(_prepare(home, bundle, host, port, report))
+        secrets = home.secrets(os.environ, start_dir)
+        namespace, sample = asyncio.run(_prepare(home, bundle, secrets, host, port, report))
         launch = Launch(
             home,
             namespace,
@@ -54,7 +55,7 @@ def running_fleet(
             str(Path.home()),
             spare_workers=os.environ.get("POPULACE_SPARE_WORKERS") != "0",
         )
-        _ready_models(sample, launch.secrets(), report)
+        _ready_models(sample, secrets, report)
         home.token(os.environ)
         home.secret_key(os.environ)
         with local_ray(home, namespace, dashboard=dashboard) as dashboard_url:
@@ -71,7 +72,7 @@ def running_fleet(
 
 
 async def _prepare(
-    home: Home, bundle: Bundle | None, host: str, port: int, report: Report
+    home: Home, bundle: Bundle | None, secrets: Secrets, host: str, port: int, report: Report
 ) -> tuple[str, list[Declaration]]:
     store = connect(home.root, home.database_url(os.environ))
     try:
@@ -82,7 +83,7 @@ async def _prepare(
             )
             bundle = load([configs.folder()], Path.cwd())
         if bundle:
-            report("\n".join((await apply(store, bundle)).lines()))
+            report("\n".join((await apply(store, bundle, secrets=secrets)).lines()))
         await store.write(fleet.want_bridge, host, port)
         return (await store.read(load_settings)).runtime.namespace, await store.read(sample_entities)
     finally:

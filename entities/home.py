@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from entities.config.secrets import Secrets
+
 MAKER_SECONDS = 10.0
 """A file that stays empty for this long was left by a maker that died."""
 
@@ -30,6 +32,10 @@ class Home:
     def deployed(self) -> Path:
         """Where `deploy` copies its folder."""
         return self.root / "deployed"
+
+    def secrets(self, environ: Mapping[str, str], start_dir: Path | None) -> Secrets:
+        """The `.env` of the folder that a command was started in comes before the home's."""
+        return Secrets(environ, [folder / ".env" for folder in (start_dir, self.root) if folder])
 
     def database_url(self, environ: Mapping[str, str]) -> str | None:
         """The home's own comes first, since the fleets on a cluster share each node's environment."""

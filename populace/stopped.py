@@ -35,7 +35,7 @@ def with_store(home: Home, work: Callable[[Database, Secrets], Awaitable[T]]) ->
         store = connect(home.root, os.environ.get("POPULACE_DATABASE_URL"))
         try:
             await open_store(store, home)
-            return await work(store, Secrets(os.environ, [Path(".env"), home.root / ".env"]))
+            return await work(store, home.secrets(os.environ, Path()))
         finally:
             await store.close()
 

@@ -8,7 +8,6 @@ import typer
 
 from entities.catalog.check import Report, check
 from entities.config.files import load
-from entities.config.secrets import Secrets
 from entities.home import Home
 
 
@@ -19,7 +18,7 @@ def command(
     ] = False,
 ) -> None:
     """Validate files and show each Entity's tools. No fleet is needed."""
-    secrets = Secrets(os.environ, [Path(".env"), Home.of(os.environ).root / ".env"])
+    secrets = Home.of(os.environ).secrets(os.environ, Path())
     report = check(load(paths, Path.cwd()), secrets)
     if as_json:
         entities = {id: entity.declaration() for id, entity in report.entities.items()}

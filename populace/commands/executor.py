@@ -8,7 +8,6 @@ from typing import Annotated
 
 import typer
 
-from entities.config.secrets import Secrets
 from entities.errors import UserError
 from entities.execution.bubblewrap import find_bubblewrap
 from entities.home import Home
@@ -28,7 +27,7 @@ def command(
 ) -> None:
     """Run Entities' commands and keep their workspaces, for a fleet that sets tools.execution.base_url."""
     home = Home.of(os.environ)
-    token = Secrets(os.environ, [Path(".env"), home.root / ".env"]).require(token_env)
+    token = home.secrets(os.environ, Path()).require(token_env)
     if not unconfined and isinstance(reason := find_bubblewrap(os.environ), str):
         raise UserError(
             f"There is no sandbox: {reason}. With --unconfined, commands run without one, and can reach "

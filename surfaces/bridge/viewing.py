@@ -11,8 +11,8 @@ from aiohttp import WSMsgType, web
 from pydantic import Field, TypeAdapter, ValidationError
 
 from entities.catalog.grants import granted
-from entities.catalog.read import load_declaration, no_such_entity
-from entities.errors import Conflict, TooMany, Unauthorized, UserError, explain
+from entities.catalog.read import require_declaration
+from entities.errors import Conflict, TooMany, UserError, explain
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import StoreUnavailable, Tx
@@ -22,9 +22,9 @@ from entities.world.values import Data, Id, Json, Piece, Vector
 from entities.world.viewers import Viewer
 from surfaces import messages
 from surfaces.bridge.access import speaker
-from surfaces.bridge.routes.events import SIGN_IN_SECONDS, SignIn
 from surfaces.bridge.routes.messages import Seq
 from surfaces.bridge.routing import Call
+from surfaces.bridge.sockets import send_error, until_one_ends
 
 LOOK_EVERY_SECONDS = 0.15
 RECHECK_SECONDS = 3.0
@@ -86,19 +86,13 @@ def _frames() -> TypeAdapter[Frame]:
 
 
 def require_world(tx: Tx, entity: str) -> SpatialSettings:
-    if (declaration := load_declaration(tx, entity)) is None:
-        raise no_such_entity(entity)
+    declaration = require_declaration(tx, entity)
     settings = declaration.section(SpatialSettings)
     if not settings.enabled:
         raise Conflict(f"{declaration.name} has no world, because `tools.spatial.enabled` is false.")
     if "spatial" not in granted(tx, entity):
         raise Conflict(f"{declaration.name} has no world. An Operator gives it one with the `spatial` grant.")
     return settings
-
-
-async def send_error(socket: web.WebSocketResponse, error: UserError, *, is_final: bool = False) -> None:
-    body = {"code": error.code, "message": str(error)}
-    await socket.send_str(rows.dumps({"type": "error", "error": body, "final": is_final}))
 
 
 class Viewing:
@@ -108,24 +102,14 @@ class Viewing:
         self._settings = SpatialSettings()
 
     async def run(self) -> None:
-        if not self._secret:
-            try:
-                first = await self._socket.receive_str(timeout=SIGN_IN_SECONDS)
-                self._secret = SignIn.model_validate_json(first).token
-            except (TimeoutError, TypeError, ValidationError):
-                raise Unauthorized('The first frame must be {"token": "…"}.') from None
         await self._check()
         store, entity, token = self._site.store, self._call.entity, self._call.token
         await store.write(
             viewers.join, entity, self._id, token.person, token.role == "operator", self._site.clock()
         )
-        halves = [asyncio.ensure_future(self._send()), asyncio.ensure_future(self._receive())]
         try:
-            await next(asyncio.as_completed(halves))
+            await until_one_ends(self._send(), self._receive())
         finally:
-            for half in halves:
-                half.cancel()
-            await asyncio.gather(*halves, return_exceptions=True)
             with suppress(StoreUnavailable):
                 await store.write(viewers.leave, entity, self._id)
 

@@ -13,6 +13,7 @@ import pytest
 import pytest_asyncio
 
 from cluster.scripted import Step
+from tests.support.processes import is_alive
 from tests.support.ray_fleet import RayFleet
 from tests.support.stage import eventually
 
@@ -52,11 +53,6 @@ async def answered_once(fleet, message, text):
 
     (end,) = await eventually(ended, 120)  # reading events neither wakes nor nudges anyone
     assert end["reply"] == f"heard: {text}"
-
-
-def is_alive(process):
-    with suppress(psutil.NoSuchProcess):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
 async def listed_alive(fleet):

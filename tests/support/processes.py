@@ -2,10 +2,6 @@ import uuid
 
 import psutil
 
-from tests.support.stage import eventually
-
-until = eventually
-
 
 def nap():
     """A `sleep` command whose argument no other process on this machine has."""

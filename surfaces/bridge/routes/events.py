@@ -1,25 +1,24 @@
 """Reading an Entity's log, and following it over a WebSocket. Neither wakes it."""
 
-import asyncio
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp import WSMsgType, web
 from pydantic import Field, ValidationError
 
 from entities.catalog.read import no_such_entity
-from entities.errors import Unauthorized, UserError, explain
+from entities.errors import UserError, explain
 from entities.events import AnyEvent, to_json
 from entities.store import log
 from entities.store.actors import entity_actor
-from entities.store.database import StoreUnavailable, Tx
-from surfaces.bridge.access import bearer, readable
+from entities.store.database import Tx
+from surfaces.bridge.access import readable
 from surfaces.bridge.routes.messages import Name, NewMessage, Seq, frame_json, submit
-from surfaces.bridge.routing import MAX_BODY_BYTES, Call, Shape, route
+from surfaces.bridge.routing import Call, Shape, route
+from surfaces.bridge.sockets import SignIn, send_error, serve, until_one_ends
 from surfaces.feeds import Delta, Reset
 
-SIGN_IN_SECONDS = 10.0
 RECHECK_TOKEN_SECONDS = 1.0
 
 
@@ -32,10 +31,6 @@ class Filter(Shape):
 class Listing(Filter):
     limit: int = Field(200, ge=1, description="At most 10,000 are returned.")
     newest: bool = Field(False, description="The last `limit` events rather than the first.")
-
-
-class SignIn(Shape):
-    token: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,22 +79,12 @@ async def stream_events(call: Call, query: Filter) -> web.StreamResponse:
 
     Without an Authorization header, the first frame must be `{"token": …}`. Other frames are messages.
     """
-    socket = web.WebSocketResponse(heartbeat=30, max_msg_size=MAX_BODY_BYTES)
-    secret = bearer(call.request.headers.get("Authorization", ""))
-    if secret or not socket.can_prepare(call.request).ok:
-        call = replace(call, token=await call.access.identify(secret))
+
+    async def admit(call: Call) -> None:
         readable(call.token, query.person)
         await call.site.store.read(_last_seq, call.entity)
-    await socket.prepare(call.request)
-    with suppress(ConnectionError):
-        try:
-            await _Session(call, socket, query, secret).run()
-        except UserError as error:
-            await _send_error(socket, error)
-            await socket.close(code=WSCloseCode.POLICY_VIOLATION)
-        except StoreUnavailable:
-            await socket.close(code=WSCloseCode.TRY_AGAIN_LATER)
-    return socket
+
+    return await serve(call, admit, lambda socket, secret: _Session(call, socket, query, secret).run())
 
 
 class _Session:
@@ -108,21 +93,9 @@ class _Session:
         self._checked_at = 0.0
 
     async def run(self) -> None:
-        if not self._secret:
-            try:
-                first = await self._socket.receive_str(timeout=SIGN_IN_SECONDS)
-                self._secret = SignIn.model_validate_json(first).token
-            except (TimeoutError, TypeError, ValidationError):
-                raise Unauthorized('The first frame must be {"token": "…"}.') from None
         await self._check_token()
         seq = await self._call.site.store.read(_last_seq, self._call.entity)
-        halves = [asyncio.ensure_future(self._send(seq)), asyncio.ensure_future(self._receive())]
-        try:
-            await next(asyncio.as_completed(halves))
-        finally:
-            for half in halves:
-                half.cancel()
-            await asyncio.gather(*halves, return_exceptions=True)
+        await until_one_ends(self._send(seq), self._receive())
 
     async def _check_token(self) -> None:
         self._call = replace(self._call, token=await self._call.access.identify(self._secret))
@@ -154,13 +127,9 @@ class _Session:
                 ticket = await submit(self._call, self._call.entity, message)
                 await self._socket.send_str(to_json({"type": "accepted", "id": ticket.outcome.id}))
             except ValidationError as error:
-                await _send_error(self._socket, UserError(explain(error)))
+                await send_error(self._socket, UserError(explain(error)))
             except UserError as error:
-                await _send_error(self._socket, error)
-
-
-async def _send_error(socket: web.WebSocketResponse, error: UserError) -> None:
-    await socket.send_str(to_json({"type": "error", "error": {"code": error.code, "message": str(error)}}))
+                await send_error(self._socket, error)
 
 
 ROUTES = [list_events, stream_events]

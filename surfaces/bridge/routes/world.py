@@ -1,19 +1,18 @@
 """An Entity's world, and the socket that a viewer keeps open to it. Only a person's own deeds wake the Entity."""
 
 import asyncio
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from aiohttp import WSCloseCode, web
+from aiohttp import web
 
-from entities.errors import UserError
-from entities.store.database import StoreUnavailable, Tx
+from entities.store.database import Tx
 from entities.world import edits, libraries, rows
 from entities.world.parts import Document
-from surfaces.bridge.access import Access, bearer
-from surfaces.bridge.routing import MAX_BODY_BYTES, Call, route
-from surfaces.bridge.viewing import Viewing, require_world, send_error
+from surfaces.bridge import sockets
+from surfaces.bridge.access import Access
+from surfaces.bridge.routing import Call, route
+from surfaces.bridge.viewing import Viewing, require_world
 from surfaces.messages import require_entity
 
 _INSTALLING: WeakKeyDictionary[Access, asyncio.Lock] = WeakKeyDictionary()
@@ -61,21 +60,11 @@ async def install_libraries(call: Call) -> dict[str, str]:
 @route("GET", "/api/entities/{id}/world/stream", "anyone")
 async def stream_world(call: Call) -> web.StreamResponse:
     """The viewer's WebSocket. Without an Authorization header, the first frame must be `{"token": …}`."""
-    socket = web.WebSocketResponse(heartbeat=30, max_msg_size=MAX_BODY_BYTES)
-    secret = bearer(call.request.headers.get("Authorization", ""))
-    if secret or not socket.can_prepare(call.request).ok:
-        call = replace(call, token=await call.access.identify(secret))
-        await call.site.store.read(require_world, call.entity)
-    await socket.prepare(call.request)
-    with suppress(ConnectionError):
-        try:
-            await Viewing(call, socket, secret).run()
-        except UserError as error:
-            await send_error(socket, error, is_final=True)
-            await socket.close(code=WSCloseCode.POLICY_VIOLATION)
-        except StoreUnavailable:
-            await socket.close(code=WSCloseCode.TRY_AGAIN_LATER)
-    return socket
+    return await sockets.serve(
+        call,
+        lambda call: call.site.store.read(require_world, call.entity),
+        lambda socket, secret: Viewing(call, socket, secret).run(),
+    )
 
 
 ROUTES = [get_world, put_world, install_libraries, stream_world]

@@ -11,6 +11,7 @@ import psutil
 import psycopg
 import pytest
 
+from tests.support.processes import is_alive
 from tests.support.stage import eventually
 
 DRILL = [sys.executable, "-m", "populace", "drill"]
@@ -76,10 +77,3 @@ async def test_ctrl_c_leaves_no_process_folder_or_schema(where, postgres):
     assert code == 130 and "Traceback" not in log.read_text()
     assert tables() == [] and not folder.exists()
     await eventually(lambda: not any(map(is_alive, started)))
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -18,7 +18,8 @@ from entities.world import edits, limits
 from surfaces.executor.server import serving
 from tests.support.archives import exported, imported
 from tests.support.blender import GREEN_BALL, RED_BOX, nodes
-from tests.support.processes import nap, napping, until
+from tests.support.processes import nap, napping
+from tests.support.stage import eventually
 
 FILES = "/api/entities/ada/blender/toy"
 ON_LOAD = "text = bpy.data.texts.new('t.py'); text.use_module = True; text.write('open(\"ran\", \"w\")')\n"
@@ -108,7 +109,7 @@ async def test_on_an_executor_a_script_publishes_as_it_works_until_it_is_stopped
         sleep = nap()
         assert (await ada.do("execute", source=blocked(sleep), wait=0))["running"]
         asked = len(stage.model.requests)
-        await until(lambda: napping(sleep))
+        await eventually(lambda: napping(sleep))
         assert await ada.in_world() == ["Box"]
         assert len(stage.model.requests) == asked
 
@@ -140,12 +141,12 @@ async def test_a_worker_that_lost_its_epoch_publishes_nothing_more(ada, stage):
     source = f"{RED_BOX}publish(); publish(); publish()\nimport os, time\nopen('waiting', 'w').close()\n"
     source += "while not os.path.exists('go'): time.sleep(0.02)"
     await ada.do("execute", source=source, wait=0)
-    await until((ada.workspace / "waiting").exists)
+    await eventually((ada.workspace / "waiting").exists)
     studio = stage.fleet.live["entity/ada"].resources
 
     await stage.site.store.write(actors.fence_all, "ada")
     (ada.workspace / "go").touch()
-    await until(lambda: not studio.busy)
+    await eventually(lambda: not studio.busy)
     status = await ada.status()
     assert (status["state"], [one["number"] for one in status["revisions"]]) == ("failed", [3, 2])
     assert "cut off by a restart" in status["outcome"]["error"]
@@ -163,7 +164,7 @@ async def test_a_script_that_fails_or_is_cancelled_loses_nothing(ada, stage):
     stage.will(Step(calls=[("ar_blender", {"command": "execute", "payload": {
         "project_id": "toy", "source": blocked(sleep := nap())}})]))  # fmt: skip
     message = await stage.send(wait=0)
-    await until(lambda: napping(sleep))
+    await eventually(lambda: napping(sleep))
     await stage.api("POST", f"/api/entities/ada/messages/{message['id']}/cancel")
     assert (await ada.do("status", wait=120))["state"] == "stopped"
     assert not napping(sleep)

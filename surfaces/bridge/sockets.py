@@ -1,0 +1,66 @@
+"""What the bridge's WebSockets share: signing in, running both ways, and closing."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+
+from aiohttp import WSCloseCode, web
+from pydantic import ValidationError
+
+from entities.errors import Unauthorized, UserError
+from entities.events import to_json
+from entities.store.database import StoreUnavailable
+from surfaces.bridge.access import bearer
+from surfaces.bridge.routing import MAX_BODY_BYTES, Call, Shape
+
+SIGN_IN_SECONDS = 10.0
+
+
+class SignIn(Shape):
+    token: str
+
+
+async def serve(
+    call: Call,
+    admit: Callable[[Call], Awaitable[object]],
+    session: Callable[[web.WebSocketResponse, str], Awaitable[None]],
+) -> web.WebSocketResponse:
+    """`admit` may refuse a token in the header while HTTP can still say so. `session` is given the token."""
+    socket = web.WebSocketResponse(heartbeat=30, max_msg_size=MAX_BODY_BYTES)
+    secret = bearer(call.request.headers.get("Authorization", ""))
+    if secret or not socket.can_prepare(call.request).ok:
+        await admit(replace(call, token=await call.access.identify(secret)))
+    await socket.prepare(call.request)
+    with suppress(ConnectionError):
+        try:
+            await session(socket, secret or await _signed_in(socket))
+        except UserError as error:
+            await send_error(socket, error, final=True)
+            await socket.close(code=WSCloseCode.POLICY_VIOLATION)
+        except StoreUnavailable:
+            await socket.close(code=WSCloseCode.TRY_AGAIN_LATER)
+    return socket
+
+
+async def until_one_ends(*halves: Awaitable[None]) -> None:
+    tasks = [asyncio.ensure_future(half) for half in halves]
+    try:
+        await next(asyncio.as_completed(tasks))
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def send_error(socket: web.WebSocketResponse, error: UserError, *, final: bool = False) -> None:
+    """After a `final` one the socket closes, and opening it again would not help."""
+    body = {"code": error.code, "message": str(error)}
+    await socket.send_str(to_json({"type": "error", "error": body, "final": final}))
+
+
+async def _signed_in(socket: web.WebSocketResponse) -> str:
+    try:
+        return SignIn.model_validate_json(await socket.receive_str(timeout=SIGN_IN_SECONDS)).token
+    except (TimeoutError, TypeError, ValidationError):
+        raise Unauthorized('The first frame must be {"token": "…"}.') from None
