@@ -35,6 +35,11 @@ export class Avatar {
     return this.#sayings.length ? "speaks" : `is ${this.#state.emotion}`;
   }
 
+  /** The bubble, if it holds a reply from this person's own chat. */
+  get privateBubble() {
+    return this.#bubble?.userData.saying.isReply ? this.#bubble : null;
+  }
+
   become(state, atOnce) {
     this.#state = state;
     if (atOnce) this.node.position.fromArray(state.position);

@@ -60,6 +60,7 @@ export function capture({ renderer, scene, camera, avatar, simulation: { things 
     restore.unshift([object, key, object[key]]);
     object[key] = value;
   }
+  if (avatar.privateBubble) lend(avatar.privateBubble, "visible", false); // the picture may be for someone else
   const kept = new Set();
   target?.traverse((part) => kept.add(part));
   for (const root of [avatar.node, things.node]) {

@@ -28,6 +28,17 @@ function tick(dt) {
   world.motor("axle", params.speed);
   state.seconds = (state.seconds ?? 0) + dt;
 }"""
+# The avatar says this, and no more, for the rest of the test.
+BLUE_BUBBLE = """((isReply) => {
+  delete viewer.avatar.say;
+  viewer.avatar.rest();
+  viewer.avatar.say("W".repeat(120), isReply);
+  viewer.avatar.say = () => {};
+  viewer.avatar.step(0, () => null);
+  const bubble = viewer.avatar.node.children.find((part) => part.userData.saying);
+  bubble.userData.saying.left = 1e9;
+  bubble.material.color.set("#0000ff");
+})"""
 # For each name, how far the figure's parts get from where they rest.
 REHEARSAL = """(({ gestures, emotions }) => {
   const fresh = () => new viewer.avatar.constructor({ id: "x" });
@@ -100,6 +111,13 @@ async def test_an_entity_walks_waves_builds_programs_and_sees_its_work(stage, wo
     assert await viewer.share(front, "red") > 2 * await viewer.share(side, "red")
     declined, _ = await gather(stage.use("ar_request_capture"), viewer.visitor.press("Decline"))
     assert ("declined" in declined["text"], declined["images"]) == (True, [])
+
+    for is_reply, is_seen in (("false", True), ("true", False)):
+        await viewer.read(f"{BLUE_BUBBLE}({is_reply})")
+        (image,) = (await viewer.capture(stage, target="avatar", views=["front"], size=256 + is_seen))[
+            "images"
+        ]
+        assert (await viewer.share(image, "blue") > 0.02) == is_seen
 
     await world.ask("pause")
     skies = "it => (viewer.surroundings.show({preset: it}), viewer.scene.fog.color.getHex())"
