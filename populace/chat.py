@@ -86,6 +86,9 @@ class Chat:
                 if frame["text"].strip():
                     self._console.print(f"{self._name}>", style="bold cyan")
                     self._console.print(_markdown(frame["text"]))
+                for file in frame.get("files", ()):
+                    saving = f"populace download {self._entity} {frame['seq']}"
+                    self._console.print(f"  {one_line(file['name'])}: {saving}", style="dim")
                 for call in frame.get("calls", ()):
                     self._console.print("  →", one_line(f"{call['name']} {call['arguments']}"), style="dim")
             case "tool_result" | "approval_asked" | "compacted":

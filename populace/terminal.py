@@ -63,4 +63,5 @@ def describe(event: Mapping[str, Any]) -> str:
         case "turn_ended":
             tokens = "{input_tokens} tokens in, {output_tokens} out".format(**event["usage"])
             return one_line(f"{event['status']}, {tokens}. {event['error'] or ''}", 400)
-    return one_line(event.get("text", ""), 200)
+    names = [f"[{file['name']}]" for file in event.get("files", ())]
+    return one_line(" ".join([*names, event.get("text", "")]), 200)

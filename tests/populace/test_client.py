@@ -3,14 +3,19 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import asdict
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from cluster.scripted import Step
+from entities import attachments
+from entities.origin import OPERATOR, Origin
+from entities.store.inbox import NOTICE
 from populace import Client, PopulaceError
 from populace.client import _lines
+from surfaces import messages
 from tests.support.stage import calls, eventually
 
 
@@ -108,3 +113,17 @@ async def test_token_and_approvals(stage, populace):
 def test_lines_are_the_same_however_the_stream_is_cut(lines, size):
     sent = b"".join(line + b"\n\n" for line in lines)
     assert list(_lines(sent[at : at + size] for at in range(0, len(sent), size))) == lines
+
+
+async def test_a_file_is_named_in_the_terminal_and_can_be_saved(stage, populace, tmp_path):
+    file = attachments.keep(stage.site.home.folder("ada"), "otter.png", b"a picture")
+    origin = Origin(conversation="main", person=OPERATOR, role="operator")
+    await messages.accept(stage.site, "ada", "n", NOTICE, {"text": "Look", "files": [asdict(file)]}, origin)
+    (notice,) = await eventually(lambda: stage.events("notice"))
+    assert "[otter.png] Look" in (await populace("log", "ada")).stdout
+
+    saving = ("download", "ada", str(notice["seq"]), "--out", str(tmp_path))
+    assert (await populace(*saving)).stdout == f"{tmp_path / 'otter.png'}\n"
+    assert (tmp_path / "otter.png").read_bytes() == b"a picture"
+    assert "exists" in (await populace(*saving)).stderr
+    assert "has no files" in (await populace("download", "ada", "99")).stderr
