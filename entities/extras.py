@@ -25,7 +25,7 @@ MODULES = {
 
 def install_command(extra: str) -> str:
     """From the folder, since the name `populace` on PyPI is not this project's."""
-    return f"pip install '.[{extra}]'"
+    return f"pip install -e '.[{extra}]'"
 
 
 def needs_extra(extra: str, what: str = "This") -> str:

@@ -1,12 +1,13 @@
 """A recording as a ZIP of JSON."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from dataclasses import asdict, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from entities.config.declaration import Declaration
 from entities.events import Event, TurnEnded, to_json
@@ -33,14 +34,14 @@ async def write(site: Site, entity: Declaration, recording: Recording, path: Pat
 
     path.touch(0o600)
     with ZipFile(path, "w", ZIP_DEFLATED) as archive:
-        with archive.open("events.jsonl", "w", force_zip64=True) as file:
+        with archive.open(_dated("events.jsonl"), "w", force_zip64=True) as file:
             async for events in timeline.read_all(site.store, held):
                 file.write(await asyncio.to_thread(lines, events))
                 event_count += len(events)
                 for event in events:
                     if isinstance(event, TurnEnded):
                         first_ends.setdefault((event.owner, event.conversation), event)
-        with archive.open("snapshots.json", "w", force_zip64=True) as file:
+        with archive.open(_dated("snapshots.json"), "w", force_zip64=True) as file:
             file.write(b"[")
             for first in first_ends.values():
                 async for snapshot in _snapshots(site, held, first, mask):
@@ -59,6 +60,12 @@ async def write(site: Site, entity: Declaration, recording: Recording, path: Pat
             "snapshots": snapshot_count,
         }
         archive.writestr("metadata.json", to_json(metadata) + "\n")
+
+
+def _dated(name: str) -> ZipInfo:
+    member = ZipInfo(name, time.localtime()[:6])
+    member.compress_type, member.external_attr = ZIP_DEFLATED, 0o600 << 16
+    return member
 
 
 def _latest(tx: Tx, recording: Recording, count: int) -> Recording:

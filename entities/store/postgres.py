@@ -14,7 +14,9 @@ try:
     from psycopg.conninfo import conninfo_to_dict
     from psycopg.rows import DictRow, dict_row
 except ImportError:
-    raise ConfigError("POPULACE_DATABASE_URL needs the `postgres` extra: pip install '.[postgres]'") from None
+    raise ConfigError(
+        "POPULACE_DATABASE_URL needs the `postgres` extra: pip install -e '.[postgres]'"
+    ) from None
 
 FROZEN_AFTER_SECONDS = 5.0
 _CONNECTION_DEFAULTS = {

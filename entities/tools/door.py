@@ -199,7 +199,10 @@ class Door:
         assert self._history.progress
         said = self._history.progress.said
         if text in said and not result.files:
-            return replace(result, content="Not sent: you already said that.")
+            repeat = "Not sent: you already said that."
+            # A tool that did more than speak still reports the rest.
+            told = {**result.content, "chat": repeat} if isinstance(result.content, dict) else repeat
+            return replace(result, content=told)
         if len(said) >= MAX_SAID_PER_TURN:
             return replace(result, content="Not sent: that is enough messages for one turn.", is_error=True)
         page.append(self._item, Said(text=text, files=result.files))

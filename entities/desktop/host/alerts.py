@@ -42,7 +42,19 @@ def _show(request: Request) -> None:
     options = ["--app-name=populace", f"--urgency={_URGENCIES[request['severity']]}"]
     if sound := request.get("sound"):
         options.append(f"--hint=string:sound-name:{sound}")
-    run("notify-send", *options, "--", request["title"], body.replace("\\", "\\\\"), package="libnotify-bin")
+    try:
+        run(
+            "notify-send",
+            *options,
+            "--",
+            request["title"],
+            body.replace("\\", "\\\\"),
+            package="libnotify-bin",
+        )
+    except Failure as failure:
+        if "D-Bus" not in str(failure) and "DBus" not in str(failure):
+            raise
+        raise Failure(f"{failure}. Start the fleet or `populace executor` in a desktop session.") from None
 
 
 def _ring(request: Request) -> None:

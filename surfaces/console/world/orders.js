@@ -22,7 +22,8 @@ const PATCHABLE = {
 
 function check(rule, value, name) {
   if (typeof rule === "function") {
-    if (!rule(value)) throw new Error(`${name} can't be ${JSON.stringify(value)}.`);
+    const advice = rule === color ? " A program writes a colour as #rrggbb." : "";
+    if (!rule(value)) throw new Error(`${name} can't be ${JSON.stringify(value)}.${advice}`);
   } else if (value?.constructor !== Object) throw new Error(`${name} must be an object.`);
   else {
     for (const key of Object.keys(value)) {

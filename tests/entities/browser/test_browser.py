@@ -295,4 +295,4 @@ async def test_what_is_missing_is_named(stage, tmp_path, monkeypatch):
     stage.site.environ["PATH"] = str(tmp_path)
     assert "playwright install chromium" in await use(stage, "read")
     monkeypatch.setattr("entities.extras.find_spec", lambda name: None)
-    assert "pip install '.[browser]'" in await use(stage, "screenshot")
+    assert "pip install -e '.[browser]'" in await use(stage, "screenshot")

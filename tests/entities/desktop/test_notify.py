@@ -41,6 +41,7 @@ async def test_auto_falls_back_to_the_conversation_and_says_why(stage, desk, bus
     await stage.declare(grants=["notify"], tools={"execution": {"allow_local": True}})
     answer = await desk.ok("notify", title="Build", message="It passed")
     assert answer["delivered"] == ["tui"] and "ServiceUnknown" in answer["failed"]["native"]
+    assert "in a desktop session" in answer["failed"]["native"]
     assert (await stage.events("said"))[-1]["text"] == "Build\nIt passed"
 
     await stage.declare(grants=["notify"], capabilities={"notify": {"method": "native"}})

@@ -72,7 +72,8 @@ async def ar_request_capture(ctx: Context, capture: Capture) -> Result:
         raise ToolError(f"The viewer could not take the picture:\n{mark_untrusted(reply.error)}")
     if not reply.images:
         raise ToolError("The person declined. Don't ask again unless they invite it.")
-    told = {"revision": revision, "images": len(reply.images), "views": capture.options.views}
+    told: dict[str, object] = {"revision": revision, "images": len(reply.images)}
+    told |= {"views": capture.options.views} if capture.options.views else {}
     return Result(told, images=tuple(Image("image/jpeg", data) for data in reply.images))
 
 
