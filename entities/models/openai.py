@@ -91,7 +91,7 @@ class OpenAIDialect:
         if system := "\n\n".join(filter(None, request.system)):
             messages.insert(0, wire.encode({"role": "system", "content": system}))
         tools = b',"tools":[%b]' % b",".join(map(_tool, request.tools)) if request.tools else b""
-        return b'%b%b,"messages":[%b]}' % (wire.encode(options)[:-1], tools, b",".join(messages))
+        return wire.enclose(b'%b%b,"messages":[' % (wire.encode(options)[:-1], tools), messages, b"]}")
 
     def _transcript(self, request: Request) -> "_Transcript":
         messages, known = list(request.messages), request.memo.get("openai")

@@ -103,3 +103,10 @@ def withhold_reasoning(messages: Sequence[Message], source: str) -> bool:
         message.wire.clear()
         message.wire[_REASONING_REFUSED] = b""
     return bool(signed)
+
+
+def enclose(opening: bytes, items: list[bytes], closing: bytes) -> bytes:
+    """The items, with commas between them, in one copy: a history may be megabytes long. It uses up the list."""
+    items[:1] = [opening + b"".join(items[:1])]
+    items[-1] += closing
+    return b",".join(items)
