@@ -20,6 +20,9 @@ ENVIRONMENT = {
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # at Ray's default of 15, any busy program starves the Entities
     "RAY_preload_python_modules": "cluster.preload",
+    # For glibc: share one heap among threads, and give back any block larger than asyncio's read buffer.
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_THRESHOLD_": "270000",
 }
 OBJECT_STORE_BYTES = 256 * 2**20
 

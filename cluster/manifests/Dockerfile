@@ -26,5 +26,7 @@ RUN echo '{}' > ray_bootstrap_config.yaml
 ENV RAY_preload_python_modules=cluster.preload \
     RAY_num_workers_soft_limit=4 \
     RAY_worker_niceness=0 \
+    MALLOC_ARENA_MAX=1 \
+    MALLOC_MMAP_THRESHOLD_=270000 \
     RAY_ENABLE_UV_RUN_RUNTIME_ENV=0 \
     RAY_USAGE_STATS_ENABLED=0
