@@ -13,7 +13,6 @@ from entities.placement import HEAD_BRIDGE, Node, Plan
 from entities.site import SUPERVISOR, Unreachable
 from entities.store import schema
 from entities.store.database import Database, StoreUnavailable, Tx
-from entities.supervisor import Supervisor
 
 START_TIMEOUT_SECONDS = 180.0
 STOP_TIMEOUT_SECONDS = 5.0
@@ -88,10 +87,13 @@ async def start(launch: Launch, *, every_node: bool = False) -> list[Node]:
     return serving
 
 
-async def stop(launch: Launch) -> None:
-    """Let Entities put their work back, so that the next start counts no crash against it."""
-    from actors.fleet import RayFleet
+async def stop(supervisor: Any) -> None:
+    """Let Entities put their work back, so that the next start counts no crash against it.
 
-    with suppress(Unreachable, TimeoutError):
+    It takes a handle, since the signal that stops a fleet may have ended Ray too, and then a lookup by name hangs.
+    """
+    from ray.exceptions import RayError
+
+    with suppress(RayError, TimeoutError):
         async with asyncio.timeout(2 * STOP_TIMEOUT_SECONDS):
-            await RayFleet(launch.namespace).peek(SUPERVISOR, Supervisor).close(STOP_TIMEOUT_SECONDS)
+            await supervisor.close.remote(STOP_TIMEOUT_SECONDS)

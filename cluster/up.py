@@ -59,13 +59,14 @@ def running_fleet(
         home.token(os.environ)
         home.secret_key(os.environ)
         with local_ray(home, namespace, dashboard=dashboard) as dashboard_url:
+            supervisor = fleet.create_supervisor(launch)
             loop = asyncio.new_event_loop()  # one loop for both, since Ray answers on the loop that asked
             try:
                 loop.run_until_complete(fleet.start(launch))
                 home.write("url", url := fleet.url_of(host, port))
                 yield Running(url, dashboard_url, [entity.id for entity in sample])
             finally:
-                loop.run_until_complete(fleet.stop(launch))
+                loop.run_until_complete(fleet.stop(supervisor))
                 for task in asyncio.all_tasks(loop):
                     task.cancel()
                 loop.run_until_complete(asyncio.sleep(0))

@@ -120,3 +120,12 @@ async def test_sigterm_stops_all_that_it_started_and_nothing_was_contacted(fleet
     assert fleet.proxied == []
     await fleet.run("python", "-c", "import requests; requests.get('http://127.0.0.2:1/')")
     assert len(fleet.proxied) == 1  # the proxy would have seen a request like Ray's own
+
+
+async def test_a_sigterm_that_reaches_ray_too_is_a_clean_stop(fleet):
+    """`timeout` signals the whole process group."""
+    await fleet.start(start_new_session=True)
+    started = fleet.processes()
+    os.killpg(fleet.process.pid, signal.SIGTERM)
+    assert await asyncio.to_thread(fleet.process.wait, 90) == 0, fleet.log.read_text()
+    await eventually(lambda: not any(map(is_alive, started)), 30)

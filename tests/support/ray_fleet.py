@@ -74,10 +74,12 @@ class RayFleet(Audience):
         (files / "default.yaml").write_text(json.dumps({"inference": self.inference} | self.defaults))
         return [BIN / "populace", "up", files, "--port", str(self._port), *self.arguments]
 
-    async def start(self):
+    async def start(self, **options):
         with self.log.open("w") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self.process = subprocess.Popen(self.command(), cwd=self.folder, env=self.env, **streams)
+            self.process = subprocess.Popen(
+                self.command(), cwd=self.folder, env=self.env, **streams, **options
+            )
         await eventually(
             lambda: "The fleet is up" in self.log.read_text() or self.process.poll() is not None, 240
         )
