@@ -3,6 +3,7 @@
 import filecmp
 import json
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ MAX_BYTES = 512 * 2**20
 MAX_FILES = 200_000
 LEFT_OUT = frozenset({".git", ".venv", "__pycache__"})
 _LISTING = "deployed.json"
+_DOTENV = re.compile(r".*\.env|\.env\.(?!(example|sample|template)$).+", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,21 +41,30 @@ class Folder:
         bundle = load(paths, root).model_copy(update={"base_dir": str(home.deployed)})
         return cls(root, _list(root, home), bundle)
 
-    def copy(self, home: Home) -> int:
-        """Replace each file that differs, whole, and count them. What commands have made in the copy stays."""
+    def differing(self, home: Home) -> list[str]:
+        try:
+            return [name for name in self.files if not _same(self.root / name, home.deployed / name)]
+        except OSError as error:
+            raise UserError(f"Can't compare the folder with {home.deployed}: {error}") from None
+
+    def dropped(self, home: Home) -> list[str]:
+        """What earlier deployments copied and this one lacks."""
+        return sorted(set(_copied(home)) - set(self.files))
+
+    def copy(self, home: Home) -> list[str]:
+        """Replace each file that differs, whole, and name them. What commands have made in the copy stays."""
+        differing = self.differing(home)
         home.write(_LISTING, json.dumps(sorted({*_copied(home), *self.files})))
         try:
             home.deployed.mkdir(exist_ok=True)
-            differing = [name for name in self.files if not _same(self.root / name, home.deployed / name)]
             for name in differing:
                 _replace(self.root / name, home.deployed, name)
         except OSError as error:
             raise UserError(f"Can't copy the folder to {home.deployed}: {error}") from None
-        return len(differing)
+        return differing
 
     def prune(self, home: Home) -> None:
-        """Remove what earlier deployments copied and this one lacks."""
-        for name in set(_copied(home)) - set(self.files):
+        for name in self.dropped(home):
             file = home.deployed / name
             if file.parent.resolve() == (home.deployed.resolve() / name).parent:  # not through a link
                 with suppress(FileNotFoundError, IsADirectoryError, NotADirectoryError):
@@ -67,11 +78,11 @@ def _list(root: Path, home: Home) -> list[str]:
         folders[:] = [name for name in folders if name not in LEFT_OUT and Path(parent, name) != home.root]
         for name in files + [name for name in folders if Path(parent, name).is_symlink()]:
             path = Path(parent, name)
-            if name.lower() == ".env":
+            if _DOTENV.fullmatch(name):
                 raise ConfigError(
-                    f"The folder holds {path.relative_to(root)}, and Ray keeps a submitted folder where everyone "
-                    "on the cluster can read it. Take the file out, and treat its keys as seen if it was "
-                    f"submitted. Secrets belong in each node's environment, $POPULACE_SECRETS_DIR or "
+                    f"The folder holds {path.relative_to(root)}, and all of {root} would be copied. Take the "
+                    "file out. If it came through `ray job submit`, everyone on the cluster could read it, so "
+                    "replace its keys. Secrets belong in each node's environment, $POPULACE_SECRETS_DIR or "
                     f"{home.root / '.env'}."
                 )
             if path.is_symlink() or path.is_file():

@@ -19,9 +19,11 @@ from actors.nodes import read_nodes
 from cluster import fleet
 from cluster.deploy import checks, database, keeper, removal
 from cluster.deploy.folder import Folder
+from cluster.deploy.listening import Listening
 from cluster.deploy.rehearsal import Rehearsal, rehearse
 from cluster.local_ray import sole_owner
 from entities.catalog.apply import apply
+from entities.config.problems import listed
 from entities.errors import ConfigError, Conflict, UserError
 from entities.home import Home
 from entities.placement import HEAD_BRIDGE, Node, Plan
@@ -59,13 +61,16 @@ async def deploy(
     target: Target,
     files: Folder | Sequence[Path],
     *,
-    host: str = "0.0.0.0",
-    port: int = 7700,
+    host: str | None = None,
+    port: int | None = None,
     prune: bool = False,
     dry_run: bool = False,
     report: Report = print,
 ) -> Deployed:
-    """Return once every bridge answers. Port 0 keeps a running fleet's port, or takes any free one."""
+    """Return once every bridge answers.
+
+    Host and port default to the last deployment's. Port 0 keeps a running fleet's port, or takes any free one.
+    """
     home = target.home
     folder = files if isinstance(files, Folder) else Folder.read(files, Path.cwd(), home)
     try:
@@ -91,10 +96,11 @@ async def deploy(
             rehearsal = await rehearse(store, home, folder.bundle, prune=prune)
             namespace = target.namespace or rehearsal.runtime.namespace
             await rollout.check(rehearsal, namespace, dry_run=dry_run)
+            listening = await rollout.listening(host, port)
             if dry_run:
-                report("\n".join(rehearsal.changes.lines()))
+                await rollout.foretell(rehearsal, prune=prune)
                 return Deployed(namespace, [])
-            return await rollout.run(rehearsal, namespace, host, port, prune=prune)
+            return await rollout.run(rehearsal, namespace, listening, prune=prune)
     except StoreUnavailable as error:
         raise UserError(f"The store can't be used. {error}") from None
     finally:
@@ -152,28 +158,43 @@ class _Rollout:
         if dry_run and self.outdated:
             self.report("The running actors would be drained and replaced.")
 
+    async def listening(self, host: str | None, port: int | None) -> Listening:
+        home = self.target.home
+        if port == 0:
+            port = (await self._running_bridge()).get("port", 0)
+        last, wanted = Listening.last(home), Listening.wanted(home, host, port)
+        if last and last != wanted:
+            self.report(f"~ bridge: from {last} to {wanted}")
+        return wanted
+
+    async def foretell(self, rehearsal: Rehearsal, *, prune: bool) -> None:
+        home = self.target.home
+        self._name_files(f"to copy to {home.deployed}", await asyncio.to_thread(self.folder.differing, home))
+        self._name_files("to remove", self.folder.dropped(home) if prune else [])
+        self.report("\n".join(rehearsal.changes.lines()))
+
     async def run(
-        self, rehearsal: Rehearsal, namespace: str, host: str, port: int, *, prune: bool
+        self, rehearsal: Rehearsal, namespace: str, listening: Listening, *, prune: bool
     ) -> Deployed:
         home, every_node = self.target.home, rehearsal.runtime.bridges == "every_node"
-        old = await self.store.read(_bridge_settings) if self.running or self.outdated else {}
-        port = port or old.get("port", 0)
+        old, host, port = await self._running_bridge(), listening.host, listening.port
         if port != old.get("port"):
             port = await checks.free_port(Plan(self.nodes).bridges(every_node), host, port)
         for outdated in self.outdated:
             self.report(f"Draining the actors in the namespace {outdated}, to replace them.")
             await removal.down(outdated)
-        if copied := await asyncio.to_thread(self.folder.copy, home):
-            self.report(f"Files copied to {home.deployed}: {copied:,}.")
+        self._name_files(f"copied to {home.deployed}", await asyncio.to_thread(self.folder.copy, home))
         for file, value in self.own.items():
             home.write(file, value)
         await fleet.open_store(self.store, home)
         self.report("\n".join((await apply(self.store, self.folder.bundle, prune=prune)).lines()))
         if prune:
+            self._name_files("removed", self.folder.dropped(home))
             self.folder.prune(home)
         home.secret_key(os.environ)
         token = home.token(os.environ)
         home.write("namespace", namespace)
+        Listening(host, port).keep(home)
         if not self.running or old != {"host": host, "port": port}:
             await self.store.write(fleet.want_bridge, host, port)
             await removal.end_bridges(namespace)
@@ -196,6 +217,13 @@ class _Rollout:
         bridges = [fleet.url_of(node.ip if host in ("0.0.0.0", "::") else host, port) for node in serving]
         home.write("url", bridges[0])
         return Deployed(namespace, bridges, token)
+
+    def _name_files(self, fate: str, names: Sequence[str]) -> None:
+        if names:
+            self.report(f"Files {fate}: {listed(names)}.")
+
+    async def _running_bridge(self) -> dict[str, Any]:
+        return await self.store.read(_bridge_settings) if self.running or self.outdated else {}
 
     async def _find_running(self, rehearsal: Rehearsal, namespace: str) -> None:
         home = self.target.home

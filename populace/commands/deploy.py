@@ -12,9 +12,12 @@ from entities.home import Home
 def command(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.")],
     port: Annotated[
-        int, typer.Option(min=0, max=65535, help="The bridge's port; 0 takes any free one.")
-    ] = 7700,
-    host: Annotated[str, typer.Option(help="The address that the bridge listens on.")] = "0.0.0.0",
+        int | None,
+        typer.Option(min=0, max=65535, help="The bridge's port: as before, or 7700. 0 takes any free one."),
+    ] = None,
+    host: Annotated[
+        str | None, typer.Option(help="The address that the bridge listens on: as before, or 0.0.0.0.")
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the nodes, print the difference and change nothing.")
     ] = False,

@@ -30,7 +30,7 @@ def read(files, home):
     return Folder.read([Path()], files, home)
 
 
-@pytest.mark.parametrize("name", [".env", "tools/.env", ".ENV"])
+@pytest.mark.parametrize("name", [".env", "tools/.env", ".ENV", "keys.env", ".env.local"])
 def test_a_dotenv_is_refused_before_ray_is_looked_for(files, home, name):
     (files / name).write_text("KEY=sk-secret")
     env = {"POPULACE_HOME": str(home.root), "HOME": str(home.root), "RAY_ADDRESS": "http://127.0.0.1:1"}
@@ -43,17 +43,23 @@ def test_a_dotenv_is_refused_before_ray_is_looked_for(files, home, name):
     assert os.listdir(home.root) == []
 
 
+def test_a_file_that_only_shows_which_secrets_to_set_is_taken(files, home):
+    (files / ".env.example").write_text("KEY=")
+    assert ".env.example" in read(files, home).files
+
+
 def test_only_what_differs_is_copied_and_what_commands_made_stays(files, home):
-    assert read(files, home).copy(home) == 2
+    assert read(files, home).copy(home) == ["ada.yaml", "tools/hello.py"]
     (home.deployed / "tools" / "cache").write_text("made by a server")
-    assert read(files, home).copy(home) == 0
+    assert read(files, home).copy(home) == []
     (files / "tools" / "hello.py").write_text("print(2)")
-    assert read(files, home).copy(home) == 1
+    assert read(files, home).copy(home) == ["tools/hello.py"]
     assert (home.deployed / "tools" / "hello.py").read_text() == "print(2)"
 
     (files / "tools" / "hello.py").unlink()
     (folder := read(files, home)).copy(home)
     assert (home.deployed / "tools" / "hello.py").exists()
+    assert folder.dropped(home) == ["tools/hello.py"]
     folder.prune(home)
     assert os.listdir(home.deployed / "tools") == ["cache"]
 

@@ -16,6 +16,9 @@ from tests.support.stage import eventually
 
 pytestmark = [pytest.mark.ray, pytest.mark.timeout(1500)]
 
+PORT = 7800
+"""Only the first deployment names it."""
+
 
 def write(folder, name, document):
     folder.mkdir(exist_ok=True)
@@ -82,9 +85,9 @@ async def two_nodes(tmp_path):
 
 async def answers_from_two_nodes(cluster, files):
     head, worker = cluster.nodes
-    printed = await cluster.deploy(files)
+    printed = await cluster.deploy(files, "--port", str(PORT))
     assert "Entities: 3 added" in printed
-    assert f"Bridge: http://{worker.ip}:7700" in printed
+    assert f"Bridge: http://{worker.ip}:{PORT}" in printed
     for id in ("ada", "bob", "zed"):
         assert (await cluster.send(f"hello {id}", id))["reply"] == f"heard: hello {id}"
     assert [await where(cluster, id) for id in ("ada", "bob", "zed")] == [worker.ip, head.ip, worker.ip]
@@ -92,7 +95,7 @@ async def answers_from_two_nodes(cluster, files):
     # The worker's bridge streams an Entity that is on the head.
     cluster.will(Step(text="one two three", chunks=3, pace=0.1))
     request = {"model": "bob", "stream": True, "messages": [{"role": "user", "content": "count"}]}
-    streamed = await cluster.http.post(f"http://{worker.ip}:7700/v1/chat/completions", json=request)
+    streamed = await cluster.http.post(f"http://{worker.ip}:{PORT}/v1/chat/completions", json=request)
     chunks = [json.loads(line[6:]) for line in streamed.text.splitlines() if line.startswith("data: {")]
     assert "".join(c["choices"][0]["delta"].get("content") or "" for c in chunks) == "one two three"
 
@@ -105,6 +108,9 @@ async def answers_from_two_nodes(cluster, files):
 async def changes_only_what_differs(cluster, files):
     before = await pids(cluster)
     write(files, "bob", {"name": "Robert"})
+    dry = await cluster.nodes[0].run("populace", "deploy", ".", "--dry-run", "--host", "::1", folder=files)
+    assert f"~ bridge: from 0.0.0.0, port {PORT} to ::1, port {PORT}" in dry.stdout
+    assert f"Files to copy to {cluster.home / 'deployed'}: bob.yaml." in dry.stdout
     printed = await cluster.deploy(files)
     assert "~ entity bob: name" in printed
     assert "Entities: 1 changed, 2 unchanged." in printed
@@ -177,7 +183,7 @@ async def loses_a_node(cluster, files):
 
     async def healthy():
         with suppress(httpx.TransportError):
-            return (await cluster.http.get(f"http://{worker.ip}:7700/health")).is_success
+            return (await cluster.http.get(f"http://{worker.ip}:{PORT}/health")).is_success
 
     await eventually(healthy, 120)
 
