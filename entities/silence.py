@@ -11,6 +11,7 @@ from entities.chats import health
 from entities.config.declaration import Declaration
 from entities.errors import ConfigError
 from entities.events import Replied, ToolStarted, decode
+from entities.placement import as_labels, shown
 from entities.store import actors, approvals, inbox, log
 from entities.store.database import Row, Tx
 from entities.worker import MAX_STRIKES, SET_ASIDE
@@ -82,10 +83,13 @@ def _waiting_for_a_place(it: Subject) -> Iterator[Reason]:
         ready = inbox.ready_actors(it.tx, it.now, 0)
         awake = {row["name"] for row in actors.awake(it.tx)}
         ahead = sum(since < ready[it.actor] for name, since in ready.items() if name not in awake)
+        advice = "raise runtime.max_awake or add a node"
+        if labels := as_labels(it.entity.runtime.node_labels):
+            advice = f"see that a node has its labels, {shown(labels)}, and a free place"
         yield Reason(
             "place",
             f"It has work and is waiting to wake: {len(awake)} are awake, and {ahead} have waited longer. "
-            "If this lasts, raise runtime.max_awake, add a node, or see that a node has the labels it asks for.",
+            f"If this lasts, {advice}.",
         )
 
 

@@ -228,7 +228,8 @@ class Client:
         code = (
             "NOT_RUNNING" if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) else "UNREACHABLE"
         )
-        return PopulaceError(f"No fleet answers at {self.url} ({error}). Is `populace up` running?", 0, code)
+        advice = "Is `populace up` running, or the fleet deployed?"
+        return PopulaceError(f"No fleet answers at {self.url} ({error}). {advice}", 0, code)
 
 
 class _Outage:

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -18,6 +18,7 @@ import psutil
 from cluster.bench import environments, plot, report
 from cluster.bench.measures import Sizes
 from cluster.bench.run import MEASURES, OURS, PEERS, POSTGRES, Run, Visit, schedule
+from entities.extras import missing_extra
 
 SMALLEST = {"turns": 3, "long_turns": 4}
 
@@ -40,6 +41,8 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
         parser.error(f"the subject '{POSTGRES}' and --database-url go together")
     if given.database_url and "://" not in given.database_url:
         parser.error("--database-url looks like postgresql://user@host/database")
+    if given.database_url and (missing := missing_extra("postgres", "--database-url")):
+        parser.error(missing)
     for size in fields(Sizes):
         if getattr(given, size.name) < (least := SMALLEST.get(size.name, 1)):
             parser.error(f"{_flag(size.name)} must be at least {least}")
@@ -91,10 +94,15 @@ def main() -> None:
     run = Run(given.sizes, given.database_url)
     asyncio.run(bounded(run, given.visits, given.max_minutes))
 
+    failures = "\n".join(f"Failed: {failure}" for failure in run.failures)
     summary = report.summarise(run.samples, run.sizes)
+    if not summary["figures"]:
+        sys.exit(failures)
     print(", ".join(f"{name} {value}" for name, value in setting.items()), report.tables(summary), sep="\n\n")
     if given.peers:
         print("\nA peer is one process, and pays for no HTTP hop to its user.")
+    if replace(run.sizes, rounds=Sizes().rounds) != Sizes():
+        print("The targets are meant for the default sizes, which this run changed.")
     whole = {"setting": setting, "sizes": asdict(run.sizes), "failures": run.failures, **summary}
     files = {
         "bench.json": json.dumps(whole | {"samples": run.samples}, indent=1),
@@ -105,8 +113,8 @@ def main() -> None:
         if text:
             (given.out / name).write_text(text, encoding="utf-8")
             print(f"Wrote {given.out / name}")
-    if run.failures:
-        sys.exit("\n".join(f"Failed: {failure}" for failure in run.failures))
+    if failures:
+        sys.exit(failures)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from cluster.drill.exercise import Result
 from cluster.drill.verdict import is_answered
 
 MAX_POINTS = 120
+MAX_EXAMPLES = 5
 MIB = 2**20
 FINDINGS = {
     "messages_lost": "Messages lost",
@@ -107,7 +108,11 @@ def summary(report: Mapping[str, Any]) -> list[tuple[str, str]]:
 def lines(report: Mapping[str, Any]) -> list[str]:
     rows = summary(report)
     width = max(len(label) for label, _ in rows)
-    examples = [f"  {example}" for found in report["findings"].values() for example in found[:5]]
+    examples = []
+    for found in report["findings"].values():
+        examples += [f"  {example}" for example in found[:MAX_EXAMPLES]]
+        if len(found) > MAX_EXAMPLES:
+            examples.append(f"  and {len(found) - MAX_EXAMPLES} more")
     verdict = "The drill passed." if report["passed"] else "The drill FAILED."
     return [*(f"{label:{width}}  {value}" for label, value in rows), *examples, verdict]
 

@@ -3,7 +3,9 @@
 import json
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from html import escape
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -28,13 +30,16 @@ svg { width: 100% } svg text { font-size: 11px; fill: currentColor; opacity: .75
 
 
 def save(report: Mapping[str, Any], folder: Path, name: str) -> list[Path]:
-    files = {folder / f"{name}.json": json.dumps(report, indent=2), folder / f"{name}.html": page(report)}
+    files = {
+        folder / f"{name}.json": json.dumps(report, indent=2),
+        folder / f"{name}.html": page(report, name),
+    }
     for path, text in files.items():
         path.write_text(text, encoding="utf-8")
     return list(files)
 
 
-def page(report: Mapping[str, Any]) -> str:
+def page(report: Mapping[str, Any], name: str) -> str:
     verdict = "passed" if report["passed"] else "failed"
     faults = [fault for fault in report["faults"] if fault["target"]]
     marks = [fault["at"] for fault in faults]
@@ -62,8 +67,9 @@ def page(report: Mapping[str, Any]) -> str:
     ]
     return f"""<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<title>populace drill: {verdict}</title><style>{_STYLE}</style>
+<title>{escape(name)}: {verdict}</title><style>{_STYLE}</style>
 <h1>The drill <span class="{verdict}">{verdict}</span></h1>
+<p>{escape(name)}, with populace {version("populace")}, ended {datetime.now(UTC):%Y-%m-%d %H:%M} UTC.</p>
 <div class="grid">{_table(summary(report))}{_table(report["plan"].items())}</div>
 <h2>Over time</h2>{"<p>Each red tick on the time axis is a fault.</p>" if marks else ""}
 <div class="grid">{"".join(plots)}</div>

@@ -42,7 +42,8 @@ class Notes:
 
     def unset(self, secrets: Secrets, where: str) -> list[str]:
         return [
-            f"{place}: {name} is not set {where}. Export it, or put it in .env."
+            f"{place}: {name} is not set {where}. Export it, or put it in the .env of the home, or of the "
+            "folder where `populace up` is run."
             for name, place in self.variables.items()
             if secrets.find(name) is None
         ]

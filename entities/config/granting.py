@@ -35,7 +35,7 @@ class Grantable:
                 hint = did_you_mean(server, [*self.servers, *own_servers])
                 return f"`{shown(grant)}` names no server in `mcp_servers`, nor one an Operator registered.{hint}"
             if name == "skill" and target not in self.skills:
-                hint = did_you_mean(target, self.skills) or " Skills come with a whole folder, not one file."
+                hint = did_you_mean(target, self.skills) or " Add it, and give the whole fleet's folder."
                 return f"`{shown(grant)}` names no folder in skills/.{hint}"
             return None
         if not colon and (name in BUNDLES or (family and name != ALWAYS)):

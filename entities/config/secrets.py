@@ -44,8 +44,8 @@ class Secrets:
     def require(self, name: str) -> str:
         if (value := self.find(name)) is None:
             raise ConfigError(
-                f"{name} is not set. Export it, or put it in $POPULACE_SECRETS_DIR, or in the .env of the home "
-                "or of the folder where `populace up` was run."
+                f"{name} is not set. Export it, or put it in $POPULACE_SECRETS_DIR, or in the .env of the home. "
+                "`populace up` also reads the .env of the folder where it was run."
             )
         return value
 

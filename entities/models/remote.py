@@ -28,7 +28,7 @@ MAX_ADAPTATIONS = 8
 _parse = json.JSONDecoder(strict=False).decode
 _PARTLY_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
 _HINTS = {
-    401: "Check the key that inference.api_key_env names.",
+    401: "Check that inference.api_key_env names a variable with the right key.",
     404: "Check inference.model and inference.base_url.",
     **dict.fromkeys((301, 302, 303, 307, 308), "Redirects are not followed: correct inference.base_url."),
 }

@@ -12,7 +12,7 @@ import typer
 from pydantic import ValidationError
 
 from cluster.drill.plan import Plan
-from entities.errors import UserError, explain
+from entities.errors import UserError
 from entities.home import Home
 from populace.terminal import AsJson, plain, print_json
 
@@ -53,7 +53,8 @@ def command(
     try:
         plan = Plan(**given)
     except ValidationError as error:
-        raise UserError(explain(error)) from None
+        flags = (f"--{str(each['loc'][0]).replace('_', '-')}: {each['msg']}" for each in error.errors())
+        raise UserError("; ".join(flags)) from None
     on_cluster = bool(os.environ.get("RAY_ADDRESS")) if cluster is None else cluster
     report = partial(print, file=sys.stderr, flush=True)
     if remove:

@@ -105,7 +105,10 @@ async def _errors_as_json(request: web.Request, handler: Endpoint) -> web.Stream
         message = f"{error.reason}. /openapi.json lists the routes."
     except (StoreUnavailable, Unreachable) as error:
         log.warning("%s %s: %s", request.method, request.path, error)
-        status, code, message = 503, "UNAVAILABLE", "The fleet can't do this just now. Try again."
+        cause = (
+            "Its store is down or full" if isinstance(error, StoreUnavailable) else "An actor does not answer"
+        )
+        status, code, message = 503, "UNAVAILABLE", f"The fleet can't do this just now. {cause}. Try again."
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
     text = message.encode(errors="replace").decode()
     return _json(Answer({"error": {"code": code, "message": text}}, status, headers.get(status, {})))

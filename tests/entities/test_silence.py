@@ -58,6 +58,9 @@ async def test_one_works_while_another_waits_for_its_place(stage):
     assert "'first'" in (working := await because(stage, "working")) and "its model" in working
     waiting = await stage.send(to="bob", wait=0)
     assert "1 are awake, and 0 have waited longer" in await because(stage, "place", "bob")
+    await stage.declare("zed", runtime={"node_labels": {"zone": "us"}})
+    await stage.send(to="zed", wait=0)
+    assert "its labels, zone=us," in await because(stage, "place", "zed")
     hold.set()
     await stage.outcome(waiting, "bob")
     assert await why(stage, "bob") == {}

@@ -29,8 +29,8 @@ def where(tmp_path):
 @pytest.mark.parametrize(
     ("option", "named"),
     [
-        ("--messages=0", "messages"),
-        ("--rate=nan", "rate"),
+        ("--max-awake=0", "--max-awake"),
+        ("--rate=nan", "--rate"),
         ("--remove=public", "drill_"),
         ("--out=a/b", "--out"),
     ],

@@ -77,7 +77,9 @@ async def test_a_wrong_reply_is_lost_and_stays_text_in_the_page(drill, monkeypat
     monkeypatch.setattr("cluster.drill.world.expected_reply", lambda id: "<script>oops</script>")
     report = await drill(tools=0)
     assert found(report) == {"messages_lost"} and report["answered"] == 0
-    assert "&lt;script&gt;oops" in page(report) and "script" not in tags_of(page(report))
+    assert "&lt;script&gt;oops" in page(report, "drill_0") and "script" not in tags_of(
+        page(report, "drill_0")
+    )
 
 
 async def test_a_reply_that_never_comes_is_lost(stage, drill):
@@ -139,9 +141,9 @@ async def test_a_fault_that_struck_nothing_fails_the_drill(drill, monkeypatch):
 
 async def test_the_page_has_plots_and_fetches_nothing(drill):
     report = json.loads(json.dumps(await drill(messages=5, tools=0)))
-    tags = tags_of(page(report))
+    tags = tags_of(page(report, "drill_0"))
     assert tags["svg"] == 2 and not tags.keys() & {"script", "link", "img", "iframe"}
-    assert "http" not in page(report)
+    assert "http" not in page(report, "drill_0")
 
 
 def tags_of(text):
