@@ -13,6 +13,11 @@ export default async function serversPage({ me, signal }) {
   const reportOf = ({ id }) => reports.get(id) ?? reports.set(id, h("div.report", { role: "status" })).get(id);
   const refresh = () => servers.refresh();
 
+  function edited(server) {
+    fill(reportOf(server)); // emptied, not replaced: a row that looks the same is not drawn again
+    return refresh();
+  }
+
   async function test(server) {
     const report = fill(reportOf(server), notice("plain", "Connecting…"));
     const found = await send("POST", at`api/mcp-servers/${server.id}/test`).catch((error) => ({
@@ -74,7 +79,7 @@ export default async function serversPage({ me, signal }) {
       button("Test", () => test(server)),
       server.url && (server.signed_in ? button("Sign out", signOut) : button("Sign in", () => trySignIn(server))),
       server.source !== "file" && [
-        button("Edit", () => editServer(server, me, () => reports.delete(server.id) && refresh())),
+        button("Edit", () => editServer(server, me, () => edited(server))),
         button("Remove", () => remove(server), "risky"),
       ],
     );

@@ -1,6 +1,7 @@
 """Registering, testing and granting tools, by clicking."""
 
 import sys
+import time
 
 import pytest
 from playwright.async_api import expect
@@ -105,6 +106,21 @@ async def test_an_operator_registers_tests_grants_and_removes(stage, visit, remo
         await ticked.first.click()
     await save_tools(user)
     assert (await grants(stage), await offered(stage)) == ([], ungranted)
+
+
+async def test_an_edit_that_changes_nothing_in_the_row_clears_its_report(stage, visit, remote):
+    await stage.api("POST", "/api/mcp-servers", {"name": "web", "url": remote.url, "authorization": SECRET})
+    user = await visit()
+    await user.page.clock.set_fixed_time(time.time())  # each new minute redraws the row
+    await user.follow("Settings")
+    await user.press("Test", web := user.row("web"))
+    await expect(web).to_contain_text("It offers 1 tool")
+
+    await user.press("Edit", web)
+    await user.answer("Save", {"Authorization header": "Bearer wrong"})
+    await expect(web).not_to_contain_text("It offers")
+    await user.press("Test", web)
+    await expect(web.get_by_role("alert")).to_contain_text("401")
 
 
 async def test_a_player_does_the_same_within_their_rights(stage, visit, remote, monkeypatch):
