@@ -34,7 +34,7 @@ export async function live(signal, load, draw, seconds = 3) {
     try {
       const data = await load();
       if (mine !== latest) return;
-      show(data);
+      if (!content.matches(":active")) show(data); // a button replaced in mid-press gets no click
       fill(problem);
     } catch (error) {
       if (mine !== latest) return;

@@ -123,6 +123,20 @@ async def test_an_edit_that_changes_nothing_in_the_row_clears_its_report(stage, 
     await expect(web.get_by_role("alert")).to_contain_text("401")
 
 
+async def test_a_press_outlasts_a_change_to_the_list(stage, visit, remote):
+    await stage.api("POST", "/api/mcp-servers", {"name": "web", "url": remote.url})
+    user = await visit()
+    await user.follow("Settings")
+    await user.button("Edit", user.row("web")).hover()
+    await user.page.mouse.down()
+    await stage.api("POST", "/api/mcp-servers", {"name": "wiki", "url": remote.url})
+    for _ in range(2):  # by the second request, the page has dealt with a list that has both
+        await user.page.wait_for_event("request", lambda request: request.url.endswith("/api/mcp-servers"))
+    await user.page.mouse.up()
+    await expect(user.page.get_by_role("dialog", name="Edit web")).to_be_visible()
+    await expect(user.row("wiki")).to_have_count(1)
+
+
 async def test_a_player_does_the_same_within_their_rights(stage, visit, remote, monkeypatch):
     await stage.api("POST", "/api/mcp-servers", {"name": "operators", "url": remote.url})
     await stage.api("PUT", "/api/entities/ada/tools", {"grants": ["sandbox"]})
