@@ -18,7 +18,7 @@ from tests.support.postgres import PostgresServer
 from tests.support.stage import eventually
 
 WRITER = """
-import asyncio, os, pathlib, signal, sys
+import asyncio, pathlib, signal, sys
 from entities.events import Said
 from entities.journal import Journal
 from entities.site import Site
@@ -35,7 +35,7 @@ async def main(home, url, freeze):
         page.append(item, Said(text=str(journal.epoch)))
         if freeze:
             print("freezing", flush=True)
-            os.kill(os.getpid(), signal.SIGSTOP)
+            signal.raise_signal(signal.SIGSTOP)  # after os.kill, this thread may run on and commit
 
     try:
         for _ in range(100_000):
