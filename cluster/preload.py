@@ -10,16 +10,17 @@ MODULES = (
     "entities.entity",
     "entities.tools.families.always",
     "entities.tools.families.current_time",
-    # Ray imports these on an actor's first call.
-    "pydantic.main",
-    "ray._common.pydantic_compat",
-    "ray._private.arrow_serialization",
 )
+RAYS_MODULES = ("pydantic.main", "ray._common.pydantic_compat", "ray._private.arrow_serialization")
+"""Ray imports these on an actor's first call. They are its own business, so one that is gone is no error."""
 
 
 def _preload() -> None:
     for module in MODULES:
         import_module(module)
+    for module in RAYS_MODULES:
+        with suppress(ImportError):
+            import_module(module)
 
     from entities.config.declaration import Declaration
     from entities.config.prompt import CoreLoop, Prompt

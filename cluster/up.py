@@ -55,7 +55,7 @@ def running_fleet(
             str(Path.home()),
             spare_workers=os.environ.get("POPULACE_SPARE_WORKERS") != "0",
         )
-        _ready_models(sample, secrets, report)
+        ready_models(sample, secrets, report)
         home.token(os.environ)
         home.secret_key(os.environ)
         with local_ray(home, namespace, dashboard=dashboard) as dashboard_url:
@@ -102,12 +102,20 @@ def sample_entities(tx: Tx) -> list[Declaration]:
     return [entity for id in ids if (entity := load_declaration(tx, id))]
 
 
-def _ready_models(entities: Sequence[Declaration], secrets: Secrets, report: Report) -> None:
+def ready_models(entities: Sequence[Declaration], secrets: Secrets, report: Report) -> None:
     """Say which models were chosen. A model that can't be had fails its Entities' turns, not the fleet."""
-    for inference, base_dir in {entity.inference: entity.base_dir for entity in entities}.items():
+    servers = {
+        server: (label, entity.base_dir)
+        for entity in entities
+        for label, server in [
+            ("Model", entity.inference),
+            *(("Fallback", each) for each in entity.inference.fallback),
+        ]
+    }
+    for inference, (label, base_dir) in servers.items():
         try:
             chosen = asyncio.run(choose(inference, secrets))
-            report(f"Model: {describe(chosen)}")
+            report(f"{label}: {describe(chosen)}")
             if chosen.provider == "embedded":
                 from entities.models.embedded.weights import fetch
 

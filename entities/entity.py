@@ -1,6 +1,7 @@
 """The actor `entity/<id>`: it answers messages, delivers notices, fires timers and runs single tool calls."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 from entities.attachments import Attachment
@@ -16,9 +17,11 @@ from entities.origin import Origin
 from entities.site import Site
 from entities.store import inbox
 from entities.store.inbox import CALL, Item
+from entities.store.people import name_of
+from entities.tools.context import Context
 from entities.tools.door import Door
 from entities.tools.family import load_family
-from entities.tools.toolbox import granted_families, open_toolbox
+from entities.tools.toolbox import Toolbox, granted_families, open_toolbox
 from entities.turn import prompt, tidying
 from entities.turn.ending import end_turn
 from entities.turn.history import History
@@ -53,7 +56,7 @@ class Entity(Worker):
             return await self.journal.write(lambda page: self._run_errand(page, item, entity))
         if item.kind in inbox.TIDYING:
             return await self._tidy(item, entity)
-        await self.journal.write(lambda page: self._begin(page, item))
+        await self.journal.write(lambda page: self._begin(page, item, entity))
         log.info("%s took up %s %r", self.name, item.kind, item.id)
         history = await self.journal.history(item)
         try:
@@ -81,7 +84,7 @@ class Entity(Worker):
                 if family.on_end:
                     family.on_end(page, item, event, self.declaration)
 
-    def _begin(self, page: Page, item: Item) -> None:
+    def _begin(self, page: Page, item: Item, entity: Declaration) -> None:
         inbox.hold(page.tx, item.number)
         if item.status != "queued":
             return
@@ -93,6 +96,11 @@ class Entity(Worker):
             images=tuple(Image(**image) for image in body.get("images", ())),
             context=self.redactor(body.get("context") or "") or None,
             files=self._files(item),
+            stamp=prompt.stamp(
+                page.now,
+                entity.zone_of(item.origin),
+                None if item.background else name_of(page.tx, item.origin),
+            ),
         )
         page.append(item, received)
         if item.kind == CALL:
@@ -112,39 +120,47 @@ class Entity(Worker):
 
             return await fork(self.journal, item)
         try:
-            model = await self._model(item, entity)
-            await tidying.compact(self.journal, item, model, entity.cognition.max_context_tokens)
+            entity = await self._within_window(entity)
+            await tidying.compact(
+                self.journal, item, self._model(item, entity), entity.cognition.max_context_tokens
+            )
         except (ModelError, UserError) as error:
             await end_turn(self.journal, item, "failed", self.redactor(str(error)))
 
-    async def _door(self, item: Item, entity: Declaration, history: History) -> tuple[Door, list[str]]:
-        """The door for this turn, and what its tools add to the prompt."""
-        ctx, grants = self._context(entity, item.origin), self.grants
+    async def _door(self, item: Item, ctx: Context, history: History) -> tuple[Door, Toolbox]:
+        grants = self.grants
         box = await open_toolbox(ctx, grants)
         ctx = replace(ctx, tools=box.tools(grants))
-        marked = entity.security.mark_untrusted_content and any(tool.untrusted for tool in ctx.tools)
-        door = Door(self.journal, item, history, ctx, box, can_ask=item.kind != CALL)
-        return door, [prompt.UNTRUSTED] * marked + box.prompts
+        return Door(self.journal, item, history, ctx, box, can_ask=item.kind != CALL), box
 
     async def _converse(self, item: Item, entity: Declaration, history: History) -> None:
-        door, layers = await self._door(item, entity, history)
         assert history.progress
-        ctx = replace(self._context(entity, item.origin), tools=door.tools)
+        entity, received = await self._within_window(entity), history.progress.received
+        ctx = replace(self._context(entity, item.origin), message=received.text)
+        door, box = await self._door(item, ctx, history)
+        ctx = replace(ctx, tools=door.tools)
+        notes = await prompt.notes(ctx, history.notes) | box.notes | {"Context": received.context or ""}
+
+        async def current_notes() -> Mapping[str, str]:
+            return notes
+
         await Turn(
             journal=self.journal,
             item=item,
             history=history,
             door=door,
-            model=await self._model(item, entity),
-            system=await prompt.compose(ctx, layers, history.progress.received.at),
+            model=self._model(item, entity),
+            system=prompt.compose(ctx, box.prompts),
+            notes=current_notes,
             cognition=entity.cognition,
+            retry_seconds=entity.inference.retry_seconds,
             sink=self.live.pen(item),
             redact=self.redactor,
             should_yield=self._should_yield,
         ).run()
 
     async def _call(self, item: Item, entity: Declaration, history: History) -> None:
-        door, _ = await self._door(item, entity, history)
+        door, _ = await self._door(item, self._context(entity, item.origin), history)
         assert history.progress
         for state in history.progress.open_calls:
             await door.call(state)

@@ -37,6 +37,25 @@ class Received(Stamped):
     images: tuple[Image, ...] = ()
     context: str | None = None
     files: tuple[Attachment, ...] = ()
+    stamp: str = ""
+    """The date, time, zone and speaker, as the model reads them before the text."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Briefed(Stamped):
+    """The model was given these notes, by title. An empty one withdraws the last. Only Operators are shown this."""
+
+    type: Literal["briefing"] = "briefing"
+    notes: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Delayed(Stamped):
+    """No model answers. The turn is tried again until `until`."""
+
+    type: Literal["delayed"] = "delayed"
+    reason: str
+    until: float
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -134,6 +153,7 @@ class Compacted(Stamped):
     type: Literal["compacted"] = "compacted"
     summary: str
     keep_from: int
+    model: str = ""
     usage: Usage = field(default_factory=Usage)
 
 
@@ -160,10 +180,16 @@ class TurnEnded(Stamped):
     error: str | None = None
     usage: Usage = field(default_factory=Usage)
     withheld: bool = False
+    keeps_message: bool = False
+    """Although the turn is withheld, the person's message stays."""
+    truncated: bool = False
+    """The reply met the model's output limit."""
 
 
 Event = (
     Received
+    | Briefed
+    | Delayed
     | Replied
     | ToolStarted
     | ToolFinished

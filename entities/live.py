@@ -23,6 +23,7 @@ class Draft(NamedTuple):
     conversation: str
     turn: str
     text: str
+    status: str = ""
 
 
 class Glimpse(NamedTuple):
@@ -40,13 +41,20 @@ class Pen:
     def __init__(self, live: "Live", item: Item) -> None:
         self._live, self.item = live, item
         self.parts: list[str] = []
+        self.doing = ""
+
+    def status(self, text: str) -> None:
+        self.doing = text
+        self._live.touch()
 
     def delta(self, text: str) -> None:
         self.parts.append(text)
+        self.doing = ""
         self._live.touch()
 
     def reset(self) -> None:
         self.parts.clear()
+        self.doing = ""
         self._live.touch()
 
 
@@ -95,9 +103,9 @@ class Live:
                 async with asyncio.timeout(timeout):
                     await self._next_batch.wait()
         drafts = [
-            Draft(owner, pen.item.origin.conversation, turn, "".join(pen.parts))
+            Draft(owner, pen.item.origin.conversation, turn, "".join(pen.parts), pen.doing)
             for (owner, turn), pen in self._pens.items()
-            if pen.parts
+            if pen.parts or pen.doing
         ]
         entries = [entry for entry in self._recent if entry.seq > after]
         return Glimpse(epoch, self._version, self.seq, entries, drafts)

@@ -29,6 +29,8 @@ class Origin:
     """Where `surface` delivers, in that surface's own notation."""
     hops: int = 0
     """How many Entities passed this work on."""
+    timezone: str | None = None
+    """The person's own, if it is known. It wins over the Entity's."""
 
     @property
     def owner(self) -> str:

@@ -9,6 +9,7 @@ from entities.budget.limits import exhausted
 from entities.catalog.read import load_declaration, no_such_entity
 from entities.chats import health
 from entities.config.declaration import Declaration
+from entities.durations import duration
 from entities.errors import ConfigError
 from entities.events import Replied, ToolStarted, decode
 from entities.placement import as_labels, shown
@@ -68,7 +69,7 @@ def _waiting_for_approval(it: Subject) -> Iterator[Reason]:
     for question in approvals.pending(it.tx, it.now, MAX_LISTED, it.entity.id):
         yield Reason(
             "approval",
-            f"A call to {question.tool} has waited {_duration(it.now - question.asked_at)} for an Operator, and "
+            f"A call to {question.tool} has waited {duration(it.now - question.asked_at)} for an Operator, and "
             f"holds up the conversation {question.conversation!r}. `populace approvals approve {question.id}`",
         )
 
@@ -94,6 +95,11 @@ def _waiting_for_a_place(it: Subject) -> Iterator[Reason]:
 
 
 def _model_failing(it: Subject) -> Iterator[Reason]:
+    if delays := inbox.delays(it.tx, it.actor):
+        yield Reason(
+            "model_failing", f"It is waiting for a model, in {len(delays)} of its conversations. {delays[0]}"
+        )
+        return
     if exhausted(it.tx, it.entity, it.now):
         return  # that is why its turns fail
     tried = (row for row in it.recent if _error(row) != SET_ASIDE)
@@ -133,7 +139,7 @@ def _at_work(it: Subject) -> Iterator[Reason]:
             yield Reason(
                 "working",
                 f"It is at work on the message {row['id']!r}, and has waited "
-                f"{_duration(it.now - event.at)} for {awaited}.",
+                f"{duration(it.now - event.at)} for {awaited}.",
             )
 
 
@@ -153,10 +159,3 @@ CHECKS: Sequence[Callable[[Subject], Iterator[Reason]]] = (
 def _error(row: Row) -> str | None:
     error: str | None = json.loads(row["error"] or "null")
     return error
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{max(seconds, 0):.0f} s"

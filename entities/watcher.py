@@ -5,7 +5,7 @@ from collections.abc import Coroutine, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from entities.config.declaration import Inference
+from entities.config.declaration import ModelServer
 from entities.events import Event
 from entities.models.messages import Model, ToolCall
 from entities.store.inbox import Item
@@ -24,7 +24,7 @@ class Watcher:
     def saw(self, item: Item, event: Event, entry: Entry) -> None:
         """One of the journal's observers."""
 
-    def model(self, model: Model, inference: Inference) -> Model:
+    def model(self, model: Model, inference: ModelServer) -> Model:
         return model
 
     def calling(self, call: ToolCall) -> AbstractContextManager[object]:

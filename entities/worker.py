@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from entities.catalog.grants import granted
 from entities.catalog.read import load_declaration, revision
-from entities.config.declaration import Declaration, Runtime
+from entities.config.declaration import Declaration, ModelServer, Runtime
 from entities.errors import ConfigError
 from entities.gates.redaction import Redactor
 from entities.journal import Journal, Page
@@ -24,6 +24,7 @@ from entities.store.database import Tx
 from entities.store.inbox import Item
 from entities.tools.context import Context, Resources
 from entities.turn.ending import end_turn
+from entities.turn.history import BYTES_PER_TOKEN
 
 if TYPE_CHECKING:
     from entities.budget.meter import Meter
@@ -37,6 +38,8 @@ SET_ASIDE = (
     f"This message was set aside, because the Entity crashed {MAX_STRIKES} times while working on it alone."
 )
 BUSY_RECHECK_SECONDS = 1.0
+RESULT_SHARE = 0.25
+"""Of the context, at most, for one tool's result."""
 
 
 @dataclass(slots=True)
@@ -132,11 +135,27 @@ class Worker(ABC):
     def _should_yield(self) -> bool:
         return self.paused or self._yielding
 
-    async def _model(self, item: Item, entity: Declaration) -> Model:
-        model = await self.models.open(entity.inference, entity.base_dir)
-        if not entity.budget.is_set:
-            return model
-        return self._meter.wrap(model, await self.models.chosen(entity.inference), item, entity)
+    def _model(self, item: Item, entity: Declaration) -> Model:
+        async def open(server: ModelServer) -> Model:
+            model = await self.models.open(server, entity.base_dir)
+            if not entity.budget.is_set:
+                return model
+            return self._meter.wrap(model, await self.models.chosen(server), item, entity)
+
+        return self.models.with_fallbacks(entity.inference, open)
+
+    async def _within_window(self, entity: Declaration) -> Declaration:
+        """The declaration, with its context and the cap on a tool's result brought within what the model holds."""
+        declared, cap = entity.cognition.max_context_tokens, entity.performance.max_tool_output_chars
+        window = min(declared, await self.models.window(entity.inference) or declared)
+        chars = min(cap, int(RESULT_SHARE * BYTES_PER_TOKEN * window))
+        if (window, chars) == (declared, cap):
+            return entity
+        smaller = {
+            "cognition": entity.cognition.model_copy(update={"max_context_tokens": window}),
+            "performance": entity.performance.model_copy(update={"max_tool_output_chars": chars}),
+        }
+        return entity.model_copy(update=smaller)
 
     @cached_property
     def _meter(self) -> "Meter":

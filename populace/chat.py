@@ -12,9 +12,10 @@ from rich.console import RenderableType
 from rich.live import Live
 from rich.markdown import Markdown
 from rich.spinner import Spinner
+from rich.text import Text
 
 from populace.client import Client, PopulaceError
-from populace.terminal import console, describe, one_line, plain
+from populace.terminal import console, describe, local_zone, one_line, plain
 
 LEAVE = ("/quit", "/exit")
 
@@ -27,6 +28,7 @@ class Chat:
         self._at_terminal = sys.stdin.isatty()
         self._can_approve = self._at_terminal and client.request("GET", "/api/whoami")["role"] == "operator"
         self._draft = ""
+        self._spinner = Spinner("dots", style="dim")
 
     def run(self) -> None:
         if self._at_terminal:
@@ -51,9 +53,11 @@ class Chat:
 
     def _turn(self, text: str) -> None:
         id, self._draft = uuid.uuid4().hex, ""
+        self._spinner.text = ""
+        options = {"conversation": self._conversation, "id": id, "timezone": local_zone()}
         try:
             with Live(console=self._console, get_renderable=self._unfinished, transient=True) as live:
-                for frame in self._client.stream(self._entity, text, conversation=self._conversation, id=id):
+                for frame in self._client.stream(self._entity, text, **options):
                     if frame["type"] == "approval_asked" and self._can_approve:
                         live.stop()
                         self._ask(frame)
@@ -73,9 +77,10 @@ class Chat:
         if not self._console.is_terminal:
             return ""
         last_screen = "\n".join(self._draft.splitlines()[-max(self._console.height - 4, 1) :])
-        return _markdown(last_screen) if self._draft else Spinner("dots", style="dim")
+        return _markdown(last_screen) if self._draft else self._spinner
 
     def _show(self, frame: Mapping[str, Any]) -> None:
+        self._spinner.text = Text(one_line(frame["text"]) if frame["type"] == "status" else "", style="dim")
         match frame["type"]:
             case "delta":
                 self._draft += frame["text"]
@@ -91,7 +96,7 @@ class Chat:
                     self._console.print(f"  {one_line(file['name'])}: {saving}", style="dim")
                 for call in frame.get("calls", ()):
                     self._console.print("  →", one_line(f"{call['name']} {call['arguments']}"), style="dim")
-            case "tool_result" | "approval_asked" | "compacted":
+            case "tool_result" | "approval_asked" | "compacted" | "delayed":
                 self._console.print(
                     f"  {describe(frame)}", style="yellow" if frame.get("is_error") else "dim"
                 )

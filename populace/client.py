@@ -35,6 +35,7 @@ class Reply:
     reply: str = ""
     error: str | None = None
     usage: Mapping[str, int] | None = None
+    truncated: bool = False
 
     @property
     def ended(self) -> bool:
@@ -138,6 +139,8 @@ class Client:
         *,
         conversation: str = "main",
         person: str | None = None,
+        name: str | None = None,
+        timezone: str | None = None,
         context: str | None = None,
         images: Sequence[str | Path] = (),
         id: str | None = None,
@@ -145,6 +148,7 @@ class Client:
     ) -> Reply:
         """Send a message and wait for its turn to end, or for `wait` seconds. It outlasts a restart of the bridge."""
         body = {"text": text, "conversation": conversation, "person": person, "context": context}
+        body |= {"name": name, "timezone": timezone}
         id = id or uuid.uuid4().hex
         message = _given(body) | {
             "id": id,
@@ -172,6 +176,17 @@ class Client:
                     return answer
                 outage = _Outage()
             maybe_sent = True
+
+    def wait(
+        self, entity: str, id: str, *, person: str | None = None, seconds: float = POLL_SECONDS
+    ) -> Reply:
+        """How a message's turn ended, or how it stands after so many seconds."""
+        path, outage = entity_path(entity, "messages", id), _Outage()
+        while True:
+            try:
+                return Reply(**self.request("GET", path, params={"person": person, "wait": seconds}))
+            except PopulaceError as error:
+                outage.wait_out(error)
 
     def stream(self, entity: str, text: str, **options: Any) -> Iterator[dict[str, Any]]:
         """Send a message as `send` does, and follow its turn."""

@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.table import Table
+
+from entities.config.timezone import known_zone
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 EntityId = Annotated[str, typer.Argument(metavar="ID", help="The Entity's id.")]
@@ -26,6 +29,16 @@ def plain(text: str) -> str:
 def one_line(text: str, length: int = 120) -> str:
     line = " ".join(plain(text).split())
     return line if len(line) <= length else line[: length - 1] + "…"
+
+
+def local_zone() -> str | None:
+    """This machine's time zone. A server's UTC says nothing of where its user is."""
+    from tzlocal import get_localzone_name
+
+    with suppress(KeyError, ValueError, OSError):
+        name = known_zone(get_localzone_name() or "")
+        return None if name.removeprefix("Etc/") in ("UTC", "UCT", "GMT", "Universal", "Zulu") else name
+    return None
 
 
 def print_json(value: Any) -> None:
@@ -58,6 +71,10 @@ def describe(event: Mapping[str, Any]) -> str:
             return f"{one_line(event['tool'])} waits for an Operator: populace approvals approve {id}"
         case "approval_decided":
             return f"{event['approval']} was {event['decision']}"
+        case "briefing":
+            return one_line(f"the model was told of: {'; '.join(event['notes'])}", 200)
+        case "delayed":
+            return one_line(event["reason"], 800)
         case "compacted":
             return "older messages were summarised"
         case "turn_ended":

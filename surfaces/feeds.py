@@ -47,7 +47,18 @@ class Reset:
     type: Literal["reset"] = "reset"
 
 
-Frame = Entry | Delta | Reset
+@dataclass(frozen=True, slots=True)
+class Status:
+    """What the turn is doing while it has no text to show, such as reading a long prompt."""
+
+    owner: str
+    conversation: str
+    turn: str
+    text: str
+    type: Literal["status"] = "status"
+
+
+Frame = Entry | Delta | Reset | Status
 
 
 class _Feed:
@@ -67,6 +78,7 @@ class _Shown:
 
     def __init__(self) -> None:
         self._texts: dict[tuple[str, str, str], str] = {}
+        self._statuses: set[Status] = set()
 
     def before(self, entry: Entry, *, is_news: bool) -> Iterator[Frame]:
         if entry.type in ("assistant", "turn_ended") and (is_news or self._texts):
@@ -77,7 +89,12 @@ class _Shown:
                 del self._texts[key]
 
     def drafts(self, drafts: list[Draft]) -> Iterator[Frame]:
-        current = {(draft.owner, draft.conversation, draft.turn): draft.text for draft in drafts}
+        current = {
+            (draft.owner, draft.conversation, draft.turn): draft.text for draft in drafts if draft.text
+        }
+        statuses = {Status(*draft[:3], draft.status) for draft in drafts if draft.status}
+        news, self._statuses = statuses - self._statuses, statuses
+        yield from news
         for key in self._texts.keys() - current.keys():
             del self._texts[key]
             yield Reset(*key)

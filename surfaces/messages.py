@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from entities.catalog.read import load_declaration, no_such_entity, revision
@@ -12,7 +12,7 @@ from entities.errors import NotFound
 from entities.events import TurnEnded, decode
 from entities.origin import Origin
 from entities.site import Site
-from entities.store import inbox, log
+from entities.store import inbox, log, people
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from entities.store.inbox import Outcome
@@ -60,7 +60,9 @@ async def accept(
         require_entity(tx, entity)
         declaration = load_declaration(tx, entity) if inbox.depth(tx, actor) else None
         limit = declaration.runtime.max_inbox if declaration else None
-        accepted = inbox.enqueue(tx, actor, id, kind, body, origin, now=site.clock(), limit=limit)
+        accepted = inbox.enqueue(
+            tx, actor, id, kind, body, people.introduce(tx, origin), now=site.clock(), limit=limit
+        )
         return accepted, find_ticket(tx, actor, origin.owner, id)
 
     with site.watcher.accepting(actor, traceparent) as trace:
@@ -99,8 +101,17 @@ async def outcome(site: Site, feeds: Feeds, ticket: Ticket, wait: float) -> Outc
                 if isinstance(frame, Entry) and frame.type == "turn_ended":
                     end = decode(frame.body)
                     assert isinstance(end, TurnEnded)
-                    return Outcome(end.turn, end.status, end.reply, end.error, end.usage)
-    return (await site.store.read(find_ticket, ticket.actor, ticket.owner, ticket.outcome.id)).outcome
+                    return Outcome(end.turn, end.status, end.reply, end.error, end.usage, end.truncated)
+    return await site.store.read(standing, ticket)
+
+
+def standing(tx: Tx, ticket: Ticket) -> Outcome:
+    """A message that is queued behind one that waits for a model gives the same reason."""
+    found = find_ticket(tx, ticket.actor, ticket.owner, ticket.outcome.id).outcome
+    delays = (
+        inbox.delays(tx, ticket.actor, ticket.owner, ticket.conversation) if found.status == "queued" else []
+    )
+    return replace(found, error=delays[0]) if delays else found
 
 
 def _turn_of(frame: Frame) -> str:

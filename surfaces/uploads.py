@@ -1,20 +1,16 @@
 """Turns the files that a person sends, through any surface, into part of a message."""
 
 import asyncio
-from base64 import b64encode
 from codecs import getincrementaldecoder
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from entities import attachments
+from entities import attachments, pictures
 from entities.attachments import Attachment
 from entities.site import Site
 from entities.voice.hearing import transcript
 
-PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-MAX_PICTURE_BYTES = 3_750_000
-"""Providers take 5 MB of Base64."""
 MAX_READ_BYTES = 16_000
 
 
@@ -35,8 +31,8 @@ async def take(site: Site, entity: str, uploads: Sequence[Upload]) -> dict[str, 
             *(site.home.folder(entity), upload.name, upload.data, upload.media_type),
             voice_seconds=upload.voice_seconds,
         )
-        if kept.media_type in PICTURES and 0 < kept.size <= MAX_PICTURE_BYTES:
-            images.append({"media_type": kept.media_type, "data": b64encode(upload.data).decode()})
+        if picture := await asyncio.to_thread(pictures.from_bytes, upload.data):
+            images.append(asdict(picture))
         else:
             kept = replace(kept, text=await _words_in(site, entity, kept, upload.data))
         files.append(asdict(kept))

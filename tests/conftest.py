@@ -4,13 +4,13 @@ import time
 import pytest
 from hypothesis import settings
 
+from cluster.in_process import LocalFleet
 from entities.config.secrets import Secrets
 from entities.home import Home
 from entities.site import Site
 from entities.store import schema
 from entities.store.database import connect
 from entities.tools.family import Family, load_family
-from tests.support.local_fleet import LocalFleet
 from tests.support.postgres import PostgresServer
 from tests.support.stage import Stage
 

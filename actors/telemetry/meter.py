@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import Any
 
-from entities.config.declaration import Inference
+from entities.config.declaration import ModelServer
 from entities.events import CallRefused, Event, ToolFinished, TurnEnded
 from entities.models.messages import Model, ModelError, Reply, Request, TextSink
 from entities.store.inbox import MESSAGE, Item
@@ -66,10 +66,10 @@ class Meter(Watcher):
                 self._count("turns", event.status)
                 self._time("turn_seconds", event.at - item.accepted_at)
 
-    def model(self, model: Model, inference: Inference) -> Model:
+    def model(self, model: Model, inference: ModelServer) -> Model:
         return _Watched(self, model, inference)
 
-    async def complete(self, model: Model, inference: Inference, request: Request, sink: TextSink) -> Reply:
+    async def complete(self, model: Model, inference: ModelServer, request: Request, sink: TextSink) -> Reply:
         name, began = inference.model or inference.provider, time.monotonic()
         try:
             reply = await model.complete(request, sink)
@@ -96,7 +96,7 @@ class Meter(Watcher):
 class _Watched:
     meter: Meter
     model: Model
-    inference: Inference
+    inference: ModelServer
 
     async def complete(self, request: Request, sink: TextSink) -> Reply:
         return await self.meter.complete(self.model, self.inference, request, sink)

@@ -24,7 +24,7 @@ from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from actors.telemetry.meter import Meter
-from entities.config.declaration import Inference
+from entities.config.declaration import ModelServer
 from entities.events import ApprovalAsked, CallRefused, Event, Received, ToolFinished, TurnEnded
 from entities.models.messages import Model, Reply, Request, TextSink, ToolCall, Usage
 from entities.site import Site
@@ -35,6 +35,16 @@ CAPTURE_CONTENT = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 MAX_CONTENT_CHARS = 8000
 EXPORT_DELAY_MILLISECONDS = 500
 """A `kill -9` loses the spans that ended within this time."""
+_PROVIDERS = {
+    "generativelanguage.googleapis.com": "gcp.gemini",
+    "aiplatform.googleapis.com": "gcp.vertex_ai",
+    ".openai.azure.com": "azure.ai.openai",
+    "api.groq.com": "groq",
+    "api.mistral.ai": "mistral_ai",
+    "api.deepseek.com": "deepseek",
+    "api.x.ai": "x_ai",
+    "openrouter.ai": "openrouter",
+}
 _FINISH_REASONS = {"end": "stop", "length": "length", "refusal": "content_filter"}
 _W3C = TraceContextTextMapPropagator()
 
@@ -137,15 +147,15 @@ class Tracer(Meter):
                     _fail(turn, "turn_failed")
                 turn.end()
 
-    async def complete(self, model: Model, inference: Inference, request: Request, sink: TextSink) -> Reply:
+    async def complete(self, model: Model, inference: ModelServer, request: Request, sink: TextSink) -> Reply:
         attributes = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.provider.name": inference.provider,
+            "gen_ai.provider.name": (provider := _provider(inference)),
             "gen_ai.request.model": inference.model,
             "gen_ai.request.temperature": request.temperature,
             "gen_ai.request.max_tokens": request.max_tokens,
         }
-        self._turn.get().set_attribute("gen_ai.provider.name", inference.provider)
+        self._turn.get().set_attribute("gen_ai.provider.name", provider)
         with self._span(f"chat {inference.model or ''}".strip(), SpanKind.CLIENT, attributes) as span:
             reply = await super().complete(model, inference, request, sink)
             reason = "tool_call" if reply.message.calls else _FINISH_REASONS[reply.stop]
@@ -222,6 +232,12 @@ def _parent(traceparent: str | None) -> Context:
     return _W3C.extract({"traceparent": traceparent or ""}, Context())
 
 
+def _provider(server: ModelServer) -> str:
+    """As the conventions name it. Many providers speak OpenAI's API."""
+    address = server.base_url or ""
+    return next((name for host, name in _PROVIDERS.items() if host in address), server.provider)
+
+
 def _fail(span: Span, kind: str) -> None:
     span.set_attribute("error.type", kind)
     span.set_status(StatusCode.ERROR)
@@ -232,4 +248,5 @@ def _tokens(usage: Usage) -> dict[str, int]:
         "gen_ai.usage.input_tokens": usage.input_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
         "gen_ai.usage.cache_read.input_tokens": usage.cached_tokens,
+        "gen_ai.usage.cache_creation.input_tokens": usage.cache_write_tokens,
     }

@@ -5,4 +5,4 @@ personality:
   backstory: A friendly assistant who answers briefly.
 
 # An Entity has only the tools that it is granted. `populace check` lists them.
-grants: [current_time]
+grants: [memory, reminders]

@@ -12,7 +12,7 @@ _IN_WORDS = f"{ascii_letters} ".encode()
 
 
 def prompt_ceiling(request: Request) -> int:
-    tools = (f"{tool.name} {tool.description} {tool.parameters}" for tool in request.tools)
+    tools = (f"{tool.name} {tool.description} {tool.schema}" for tool in request.tools)
     return sum(map(_text, (*request.system, *tools))) + sum(map(_message, request.messages))
 
 

@@ -14,7 +14,7 @@ from entities.budget.limits import Limit, limits_of
 from entities.budget.prices import Tariff, find_tariff, no_price
 from entities.catalog.read import load_declaration, revision
 from entities.config.budget import Budget
-from entities.config.declaration import Declaration, Inference
+from entities.config.declaration import Declaration, ModelServer
 from entities.events import Compacted, Event, Replied, TurnEnded
 from entities.journal import Journal, Page
 from entities.models.choice import read_key
@@ -55,7 +55,7 @@ class Meter:
         journal.reactions.append(self._pass_over)
         journal.observers.append(self._forget)
 
-    def wrap(self, model: Model, chosen: Inference, item: Item, entity: Declaration) -> Model:
+    def wrap(self, model: Model, chosen: ModelServer, item: Item, entity: Declaration) -> Model:
         server, key, expand = "embedded", "", self.site.secrets.expand
         if chosen.provider != "embedded":
             url, key = parse_url(expand(chosen.base_url or "")), read_key(chosen, self.site.secrets) or ""
@@ -101,7 +101,7 @@ class Meter:
 class _Metered:
     meter: Meter
     model: Model
-    inference: Inference
+    inference: ModelServer
     server: str
     account: str
     item: Item

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from entities.config.budget import Budget, Price
-from entities.config.declaration import Inference
+from entities.config.declaration import ModelServer
 from entities.models.messages import Usage
 
 Tariff = Callable[[Usage], float]
@@ -16,10 +16,10 @@ Tariff = Callable[[Usage], float]
 FREE = Price(input=0, output=0)
 
 
-def find_tariff(inference: Inference, pricing: Mapping[str, Price]) -> Tariff | None:
+def find_tariff(inference: ModelServer, pricing: Mapping[str, Price]) -> Tariff | None:
     """The first use of the library takes a while, so call this in a thread."""
-    model = inference.model or ""
-    if price := pricing.get(model):
+    model = (inference.model or "").removeprefix("models/")  # as Gemini lists them
+    if price := pricing.get(inference.model or "") or pricing.get(model):
         return partial(_at, price)
     if _is_local(inference):
         return partial(_at, FREE)
@@ -41,7 +41,7 @@ def no_price(model: str) -> str:
     )
 
 
-def price_fault(inference: Inference, budget: Budget) -> str | None:
+def price_fault(inference: ModelServer, budget: Budget) -> str | None:
     """For a declaration. A model that is settled only where the Entity runs is checked at its first call."""
     if not budget.in_dollars or (inference.provider == "auto" and not inference.base_url):
         return None
@@ -55,7 +55,7 @@ def price_fault(inference: Inference, budget: Budget) -> str | None:
     return None if find_tariff(inference, budget.pricing) else no_price(inference.model)
 
 
-def _is_local(inference: Inference) -> bool:
+def _is_local(inference: ModelServer) -> bool:
     from entities.models.choice import OLLAMA_PORT  # it brings aiohttp, which checking files does without
 
     with suppress(ValueError):

@@ -132,10 +132,19 @@ def _usage(row: Row) -> Usage:
 
 def _cost(row: Row, entity: Declaration) -> float | None:
     """Prices can depend on a call's size, so the row is priced as so many calls of average size."""
-    served, declared, pricing = row["model"], entity.inference.model or "", entity.budget.pricing
-    # A server may add a date to the model's name, and a summary's event names no model.
-    is_declared = declared and served not in pricing and (served or declared).startswith(declared)
-    inference = entity.inference.model_copy(update={"model": declared if is_declared else served})
+    served, pricing, servers = (
+        row["model"],
+        entity.budget.pricing,
+        [entity.inference, *entity.inference.fallback],
+    )
+    # A server may add a date to the model's name.
+    named = [
+        server for server in servers if server.model and (served or server.model).startswith(server.model)
+    ]
+    unnamed = [server for server in servers if not server.model or "${" in server.model]
+    inference = max(named, key=lambda server: len(server.model or "")) if named else (unnamed or servers)[0]
+    if not named or served in pricing:
+        inference = inference.model_copy(update={"model": served})
     if (tariff := find_tariff(inference, pricing)) is None:
         return None
     calls: int = row["calls"]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from entities.chats import presences
 from entities.chats.address import Address
 from entities.config.declaration import Declaration
-from entities.events import ApprovalAsked, Event, Noticed, Replied, Said, TurnEnded, decode
+from entities.events import ApprovalAsked, Delayed, Event, Noticed, Replied, Said, TurnEnded, decode
 from entities.journal import Page
 from entities.origin import Origin
 from entities.store import inbox, outbox
@@ -65,6 +65,8 @@ def _posts(item: Item, event: Event, entity: Declaration) -> list[Post]:
                 names = ", ".join(_code(name) for name in list(tools)[:MAX_TOOLS_SHOWN])
                 posts.append(Post(f"Using {names}…", is_activity=True))
             return posts
+        case Delayed():
+            return [Post(f"{entity.name} can't answer yet. {event.reason}")]
         case TurnEnded(status="failed"):
             return [Post(f"{entity.name} could not answer. {event.error}")]
         case TurnEnded(status="done") if item.kind in inbox.TIDYING:

@@ -1,21 +1,24 @@
 """An Entity's declaration, once defaults and templates are merged into it."""
 
+from datetime import tzinfo
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, cast
 
-from pydantic import Field, PrivateAttr
+from pydantic import Field, PrivateAttr, field_validator
 
 from entities.config.budget import Budget
 from entities.config.presence import Presence
 from entities.config.section import Block, Section
 from entities.config.servers import McpServer
-from entities.config.timezone import ZoneName
+from entities.config.timezone import ZoneName, zone
+from entities.origin import Origin
 
 ID_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
 
 PERSONA = ("name", "personality", "values", "boundaries")
 """The keys that a Player may change. `${…}` in them is only text."""
 
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 S = TypeVar("S", bound=Section)
 
 
@@ -34,18 +37,50 @@ class Personality(Block):
     voice: Voice = Voice()
 
 
-class Inference(Block):
+class ModelServer(Block):
     provider: Literal["auto", "openai", "anthropic", "ollama", "embedded"] = "auto"
     base_url: str | None = Field(None, description="The API's prefix, such as http://127.0.0.1:8000/v1.")
     model: str | None = Field(None, description="For `embedded`: a GGUF file, by hub name or path.")
     api_key_env: str | None = Field(None, description="The name of the variable that holds the key.")
-    timeout: float = Field(120, gt=0, description="Seconds of silence after which a call is tried again.")
+    api: Literal["chat", "responses"] | None = Field(
+        None, description="For `openai`. Default: `responses` at OpenAI and Azure, and `chat` elsewhere."
+    )
+    context_tokens: int | None = Field(
+        None, ge=512, description="The server's window. Ollama is told it, and its default there is 16,384."
+    )
+    timeout: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds of silence until a call is tried again. Default 120, or 900 if local.",
+    )
+    headers: dict[Annotated[str, Field(pattern=r"^[\w-]+$")], str] = Field(
+        {}, description="For each request."
+    )
+    extra_body: dict[str, Any] = Field({}, description="Merged into each request's JSON.")
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_the_conversation(cls, extra: dict[str, Any]) -> dict[str, Any]:
+        if taken := extra.keys() & {"model", "messages", "input", "system", "tools", "stream"}:
+            raise ValueError(f"populace sets `{min(taken)}` itself")
+        return extra
+
+    def __hash__(self) -> int:
+        return hash((self.provider, self.base_url, self.model))
+
+
+class Inference(ModelServer):
+    fallback: list[ModelServer] = Field([], max_length=8, description="Tried in order when a model fails.")
+    retry_seconds: float = Field(900, ge=0, description="How long a message waits while every model is down.")
+
+    __hash__ = ModelServer.__hash__
 
 
 class Cognition(Block):
     temperature: float | None = Field(None, ge=0, le=2, description="Default: the provider's own.")
     max_context_tokens: int = Field(128_000, ge=512, description="Compaction starts near this size.")
     max_output_tokens: int | None = Field(None, ge=1, description="For one model call.")
+    reasoning_effort: Effort | None = Field(None, description="Default: the model's own.")
     max_steps: int = Field(50, ge=1, description="Model calls in one turn.")
 
 
@@ -116,6 +151,9 @@ class Settings(Block):
     """The whole merged document, in which the tool families' sections stand."""
 
     _sections: dict[type[Section], Section] = PrivateAttr(default_factory=dict)
+
+    def zone_of(self, origin: Origin) -> tzinfo:
+        return zone(origin.timezone or self.timezone)
 
     def section(self, kind: type[S]) -> S:
         """A family's settings, built on first use so that an Entity imports only the families it has."""

@@ -54,7 +54,7 @@ def load(paths: Sequence[Path], base_dir: Path) -> Bundle:
             found = list(_in_folder(path)) if path.is_dir() else [(_kind_alone(path), path)]
             for kind, file in found:
                 label = str(file.relative_to(base_dir) if file.is_relative_to(base_dir) else file)
-                files[file] = File(kind=kind, path=_storable(label), text=_read(file, label))
+                files[file] = File(kind=kind, path=_storable(label), text=read_text(file, label))
             if not _add_skills(path / "skills", skills) and not found:
                 raise ConfigError(f"{given} holds no *.yaml file. `populace init` writes a starter folder.")
     except OSError as error:
@@ -95,7 +95,7 @@ def _visible(folder: Path) -> list[Path]:
     return [folder / name for name in names if not name.startswith(".")]
 
 
-def _read(file: Path, label: str) -> str:
+def read_text(file: Path, label: str) -> str:
     with file.open("rb") as stream:
         content = stream.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:

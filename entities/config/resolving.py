@@ -25,6 +25,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _SHARED = "the fleet has a shared server of this name. Rename this one, or grant `mcp:{}` in its place."
 _WORDING = {
     "missing": "this key is required",
+    "extra_forbidden": "unknown key",
     "model_type": "expected keys under this one",
     "dict_type": "expected keys under this one",
     "list_type": "expected a list, such as [a, b]",
@@ -96,7 +97,9 @@ class Resolver:
             if not merged["name"].strip() or _CONTROL.search(merged["name"]):
                 problems.add(_problem(("name",), layers, "a name is one line of text"))
             inference, budget = attrgetter("inference", "budget")(checked)
-            if fault := price_fault(inference, budget):
+            for fault in filter(
+                None, (price_fault(each, budget) for each in (inference, *inference.fallback))
+            ):
                 limit = ("budget", "daily_usd") if budget.daily_usd else ("budget", "fleet", "daily_usd")
                 problems.add(_problem(limit, [self.defaults, *layers], f"for {id}, {fault}"))
         return Resolved(merged, checked, sorted(grants), grants_from)
@@ -137,7 +140,7 @@ class Resolver:
             details = error.errors(include_url=False)
         with Problems() as problems:
             for detail in details:
-                problems.add(_problem(detail["loc"], layers, _reword(detail)))
+                problems.add(_problem(detail["loc"], layers, reword(detail)))
         raise AssertionError("a ValidationError holds at least one error")
 
 
@@ -154,7 +157,7 @@ def _problem(path: KeyPath, layers: Sequence[Document], message: str) -> str:
     return _giver(path, layers).problem(path, message)
 
 
-def _reword(detail: ErrorDetails) -> str:
+def reword(detail: ErrorDetails) -> str:
     """The value is never repeated: it may be a secret."""
     message = _WORDING.get(detail["type"]) or detail["msg"].removeprefix("Value error, ")
     if detail["loc"] == ("inference", "provider"):

@@ -15,7 +15,7 @@ def zone(name: str) -> tzinfo:
     return ZoneInfo(name)
 
 
-def _known(given: str) -> str:
+def known_zone(given: str) -> str:
     name = given.strip() or "UTC"
     with suppress(KeyError, ValueError, OSError):
         zone(name)
@@ -32,4 +32,4 @@ def _known(given: str) -> str:
     raise ValueError(f"not a time zone. {hint}")
 
 
-ZoneName = Annotated[str, AfterValidator(_known)]
+ZoneName = Annotated[str, AfterValidator(known_zone)]

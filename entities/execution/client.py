@@ -2,18 +2,19 @@
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.errors import ConfigError
-from entities.execution.bubblewrap import Reach, find_bubblewrap
+from entities.execution.bubblewrap import WORKSPACE, Reach, find_bubblewrap
 from entities.execution.host import Host, Machine, Terms, fleet_paths
 from entities.execution.interface import Execution
 from entities.execution.settings import ExecutionSettings
 from entities.tools.context import Context
+from entities.tools.family import Offer
 from entities.tools.tool import ToolError
 
 
@@ -37,6 +38,15 @@ def execution(ctx: Context) -> Execution:
     start = ctx.folder if ctx.entity.base_dir == ctx.site.home.deployed else ctx.entity.base_dir
     folder = _path(ctx, start, settings.workspace_dir) if settings.workspace_dir else ctx.folder / "workspace"
     return Host(Machine(ctx.site.environ, not _unconfined(ctx.entity), private), folder, terms, updating)
+
+
+async def offer(ctx: Context, targets: Sequence[str]) -> Offer:
+    """For `Family.offer`: where files and commands are."""
+    settings = ctx.entity.section(ExecutionSettings)
+    prompt = "You have a workspace folder. Paths and commands start there, so use relative paths."
+    if not (settings.base_url or _unconfined(ctx.entity)):
+        prompt += f" Commands see it as {WORKSPACE}{'' if settings.network else ', and have no network'}."
+    return Offer(prompt=prompt)
 
 
 def lacks(entity: Declaration, secrets: Secrets) -> str | None:

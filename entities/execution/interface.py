@@ -3,9 +3,9 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Literal
 
 from entities.execution.survey import Findings, Query
 from entities.execution.workspace import MAX_FILE_BYTES, Chunk, Entry
@@ -51,16 +51,20 @@ class Outcome:
     stderr: str
     stopped: Stop | None = None
 
-    def result(self, **leading: Any) -> Result:
+    def result(self, process_id: str | None = None) -> Result:
         """As the model reads it. A command that ran to its end is no error, whatever its exit code."""
-        content = {
-            **leading,
-            **({"running": True} if self.exit_code is None else {"exit_code": self.exit_code}),
-        }
-        failed = self.stopped not in (None, "killed")
-        if self.stopped:
-            content["error" if failed else "note"] = _STOPS[self.stopped]
-        return Result({**content, "stdout": self.stdout, "stderr": self.stderr}, is_error=failed)
+        state = "Still running." if self.exit_code is None else f"Exit code {self.exit_code}."
+        parts = [
+            f"Process {process_id}: " * bool(process_id)
+            + state
+            + (f" {_STOPS[self.stopped]}" if self.stopped else ""),
+            self.stdout and f"Output:\n{self.stdout.removesuffix(chr(10))}",
+            self.stderr and f"Errors:\n{self.stderr.removesuffix(chr(10))}",
+        ]
+        facts = {"process_id": process_id, "running": self.exit_code is None, **asdict(self)}
+        return Result(
+            "\n".join(filter(None, parts)), is_error=self.stopped not in (None, "killed"), facts=facts
+        )
 
 
 class Process(ABC):

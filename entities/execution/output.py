@@ -26,5 +26,5 @@ class Output:
             return (self._head + self._tail).decode(errors="replace")
         # Cut between words: half of a secret would pass the redactor.
         head, tail = _LAST_WORD.sub(b"", self._head), _FIRST_WORD.sub(b"", self._tail)
-        gap = f"\n[{self.size - len(head) - len(tail):,} bytes left out]\n"
+        gap = f"\n[{self.size - len(head) - len(tail):,} bytes left out. To read them, send the output to a file]\n"
         return head.decode(errors="replace") + gap + tail.decode(errors="replace")

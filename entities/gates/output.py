@@ -5,14 +5,16 @@ import re
 _TAG = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
 
 
-def cap(text: str, limit: int) -> str:
-    """Keep two thirds of `limit` from the head and one third from the tail. A limit of 0 keeps everything."""
+def cap(text: str, limit: int, advice: str = "") -> str:
+    """Keep two thirds of `limit` from the head and one third from the tail. A limit of 0 keeps everything.
+
+    In `advice`, `{start}` is where the cut begins.
+    """
     if not limit or len(text) <= limit:
         return text
     head = limit * 2 // 3
-    marker = (
-        f"[... truncated: {len(text) - limit} of {len(text)} characters cut. Ask for less to see them ...]"
-    )
+    cut = f"truncated: {len(text) - limit} of {len(text)} characters cut. {advice.format(start=head)}"
+    marker = f"[... {cut.strip()} ...]"
     return f"{text[:head]}\n{marker}\n{text[len(text) - (limit - head) :]}"
 
 

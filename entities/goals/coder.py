@@ -73,6 +73,7 @@ class Coder(Worker):
         if item.kind in inbox.ERRANDS:
             async with self._desk:
                 return await self._run_errand(item, entity)
+        entity = await self._within_window(entity)
         async with self._desk:
             phase = Phase(self.journal, self._clerk, item, self._context(entity, item.origin), self.grants)
             if orders.GRANT not in granted_families(entity, self.grants):
@@ -86,7 +87,7 @@ class Coder(Worker):
         self._phase = phase
         try:
             await self._write_out(entity)
-            await phase.run(goal, partial(self._model, item, entity), self.live.pen(item), self._should_yield)
+            await phase.run(goal, self._model(item, entity), self.live.pen(item), self._should_yield)
             await self._write_out(entity)
         finally:
             self.live.drop_pen(item)

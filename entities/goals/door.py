@@ -1,7 +1,7 @@
 """The door as a goal uses it: one call at a time, announced before it runs, and with a receipt after."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -45,6 +45,8 @@ class Duties:
 
 
 class GoalDoor(Door):
+    may_be_silent = True
+
     def __init__(
         self, journal: Journal, item: Item, history: History, ctx: Context, box: Toolbox, duties: Duties
     ) -> None:
@@ -143,7 +145,7 @@ class GoalDoor(Door):
     async def _date(self, state: CallState, result: Result) -> str | None:
         """The sources that the result is evidence about, if it is evidence."""
         call, started = state.call, self._ctx.resources.get(Started, Started)
-        process = str(result.content.get("process_id")) if isinstance(result.content, Mapping) else ""
+        process = result.facts.get("process_id", "")
         if call.name == "run_background":
             started[process], self._sources = self._sources, None
         if not (evidence.succeeded(result) and evidence.is_witness(call.name, call.arguments, result)):
@@ -155,8 +157,8 @@ class GoalDoor(Door):
             self._sources = self._sources or await self._duties.digest()
         return self._sources
 
-    def _finished(self, state: CallState, result: Result, outside: bool) -> ToolFinished:
-        event, call, goal = super()._finished(state, result, outside), state.call, self._goal
+    def _finished(self, page: Page, state: CallState, result: Result, outside: bool) -> ToolFinished:
+        event, call, goal = super()._finished(page, state, result, outside), state.call, self._goal
         assert goal.step
         if call.name in _UNRECEIPTED or goal.checkpoint:
             return event

@@ -101,7 +101,7 @@ def require_proof(goal: Goal, cited: Mapping[str, Receipt | None], sources: str)
 
 
 def _fields(result: Result) -> Mapping[str, Any]:
-    return {} if isinstance(result.content, str) else result.content
+    return result.facts if isinstance(result.content, str) else result.content
 
 
 def _parsed(arguments: str) -> Any:

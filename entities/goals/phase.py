@@ -1,7 +1,7 @@
 """One step of a goal, taken as a turn: on the clock, with the coding tools and a context of its own."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from entities.errors import UserError
@@ -58,7 +58,8 @@ class Phase:
             rules.begin(goal)
             agenda.commit(page.tx, goal, page.now)
             text = self._ctx.redactor(wording.brief(goal))
-            page.append(self.item, Received(text=text, person=goal.origin.person))
+            stamp = prompt.stamp(page.now, self._ctx.entity.zone_of(goal.origin), None)
+            page.append(self.item, Received(text=text, person=goal.origin.person, stamp=stamp))
             if goal.step.kind == "check":
                 arguments = self._ctx.redactor(to_json({"command": goal.check_command}))
                 page.append(self.item, Replied(text="", calls=(ToolCall("check", "run_command", arguments),)))
@@ -67,17 +68,17 @@ class Phase:
     async def run(
         self,
         goal: Goal,
-        open_model: Callable[[], Awaitable[Model]],
+        model: Model,
         sink: TextSink,
         should_yield: Callable[[], bool],
     ) -> None:
-        self._history = await self._journal.history(self.item)
+        self._history, self._model = await self._journal.history(self.item), model
         meter = asyncio.ensure_future(self._meter())
         allowance = asyncio.timeout(goal.remaining_seconds)
         try:
             async with allowance:
                 await self._sources.keep_baseline()
-                await self._take(goal, open_model, sink, should_yield)
+                await self._take(goal, sink, should_yield)
         except (ModelError, UserError, ToolError, OSError) as error:  # a TimeoutError is an OSError
             self._spent = allowance.expired()
             problem = None if self._spent else self._ctx.redactor(str(error) or repr(error))
@@ -99,21 +100,22 @@ class Phase:
         return stuck or progress.steps >= goal.steps_per_phase
 
     async def complete(self, request: Request, sink: TextSink) -> Reply:
-        """The `Model` that the turn sees. Each call heeds an order to stop, and carries the latest guidance."""
-        goal = await self._goal()
-        if goal.status in STOPPING:
+        """The `Model` that the turn sees. Each call heeds an order to stop."""
+        if (await self._goal()).status in STOPPING:
             raise Postponed(self._ctx.site.clock())
-        assert self._history.progress
-        if news := wording.news(goal, goal.steps_per_phase - self._history.progress.steps):
-            request = replace(request, system=[*request.system, self._ctx.redactor(news)])
-        if goal.mode == "work" and goal.checkpoint is None and request.tools:
-            self.amendments_shown = len(goal.amendments)
         try:
             return await self._model.complete(request, sink)
         except Postponed as postponed:
             if postponed.until - self._ctx.site.clock() > WAIT_WORTH_TELLING_SECONDS:
                 await self._journal.write(self._tell_of_wait)
             raise
+
+    async def _notes(self) -> dict[str, str]:
+        goal = await self._goal()
+        assert self._history.progress
+        if goal.mode == "work" and goal.checkpoint is None and goal.status not in STOPPING:
+            self.amendments_shown = len(goal.amendments)
+        return wording.news(goal, goal.steps_per_phase - self._history.progress.steps)
 
     def _tell_of_wait(self, page: Page) -> None:
         goal = rows.load(page.tx, page.entity, self._task_id)
@@ -126,7 +128,6 @@ class Phase:
     async def _take(
         self,
         goal: Goal,
-        open_model: Callable[[], Awaitable[Model]],
         sink: TextSink,
         should_yield: Callable[[], bool],
     ) -> None:
@@ -138,15 +139,15 @@ class Phase:
         self.door = GoalDoor(self._journal, self.item, self._history, ctx, box, duties)
         if goal.step.kind == "check":
             return await self._check(self.door)
-        self._model = await open_model()
-        marked = entity.security.mark_untrusted_content and any(tool.untrusted for tool in ctx.tools)
         await Turn(
             journal=self._journal,
             item=self.item,
             history=self._history,
             door=self.door,
             model=self,
-            system=[wording.CONDUCT, prompt.identity(entity), *[prompt.UNTRUSTED] * marked, *box.prompts],
+            system=[wording.CONDUCT, prompt.identity(entity), *prompt.about_tools(ctx, box.prompts)],
+            notes=self._notes,
+            retry_seconds=entity.inference.retry_seconds,
             cognition=entity.cognition.model_copy(update={"max_steps": goal.steps_per_phase}),
             sink=sink,
             redact=ctx.redactor,

@@ -45,16 +45,15 @@ def brief(goal: Goal) -> str:
     )
 
 
-def news(goal: Goal, steps_left: int) -> str:
-    """What may change while a phase runs. It is the last layer of the system prompt."""
-    closing = steps_left <= 2 and goal.checkpoint is None
-    return _sections(
-        {
-            "Guidance added to the goal, latest last": "\n".join(f"- {text}" for text in goal.amendments),
-            "Recovery": goal.phase == goal.recovered_in_phase and goal.recovery_note,
-            "This phase is almost out of steps": closing and "Call code_task_checkpoint now.",
-        }
-    )
+def news(goal: Goal, steps_left: int) -> dict[str, str]:
+    """The notes on what may change while a phase runs."""
+    notes = {
+        "Guidance added to the goal, latest last": "".join(f"\n- {text}" for text in goal.amendments),
+        "Recovery": (goal.phase == goal.recovered_in_phase and goal.recovery_note) or "",
+    }
+    if steps_left <= 2 and goal.checkpoint is None:
+        notes["This phase is almost out of steps"] = "Call code_task_checkpoint now."
+    return notes
 
 
 def report(goal: Goal) -> str:

@@ -102,8 +102,8 @@ class Line:
         self.hang_up()
         await asyncio.gather(*(link.task for link in self._links), return_exceptions=True)
 
-    async def listed(self, tools: list[ListedTool]) -> None:
-        await self._site.store.write(listings.record_tools, self._registration, tools)
+    async def listed(self, tools: list[ListedTool], instructions: str) -> None:
+        await self._site.store.write(listings.record_tools, self._registration, tools, instructions)
 
     async def failed(self, error: str, seconds: float) -> None:
         """The longer it took to fail, the longer turns wait before they have it tried again."""

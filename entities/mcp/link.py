@@ -32,6 +32,7 @@ OPEN_SECONDS = 60.0
 """For the handshake and the list of tools. A first `npx` or `uv run` downloads its server in that time."""
 MAX_PAGES = 200
 MAX_LISTING_CHARS = 4_000_000
+MAX_INSTRUCTION_CHARS = 2000
 MAX_DESCRIPTION_CHARS = 4000
 
 _RELIST_PAUSE_SECONDS = 1.0
@@ -42,7 +43,7 @@ class Forgotten(ToolError):
 
 
 class Observer(Protocol):
-    async def listed(self, tools: list[ListedTool]) -> None: ...
+    async def listed(self, tools: list[ListedTool], instructions: str) -> None: ...
 
     async def failed(self, error: str, seconds: float) -> None:
         """The server could not be reached, which took this long to find out."""
@@ -222,7 +223,8 @@ class Link:
         async with self._listing:
             self._changed.clear()
             self.tools = [self._listed(tool) for tool in await _all_tools(client)]
-            await self._observer.listed(self.tools)
+            instructions = self._redactor(client.instructions or "")[:MAX_INSTRUCTION_CHARS].strip()
+            await self._observer.listed(self.tools, instructions)
 
     def _listed(self, tool: Tool) -> ListedTool:
         parameters, renamed = with_safe_keys(_masked(tool.input_schema, self._redactor))

@@ -27,17 +27,19 @@ class Status:
     """Changes with the tools. None until the server has answered under its present settings."""
     error: str | None = None
     retry_at: float = 0
+    instructions: str | None = None
 
 
 def status(tx: Tx, registration: Registration) -> Status:
     row = tx.one(
-        "SELECT digest, error, retry_at FROM mcp_listings WHERE connection = ? AND fingerprint = ?",
+        "SELECT digest, error, retry_at, instructions FROM mcp_listings WHERE connection = ? AND fingerprint = ?",
         registration.connection,
         registration.fingerprint,
     )
-    return (
-        Status(row["digest"], row["error"] and json.loads(row["error"]), row["retry_at"]) if row else Status()
-    )
+    if row is None:
+        return Status()
+    error, instructions = (json.loads(row[key] or "null") for key in ("error", "instructions"))
+    return Status(row["digest"], error, row["retry_at"], instructions)
 
 
 def tools(tx: Tx, registration: Registration) -> list[ListedTool]:
@@ -49,10 +51,17 @@ def tools(tx: Tx, registration: Registration) -> list[ListedTool]:
     return [ListedTool(**fields) for fields in json.loads(stored or "[]")]
 
 
-def record_tools(tx: Tx, registration: Registration, listed: Sequence[ListedTool]) -> None:
-    text = json.dumps([asdict(tool) for tool in listed])
-    digest = hashlib.sha256(text.encode()).hexdigest()
-    _update(tx, registration, "tools = ?, digest = ?, error = NULL, retry_at = 0", text, digest)
+def record_tools(tx: Tx, registration: Registration, listed: Sequence[ListedTool], instructions: str) -> None:
+    text, told = json.dumps([asdict(tool) for tool in listed]), json.dumps(instructions)
+    digest = hashlib.sha256(f"{text}{told}".encode()).hexdigest()
+    _update(
+        tx,
+        registration,
+        "tools = ?, instructions = ?, digest = ?, error = NULL, retry_at = 0",
+        text,
+        told,
+        digest,
+    )
 
 
 def record_failure(tx: Tx, registration: Registration, error: str, retry_at: float) -> None:

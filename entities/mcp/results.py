@@ -51,11 +51,26 @@ def read_outcome(result: Mapping[str, Any], redact: Callable[[str], str]) -> Out
                 attachments.append(Attachment(part.get("mimeType", ""), b64decode(encoded)))
             except (binascii.Error, ValueError):
                 texts.append("[An attachment was left out: it is not valid Base64.]")
-    if not texts and "structuredContent" in result:
-        texts.append(json.dumps(result["structuredContent"], ensure_ascii=False))
+    if (structured := result.get("structuredContent")) is not None and not _repeats(structured, texts):
+        texts.append(json.dumps(structured, ensure_ascii=False))
     if len(attachments) > KEPT_FILES:
         texts.append(f"[Only the first {KEPT_FILES} of {len(attachments)} attachments were kept.]")
     return Outcome(redact("\n".join(texts)), tuple(attachments[:KEPT_FILES]), result.get("isError", False))
+
+
+def _repeats(structured: Any, texts: list[str]) -> bool:
+    """Whether the text says the same. Many servers send it twice, a plain value or list wrapped in one key."""
+
+    def parsed(text: str) -> Any:
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            return text
+
+    values = list(map(parsed, texts))
+    forms = [*texts, *values, texts, values]
+    wrapped = list(structured.values()) if isinstance(structured, dict) and len(structured) == 1 else []
+    return bool(texts) and any(value in forms for value in (structured, *wrapped))
 
 
 def as_result(outcome: Outcome, folder: Path) -> Result:

@@ -8,7 +8,7 @@ import aiohttp
 from pydantic import BaseModel, Field, FiniteFloat
 from yarl import URL
 
-from entities.config.declaration import Declaration, Inference
+from entities.config.declaration import Declaration, ModelServer
 from entities.errors import ConfigError
 from entities.memory.settings import MemorySettings
 from entities.models.choice import choose, read_key
@@ -43,7 +43,7 @@ class Embedder:
     async def of(cls, entity: Declaration, site: Site) -> "Embedder":
         """Raises `ModelError`, as `embed` does."""
         settings = entity.section(MemorySettings)
-        server = Inference(provider="openai", base_url=settings.embedding_base_url)
+        server = ModelServer(provider="openai", api="chat", base_url=settings.embedding_base_url)
         server = server if server.base_url else entity.inference
         given = {"model": settings.embedding_model, "api_key_env": settings.embedding_api_key_env}
         server = server.model_copy(update={key: value for key, value in given.items() if value})

@@ -36,9 +36,17 @@ def index(tx: Tx, entity: str) -> Index:
 
 
 def visible(tx: Tx, entity: str, origin: Origin) -> int:
+    return reduce(or_, index(tx, entity).read([SHARED, *_own_tags(origin)]))
+
+
+def own(tx: Tx, entity: str, origin: Origin) -> int:
+    """Those that are visible because they were saved here, or by this person."""
+    return reduce(or_, index(tx, entity).read(_own_tags(origin)))
+
+
+def _own_tags(origin: Origin) -> list[str]:
     """All in a room hear the answer, so there nobody's private memories are seen, not even the speaker's."""
-    tags = [SHARED, f":owner {origin.owner}", *([] if origin.room else [f":person {origin.person}"])]
-    return reduce(or_, index(tx, entity).read(tags))
+    return [f":owner {origin.owner}", *([] if origin.room else [f":person {origin.person}"])]
 
 
 def belonging_to(tx: Tx, entity: str, owner: str | None) -> int:

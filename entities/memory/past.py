@@ -25,7 +25,8 @@ EXCERPT_CHARS = 600
 MAX_PAGES = 20
 
 SPOKEN = ("message", "assistant", "said", "notice")
-_MEMORY_ID = re.compile(r'\{"id": (\d+)')  # inside a memory's text, the quotes would be escaped
+_MEMORY_ID = re.compile(r'(?:^Memory |^Saved as memory |\{"id": )(\d+)', re.MULTILINE)
+"""A memory is shown on one line, so its text can't start one. Older stored results are JSON."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,17 +49,16 @@ class Line:
         event = json.loads(body)
         return cls(
             **{key: event[key] for key in ("seq", "type", "owner", "conversation", "turn", "at")},
-            text=event.get("text", "")[:MAX_INDEXED_CHARS],
+            text=event.get("text", "\n".join(event.get("notes", ())))[:MAX_INDEXED_CHARS],
             speaker=event.get("name"),
             tool=event.get("tool"),
         )
 
     @property
     def memories(self) -> list[int]:
-        """Those that a result of `remember` or `recall` names."""
-        return (
-            [int(id) for id in _MEMORY_ID.findall(self.text)] if self.tool in ("remember", "recall") else []
-        )
+        """Those that a briefing, or a result of `remember` or `recall`, names."""
+        names_some = self.type == "briefing" or self.tool in ("remember", "recall")
+        return [int(id) for id in _MEMORY_ID.findall(self.text)] if names_some else []
 
 
 def index(tx: Tx, entity: str) -> Index:

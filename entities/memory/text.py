@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 
 MAX_MEMORY_CHARS = 4000
+MAX_QUERY_CHARS = 1000
 MAX_ID = 2**53
 
 
@@ -16,4 +17,4 @@ def _storable(value: object) -> object:
 
 STORABLE = BeforeValidator(_storable)
 MemoryText = Annotated[str, Field(min_length=1, max_length=MAX_MEMORY_CHARS), STORABLE]
-Query = Annotated[str, Field(max_length=1000), STORABLE]
+Query = Annotated[str, Field(max_length=MAX_QUERY_CHARS), STORABLE]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from entities.config.merging import merge
 from entities.models import wire
 from entities.models.anthropic_reply import AnthropicDraft
 from entities.models.failures import Failure
@@ -16,6 +17,7 @@ from entities.models.messages import (
     ToolSpec,
     UserMessage,
 )
+from entities.models.sse import EventParser
 
 API_VERSION = "2023-06-01"
 DEFAULT_MAX_TOKENS = 32_000
@@ -23,27 +25,48 @@ DEFAULT_MAX_TOKENS = 32_000
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _OUTPUT_LIMIT = re.compile(r"max_tokens: \d+ > (\d{1,9})")
+_THINKS_UNASKED = re.compile(r"claude-(fable|mythos|[a-z]+-(5-[5-9]|[6-9]))(?!\d)")
+"""These write their notes before a call as thinking, which is empty unless it is asked for."""
+_THINKING = {
+    "display": ("updates", "thinking-display-updates-2026-08-18"),
+    "block_binding": ({"prefix_mismatch_behavior": "drop_block"}, "thinking-binding-controls-2026-08-01"),
+}
+"""Keys of `thinking`, each with its value and its beta. With the second, a changed prompt is no error."""
 
 
 class AnthropicDialect:
-    def __init__(self, model: str, base_path: str) -> None:
+    parser = EventParser
+
+    def __init__(self, model: str, base_path: str, extra: Mapping[str, Any]) -> None:
         self.path = "messages" if base_path.rstrip("/").endswith("/v1") else "v1/messages"
-        self._model = model
+        self._model, self._extra = model, extra
+        own_type = "thinking" in extra and extra["thinking"].get("type", "adaptive") != "adaptive"
+        self._thinking = dict(_THINKING) if _THINKS_UNASKED.search(model) and not own_type else {}
+        self._adaptive = not own_type
         self._source = f"anthropic/{model}"
         self._takes_temperature = True
         self._output_limit: int | None = None
 
     def headers(self, api_key: str | None) -> Mapping[str, str]:
-        return {"anthropic-version": API_VERSION, **({"x-api-key": api_key} if api_key else {})}
+        betas = ",".join(beta for _, beta in self._thinking.values())
+        headers = {"anthropic-version": API_VERSION, "anthropic-beta": betas, "x-api-key": api_key}
+        return {name: value for name, value in headers.items() if value}
 
     def draft(self, request: Request, sink: TextSink) -> AnthropicDraft:
-        return AnthropicDraft(request, sink, self._model, self._source)
+        updates = self._options(request).get("thinking", {}).get("display") == "updates"
+        return AnthropicDraft(request, sink, self._model, self._source, thinking_is_spoken=updates)
 
     def adapt(self, failure: Failure, request: Request) -> None:
         if failure.says("temperature"):
             self._takes_temperature = False
         elif limit := _OUTPUT_LIMIT.search(failure.detail):
             self._output_limit = int(limit[1])
+        elif refused := [
+            key for key, (_, beta) in self._thinking.items() if failure.says(f"{key}[^ ]*:|{beta}")
+        ]:
+            self._thinking = {key: value for key, value in self._thinking.items() if key not in refused}
+        elif failure.says("adaptive"):
+            self._thinking, self._adaptive = {}, False
         elif failure.says(
             "thinking|signature"
         ):  # a signature may hold only for the prompt that it was made for
@@ -51,14 +74,6 @@ class AnthropicDialect:
 
     def body(self, request: Request) -> bytes:
         """Uses the four cache breakpoints: the first and last layer, and the last two turns of the user."""
-        wanted = request.max_tokens or DEFAULT_MAX_TOKENS
-        options = {
-            "model": self._model,
-            "stream": True,
-            "max_tokens": min(wanted, self._output_limit or wanted),
-        }
-        if request.temperature is not None and self._takes_temperature:
-            options["temperature"] = min(request.temperature, 1)
         tools = [_tool(tool) for tool in request.tools]
         system = [wire.encode(block) for layer in request.system for block in _text(layer)]
         if stable := system or tools:  # tools come first in the prompt, so a layer's breakpoint covers them
@@ -74,7 +89,26 @@ class AnthropicDialect:
         ]
         lists = ((b"tools", tools), (b"system", system), (b"messages", messages))
         fields = [b'"%b":[%b]' % (name, b",".join(items)) for name, items in lists if items]
-        return b"%b,%b}" % (wire.encode(options)[:-1], b",".join(fields))
+        return b"%b,%b}" % (wire.encode(self._options(request))[:-1], b",".join(fields))
+
+    def _options(self, request: Request) -> dict[str, Any]:
+        wanted = request.max_tokens or DEFAULT_MAX_TOKENS
+        options = {
+            "model": self._model,
+            "stream": True,
+            "max_tokens": min(wanted, self._output_limit or wanted),
+        }
+        if request.temperature is not None and self._takes_temperature:
+            options["temperature"] = min(request.temperature, 1)
+        if self._thinking or (self._adaptive and request.effort not in (None, "none")):
+            options["thinking"] = {"type": "adaptive"} | {
+                key: value for key, (value, _) in self._thinking.items()
+            }
+        if request.effort and (request.effort != "none" or self._thinking):
+            options["output_config"] = {
+                "effort": "low" if request.effort in ("none", "minimal") else request.effort
+            }
+        return merge([options, self._extra])
 
     def _turns(self, messages: Sequence[Message]) -> list[list[bytes]]:
         """The blocks of each turn. They alternate, and the first and last are the user's."""
@@ -109,15 +143,17 @@ class AnthropicDialect:
         return [result]
 
     def _assistant(self, message: AssistantMessage, ids: tuple[str, ...]) -> list[dict[str, Any]]:
-        blocks = _text(message.text)
+        own = wire.own_reasoning(message, self._source)
+        blocks = _text(own.get("text", message.text))
         for position, call in enumerate(message.calls):
             name, arguments = wire.legal_name(call.name), wire.legal_arguments(call.arguments)
             call_id = ids[position] if ids else call.id
             blocks.append({"type": "tool_use", "id": call_id, "name": name, "input": arguments})
-        if blocks:
-            for position, block in wire.own_reasoning(message, self._source).get("thinking", ()):
-                if position < len(blocks):  # a turn may not end with thinking
-                    blocks.insert(position, block)
+        if not blocks:
+            return _text(message.text)
+        for position, block in own.get("thinking", ()):
+            if position < len(blocks):  # a turn may not end with thinking
+                blocks.insert(position, block)
         return blocks
 
 
@@ -138,8 +174,7 @@ def _image(image: Image) -> dict[str, Any]:
 
 def _tool(tool: ToolSpec) -> bytes:
     if "anthropic" not in tool.wire:
-        schema = {"type": "object", **tool.parameters}
         tool.wire["anthropic"] = wire.encode(
-            {"name": tool.name, "description": tool.description, "input_schema": schema}
+            {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
         )
     return tool.wire["anthropic"]

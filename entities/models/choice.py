@@ -4,55 +4,58 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import aiohttp
 from yarl import URL
 
-from entities.config.declaration import Inference
+from entities.config.declaration import ModelServer
 from entities.config.secrets import Secrets
 from entities.errors import ConfigError
 from entities.models.connections import parse_url, proxy_for, route
-from entities.models.messages import ModelError
+from entities.models.messages import ModelError, Unavailable
 
 HOSTED = {
     "anthropic": ("https://api.anthropic.com/v1", "claude-sonnet-5-5", "ANTHROPIC_API_KEY"),
-    "openai": ("https://api.openai.com/v1", "gpt-5.4", "OPENAI_API_KEY"),
+    "openai": ("https://api.openai.com/v1", "gpt-6.1-terra", "OPENAI_API_KEY"),
 }
 """Each provider's URL, default model and usual key, in the order that `auto` tries them."""
 
 OLLAMA_PORT = 11434
+LOCAL_CONTEXT_TOKENS = 16_384
 PROBE_SECONDS = 5
 MAX_PROBE_BYTES = 8 * 1024 * 1024
 MAX_MODELS_PROBED = 20
 
 
 async def choose(
-    inference: Inference, secrets: Secrets, environ: Mapping[str, str] = os.environ
-) -> Inference:
+    inference: ModelServer, secrets: Secrets, environ: Mapping[str, str] = os.environ
+) -> ModelServer:
     """The same block with nothing left to defaults, or `ModelError`. Its `${…}` stay as they are."""
     try:
         if inference.provider == "auto" and not _value(inference.base_url, secrets):
             return await _first_available(inference, secrets, environ)
         if inference.provider == "embedded":
-            return inference
-        if inference.provider == "ollama":
+            return _embedded(inference)
+        if inference.provider == "ollama" or _is_at_ollamas_port(inference, secrets):
             return await _ollama(inference, secrets, environ)
         return await _server(inference, secrets, environ)
     except ConfigError as error:
         raise ModelError(str(error)) from None
 
 
-def describe(inference: Inference) -> str:
+def describe(inference: ModelServer) -> str:
     """One line about a chosen block. It holds no secret."""
     if inference.provider == "embedded":
         return f"embedded: {inference.model or 'the default model'}, run on this machine"
     address = re.sub(r"(?<=//)[^/]*@|\?.*", "", inference.base_url or "its default address")
     key = f", with the key in {inference.api_key_env}" if inference.api_key_env else ""
-    return f"{inference.provider}: {inference.model or 'the default model'} at {address}{key}"
+    window = f", with a window of {inference.context_tokens:,} tokens" if inference.context_tokens else ""
+    return f"{inference.provider}: {inference.model or 'the default model'} at {address}{key}{window}"
 
 
-def read_key(inference: Inference, secrets: Secrets) -> str | None:
+def read_key(inference: ModelServer, secrets: Secrets) -> str | None:
     if not inference.api_key_env:
         return None
     key = secrets.require(inference.api_key_env).strip()
@@ -61,11 +64,34 @@ def read_key(inference: Inference, secrets: Secrets) -> str | None:
     return key
 
 
+def read_headers(inference: ModelServer, secrets: Secrets) -> dict[str, str]:
+    headers = {name.lower(): _value(value, secrets) for name, value in inference.headers.items()}
+    for name, value in headers.items():
+        if not f"{name}{value}".isascii() or not value.isprintable():
+            raise ModelError(
+                f"inference.headers: {name} holds a line break or a character that is not ASCII."
+            )
+    return headers
+
+
+def _embedded(inference: ModelServer) -> ModelServer:
+    window = min(inference.context_tokens or LOCAL_CONTEXT_TOKENS, LOCAL_CONTEXT_TOKENS)
+    return inference.model_copy(update={"provider": "embedded", "context_tokens": window})
+
+
+def _is_at_ollamas_port(inference: ModelServer, secrets: Secrets) -> bool:
+    address = _value(inference.base_url, secrets)
+    is_open = inference.provider in ("auto", "openai") and not inference.api
+    return is_open and bool(address) and parse_url(address).port == OLLAMA_PORT
+
+
 def _value(text: str | None, secrets: Secrets) -> str:
     return secrets.expand(text or "").strip()
 
 
-async def _first_available(inference: Inference, secrets: Secrets, environ: Mapping[str, str]) -> Inference:
+async def _first_available(
+    inference: ModelServer, secrets: Secrets, environ: Mapping[str, str]
+) -> ModelServer:
     # A key that the block names was meant for some server of its own, so it goes to none of these.
     inference = inference.model_copy(update={"api_key_env": None, "base_url": None})
     for provider, (_, _, variable) in HOSTED.items():
@@ -74,11 +100,11 @@ async def _first_available(inference: Inference, secrets: Secrets, environ: Mapp
     try:
         found = await _ollama(inference.model_copy(update={"model": None}), secrets, environ)
     except ModelError:
-        return inference.model_copy(update={"provider": "embedded"})
-    return found.model_copy(update={"model": inference.model or found.model})
+        return _embedded(inference)
+    return await _ollama(inference, secrets, environ) if inference.model else found
 
 
-async def _server(inference: Inference, secrets: Secrets, environ: Mapping[str, str]) -> Inference:
+async def _server(inference: ModelServer, secrets: Secrets, environ: Mapping[str, str]) -> ModelServer:
     provider = "anthropic" if inference.provider == "anthropic" else "openai"
     home, default_model, variable = HOSTED[provider]
     given = _value(inference.base_url, secrets)
@@ -91,33 +117,42 @@ async def _server(inference: Inference, secrets: Secrets, environ: Mapping[str, 
         if at_home or provider == "anthropic":
             filled["model"] = default_model
         else:
-            filled["model"] = await _only_model(url, read_key(inference, secrets), proxy_for(url, environ))
+            filled["model"] = await _only_model(_Probe.of(url, inference, secrets, environ))
     return inference.model_copy(update=filled)
 
 
-async def _only_model(url: URL, key: str | None, proxy: str | None) -> str:
-    listing = await _ask(route(url, "models"), key, proxy)
+async def _only_model(probe: "_Probe") -> str:
+    listing, url = await probe.ask("models"), probe.root
     names = [str(entry.get("id")) for entry in _entries(listing, "data")]
     if len(names) != 1:
         offer = f"offers {', '.join(names[:10])}" if names else "did not say which models it has"
-        raise ModelError(f"Set inference.model: the server at {url.host_port_subcomponent} {offer}.")
+        kind = Unavailable if probe.is_down else ModelError
+        raise kind(f"Set inference.model: the server at {url.host_port_subcomponent} {offer}.")
     return names[0]
 
 
-async def _ollama(inference: Inference, secrets: Secrets, environ: Mapping[str, str]) -> Inference:
+async def _ollama(inference: ModelServer, secrets: Secrets, environ: Mapping[str, str]) -> ModelServer:
     given = _value(inference.base_url, secrets)
     url = parse_url(given) if given else _ollama_host(secrets.find("OLLAMA_HOST") or "127.0.0.1")
-    filled = {"provider": "ollama", "base_url": inference.base_url if given else str(ollama_api(url))}
-    if not _value(inference.model, secrets):
-        filled["model"] = await _installed_model(
-            ollama_api(url).parent, read_key(inference, secrets), proxy_for(url, environ)
-        )
+    probe = _Probe.of(ollama_root(url), inference, secrets, environ)
+    model = inference.model if _value(inference.model, secrets) else await _installed_model(probe)
+    facts = (await probe.ask("api/show", {"model": _value(model, secrets)}) or {}).get("model_info")
+    lengths = facts.items() if isinstance(facts, dict) else ()
+    trained = [
+        size for name, size in lengths if name.partition(".")[2] == "context_length" and isinstance(size, int)
+    ]
+    filled = {
+        "provider": "ollama",
+        "base_url": inference.base_url if given else str(route(probe.root, "v1")),
+        "model": model,
+        "context_tokens": min([inference.context_tokens or LOCAL_CONTEXT_TOKENS, *trained]),
+    }
     return inference.model_copy(update=filled)
 
 
-def ollama_api(url: URL) -> URL:
-    """Its OpenAI-compatible prefix, whether or not the address was written with it."""
-    return route(url.with_path(url.path.rstrip("/").removesuffix("/v1")), "v1")
+def ollama_root(url: URL) -> URL:
+    """Whether or not the address was written with the prefix of its OpenAI-compatible API."""
+    return url.with_path(url.path.rstrip("/").removesuffix("/v1"))
 
 
 def _ollama_host(text: str) -> URL:
@@ -129,14 +164,16 @@ def _ollama_host(text: str) -> URL:
     return url.with_host("127.0.0.1") if url.host in ("0.0.0.0", "::") else url
 
 
-async def _installed_model(root: URL, key: str | None, proxy: str | None) -> str:
+async def _installed_model(probe: "_Probe") -> str:
     """The newest that calls tools. One that Ollama would run in its cloud is never picked."""
-    where = f"Ollama at {root.host_port_subcomponent}"
-    if (tags := await _ask(route(root, "api/tags"), key, proxy)) is None:
-        raise ModelError(f"{where} does not answer. Start it with `ollama serve`, or set inference.base_url.")
+    where = f"Ollama at {probe.root.host_port_subcomponent}"
+    if (tags := await probe.ask("api/tags")) is None:
+        raise (Unavailable if probe.is_down else ModelError)(
+            f"{where} does not answer. Start it with `ollama serve`, or set inference.base_url."
+        )
     local = [str(entry.get("name")) for entry in _entries(tags, "models") if not entry.get("remote_host")]
     for name in local[:MAX_MODELS_PROBED]:
-        shown = await _ask(route(root, "api/show"), key, proxy, {"model": name}) or {}
+        shown = await probe.ask("api/show", {"model": name}) or {}
         # Releases that list no capabilities get the benefit of the doubt.
         if "tools" in (shown.get("capabilities") or (() if "embed" in name else ("tools",))):
             return name
@@ -148,23 +185,42 @@ def _entries(document: Mapping[str, Any] | None, name: str) -> list[dict[str, An
     return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
 
-async def _ask(url: URL, key: str | None, proxy: str | None, body: Any = None) -> dict[str, Any] | None:
-    """The JSON object at this address, or None for any other outcome."""
-    try:
-        async with aiohttp.request(
-            "POST" if body else "GET",
-            url.with_user(None) if key else url,
-            json=body,
-            headers={"Authorization": f"Bearer {key}"} if key else None,
-            proxy=proxy,
-            allow_redirects=False,
-            raise_for_status=True,
-            timeout=aiohttp.ClientTimeout(total=PROBE_SECONDS),
-        ) as response:
-            data = bytearray()
-            while len(data) < MAX_PROBE_BYTES and (chunk := await response.content.readany()):
-                data += chunk
-        document = json.loads(data)
-    except (aiohttp.ClientError, OSError, ValueError, RecursionError):
-        return None
-    return document if isinstance(document, dict) else None
+@dataclass(slots=True)
+class _Probe:
+    """Asks a server about its models."""
+
+    root: URL
+    headers: Mapping[str, str] = field(repr=False)
+    proxy: str | None = field(repr=False)
+    is_down: bool = False
+
+    @classmethod
+    def of(cls, root: URL, server: ModelServer, secrets: Secrets, environ: Mapping[str, str]) -> "_Probe":
+        key = read_key(server, secrets)
+        headers = ({"authorization": f"Bearer {key}"} if key else {}) | read_headers(server, secrets)
+        return cls(
+            root.with_user(None) if "authorization" in headers else root, headers, proxy_for(root, environ)
+        )
+
+    async def ask(self, path: str, body: Any = None) -> dict[str, Any] | None:
+        """The JSON object at this path, or None for any other outcome."""
+        self.is_down = True
+        try:
+            async with aiohttp.request(
+                "POST" if body else "GET",
+                route(self.root, path),
+                json=body,
+                headers=self.headers,
+                proxy=self.proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=PROBE_SECONDS),
+            ) as response:
+                self.is_down = response.status >= 500
+                response.raise_for_status()
+                data = bytearray()
+                while len(data) < MAX_PROBE_BYTES and (chunk := await response.content.readany()):
+                    data += chunk
+            document = json.loads(data)
+        except (aiohttp.ClientError, OSError, ValueError, RecursionError):
+            return None
+        return document if isinstance(document, dict) else None

@@ -10,6 +10,7 @@ from yarl import URL
 from entities.models.messages import ModelError
 
 KEEP_ALIVE_SECONDS = 60
+_LOOPBACK = ("localhost", "127.0.0.0/8", "::1", "0.0.0.0")
 
 
 class Connections:
@@ -56,10 +57,14 @@ def proxy_for(url: URL, environ: Mapping[str, str]) -> str | None:
         return environ.get(f"{prefix}_proxy", environ.get(f"{prefix.upper()}_PROXY", "")).strip()
 
     proxy = variable(url.scheme) or variable("all")
-    exempt = f"localhost,127.0.0.0/8,::1,0.0.0.0,{variable('no')}".split(",")
+    exempt = [*_LOOPBACK, *variable("no").split(",")]
     if not proxy or any(_covers(entry.strip(), url) for entry in exempt):
         return None
     return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def is_loopback(url: URL) -> bool:
+    return any(_covers(entry, url) for entry in _LOOPBACK)
 
 
 def _covers(entry: str, url: URL) -> bool:

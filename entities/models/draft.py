@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from secrets import token_hex
 from typing import Any, Literal
 
+from entities.models.markup import LiveText, after_unopened_reasoning
 from entities.models.messages import AssistantMessage, Reply, Request, TextSink, ToolCall, Usage
 from entities.models.wire import clean, storable
 
@@ -47,11 +48,14 @@ class Draft(ABC):
         self._model = model
         self._source = source
         self._text: list[str] = []
-        self._shown = 0
+        """What came since the last `show`."""
+        self._live = LiveText(may_call=bool(request.tools))
+        self._shown: list[str] = []
         self._half_pair = ""
         self._calls: list[DraftCall] = []
         self._usage = Usage()
         self._stop: Literal["end", "length", "refusal"] = "end"
+        self._refusal = ""
 
     @abstractmethod
     def take_event(self, event: dict[str, Any]) -> None: ...
@@ -65,13 +69,11 @@ class Draft(ABC):
 
     def show(self) -> None:
         """Pass on the text that came since the last time, as one delta."""
-        if len(self._text) > self._shown:
-            text = self._half_pair + "".join(self._text[self._shown :])
+        if self._text:
+            text, self._text = self._half_pair + "".join(self._text), []
             self._half_pair = text[-1] if "\ud800" <= text[-1:] <= "\udbff" else ""
-            text = clean(text.removesuffix(self._half_pair))
-            self._text[self._shown :] = [text]
-            self._shown += 1
-            if text:
+            if text := self._live.feed(clean(text.removesuffix(self._half_pair))):
+                self._shown.append(text)
                 self._sink.delta(text)
 
     def discard(self) -> None:
@@ -81,11 +83,12 @@ class Draft(ABC):
     def reply(self) -> Reply:
         self.show()
         opaque = storable(self._opaque())
+        text = after_unopened_reasoning("".join(self._shown) + self._live.rest())
         message = AssistantMessage(
-            "".join(self._text), self._finish_calls(), {"source": self._source, **opaque} if opaque else {}
+            text, self._finish_calls(), {"source": self._source, **opaque} if opaque else {}
         )
         usage = self._usage if self._usage != Usage() else self._estimate(message)
-        return Reply(message, usage, self._model, self._stop)
+        return Reply(message, usage, self._model, self._stop, clean(self._refusal))
 
     def _name_model(self, name: Any) -> None:
         if name and isinstance(name, str):
@@ -111,6 +114,6 @@ class Draft(ABC):
         """For a server that reports no usage, since budgets and compaction count on it."""
         request = self._request
         read = sum(map(len, request.system)) + sum(len(m.text) for m in request.messages)
-        read += sum(len(tool.description) + len(str(tool.parameters)) for tool in request.tools)
+        read += sum(tool.tokens * _CHARS_PER_TOKEN for tool in request.tools)
         written = len(message.text) + sum(len(call.name) + len(call.arguments) for call in message.calls)
         return Usage(-(-read // _CHARS_PER_TOKEN), -(-written // _CHARS_PER_TOKEN))

@@ -19,7 +19,14 @@ _OVERFLOW = re.compile(
     r"|(prompt|input) (is )?too long|request[_ ]too[_ ]large"  # Anthropic, Bedrock, Ollama
     r"|input token(s| count).{0,40}exceed"  # Gemini, OpenAI
     r"|(greater|longer) than the (model's )?context length|context (the )?overflow"  # LM Studio, SGLang
+    r"|no user query found"  # Ollama, once it has dropped the question to make room
     r"|reduce the length of the messages|exceeded model token limit",  # Groq, Kimi
+    re.IGNORECASE,
+)
+_MALFORMED_CALL = re.compile(
+    r"tool.use.failed|failed.generation|failed to call a function|tool call validation failed"  # Groq
+    r"|(failed to parse|error parsing|malformed|invalid).{0,12}(tool|function).call(?!.{0,3}id|s\b)"
+    r"|failed to parse input at pos|output that does not match the expected",  # llama.cpp
     re.IGNORECASE,
 )
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit balance|insufficient (balance|credits)", re.I)
@@ -35,7 +42,9 @@ _CONTENT = re.compile(
     re.IGNORECASE,
 )
 _CONTENT_AT_ANY_STATUS = re.compile(
-    r"image input|failed to (load|decode|process) image|requires moderation|roles must alternate", re.I
+    r"image input|failed to (load|decode|process) image|requires moderation|roles must alternate"
+    r"|support (multi-?modal|vision|images)|image: unknown format",
+    re.IGNORECASE,
 )
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
@@ -45,6 +54,8 @@ _STATUS_OF_TYPE = {
     "not_found_error": 404,
     "request_too_large": 413,
     "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "invalid_prompt": 400,
 }
 
 
@@ -62,7 +73,7 @@ class Failure(Exception):
 
     @property
     def kind(self) -> type[ModelError]:
-        if self.status is None or self.status == 401 or _OUT_OF_CREDIT.search(self.detail):
+        if self.status in (None, 401) or _OUT_OF_CREDIT.search(self.detail) or self.blames_the_model:
             return ModelError
         if self.status == 429:  # OpenAI's words for a request that no amount of waiting would admit
             return ContextOverflow if self.says("request too large") else ModelError
@@ -74,10 +85,21 @@ class Failure(Exception):
         return ModelError
 
     @property
+    def blames_the_model(self) -> bool:
+        """The server could not make a call of what the model wrote. Another try may write a better one."""
+        return bool(_MALFORMED_CALL.search(self.detail)) and not self.says(r"\bmessages[\[.]\d")
+
+    @property
+    def may_be_about_images(self) -> bool:
+        return self.kind is RequestRejected or (
+            self.kind is ModelError and self.status in (400, 415, 422) and not _SETUP.search(self.detail)
+        )
+
+    @property
     def may_pass(self) -> bool:
         if self.kind is not ModelError or _OUT_OF_CREDIT.search(self.detail):
             return False
-        return self.status in (None, 408, 409, 425, 429) or (self.status or 0) >= 500
+        return self.blames_the_model or self.status in (None, 408, 409, 425, 429) or (self.status or 0) >= 500
 
 
 def from_response(status: int, headers: Mapping[str, str], body: bytes, now: float) -> Failure:
@@ -97,7 +119,8 @@ def from_event(event: Mapping[str, Any]) -> Failure:
     error = event["error"] if isinstance(event.get("error"), dict) else event
     code = str(error.get("code"))
     status = int(code) if re.fullmatch(r"[45]\d\d", code) else _STATUS_OF_TYPE.get(str(error.get("type")))
-    return Failure(status or 500, _describe(event))
+    about_content = 400 if re.search("image|policy", code) else None
+    return Failure(status or _STATUS_OF_TYPE.get(code) or about_content or 500, _describe(event))
 
 
 def _describe(document: Any) -> str:

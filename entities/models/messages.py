@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from entities.models.schemas import lean
+
 
 @dataclass(frozen=True, slots=True)
 class Image:
@@ -74,11 +76,14 @@ class ToolSpec(_Serialised):
     name: str
     description: str
     parameters: Mapping[str, Any]
+    schema: Mapping[str, Any] = field(init=False, repr=False, compare=False)
+    """What a model is sent of `parameters`."""
     tokens: int = field(init=False, repr=False, compare=False)
     """A rough count of what it adds to a request."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tokens", len(f"{self.name}{self.description}{self.parameters}") // 4)
+        object.__setattr__(self, "schema", lean(self.parameters))
+        object.__setattr__(self, "tokens", len(f"{self.name}{self.description}{self.schema}") // 4)
 
 
 class Attempts(Protocol):
@@ -89,10 +94,6 @@ class Attempts(Protocol):
 
     async def again(self, status: int | None, wait: float) -> None:
         """The attempt failed. Return when the next may start, which is no sooner than `wait` seconds."""
-
-
-class Aside(str):
-    """A layer of the prompt that a very small model does better without."""
 
 
 Memo = dict[str, Any]
@@ -108,6 +109,9 @@ class Request:
     tools: Sequence[ToolSpec] = ()
     temperature: float | None = None
     max_tokens: int | None = None
+    effort: str | None = None
+    has_fallback: bool = False
+    """Another model is tried if this one fails, so it is not waited for."""
     attempts: Attempts | None = None
     memo: Memo = field(default_factory=dict, repr=False, compare=False)
 
@@ -118,6 +122,8 @@ class Reply:
     usage: Usage
     model: str
     stop: Literal["end", "length", "refusal"] = "end"
+    refusal: str = ""
+    """The reason that was given for one."""
 
 
 class TextSink(Protocol):
@@ -126,9 +132,20 @@ class TextSink(Protocol):
     def reset(self) -> None:
         """The call starts over, and the text so far is void."""
 
+    def status(self, text: str) -> None:
+        """What the call is doing while it has no text to show."""
+
 
 class ModelError(Exception):
     """The call failed, retries included. The message is for people, and holds no key."""
+
+
+class Unavailable(ModelError):
+    """The server is down or busy, and the same request may succeed later."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 class RequestRejected(ModelError):

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from entities.config.merging import merge
 from entities.models import wire
 from entities.models.failures import Failure
 from entities.models.messages import (
@@ -19,6 +20,7 @@ from entities.models.messages import (
     UserMessage,
 )
 from entities.models.openai_reply import REASONING_FIELDS, OpenAIDraft
+from entities.models.sse import EventParser
 
 _ID = re.compile(r"[!-~]{1,40}")
 _MISTRAL_ID = re.compile(r"[A-Za-z0-9]{9}")
@@ -31,6 +33,7 @@ _REFUSED = (
 _QUIRKS = {
     "no_stream_options": r"stream_options|include_usage",
     "no_temperature": r"temperature",
+    "no_cache_control": r"cache_control",
     "no_effort": r"reasoning_effort.*\bnone\b",
     "no_reasoning": rf"^(?=.*({_REFUSED})).*(reasoning(_content|_details)?\b|extra_content)",
     "needs_reasoning": r"^(?=.*(missing|must be passed back|required)).*reasoning_content",
@@ -41,16 +44,20 @@ _QUIRKS = {
 """What a server needs, and the words by which it says so."""
 
 
+def is_openais(host: str) -> bool:
+    return host.endswith((".openai.com", ".openai.azure.com"))
+
+
 class OpenAIDialect:
     path = "chat/completions"
+    parser = EventParser
 
-    def __init__(self, model: str, host: str) -> None:
-        self._model = model
+    def __init__(self, model: str, host: str, extra: Mapping[str, Any]) -> None:
+        self._model, self._extra = model, extra
         self._source = self._key = f"openai/{model}"
         self._quirks: set[str] = set()
         # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
-        is_openai = host.endswith((".openai.com", ".openai.azure.com"))
-        self._limit_name = "max_completion_tokens" if is_openai else "max_tokens"
+        self._limit_name = "max_completion_tokens" if is_openais(host) else "max_tokens"
 
     def headers(self, api_key: str | None) -> Mapping[str, str]:
         return {"Authorization": f"Bearer {api_key}"} if api_key else {}
@@ -81,8 +88,13 @@ class OpenAIDialect:
             options["temperature"] = request.temperature
         if request.max_tokens is not None:
             options[self._limit_name] = request.max_tokens
-        if request.tools and "no_effort" in self._quirks:
-            options["reasoning_effort"] = "none"
+        if effort := request.effort or ("none" if request.tools and "no_effort" in self._quirks else None):
+            options["reasoning_effort"] = effort
+        if self._model.lstrip("~").startswith("anthropic/") and "no_cache_control" not in self._quirks:
+            options["cache_control"] = {
+                "type": "ephemeral"
+            }  # OpenRouter caches Claude's prompts only if asked
+        options = merge([options, self._extra])
         transcript = self._transcript(request)
         messages = transcript.encoded + transcript.images
         if "alternate" in self._quirks:
@@ -90,7 +102,7 @@ class OpenAIDialect:
         # One system message: many chat templates refuse a second.
         if system := "\n\n".join(filter(None, request.system)):
             messages.insert(0, wire.encode({"role": "system", "content": system}))
-        tools = b',"tools":[%b]' % b",".join(map(_tool, request.tools)) if request.tools else b""
+        tools = b',"tools":[%b]' % b",".join(map(encoded_tool, request.tools)) if request.tools else b""
         return wire.enclose(b'%b%b,"messages":[' % (wire.encode(options)[:-1], tools), messages, b"]}")
 
     def _transcript(self, request: Request) -> "_Transcript":
@@ -195,9 +207,8 @@ def _images_of(result: ToolMessage) -> bytes:
     return result.wire["openai images"]
 
 
-def _tool(tool: ToolSpec) -> bytes:
+def encoded_tool(tool: ToolSpec) -> bytes:
     if "openai" not in tool.wire:
-        parameters = {"type": "object", "properties": {}, **tool.parameters}
-        function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+        function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
         tool.wire["openai"] = wire.encode({"type": "function", "function": function})
     return tool.wire["openai"]

@@ -30,6 +30,9 @@ class OpenAIDraft(Draft):
     def take_event(self, event: dict[str, Any]) -> None:
         if usage := event.get("usage"):
             self._usage = _usage(usage)
+        if (progress := event.get("prompt_progress")) and progress["total"] > progress["cache"]:  # llama.cpp
+            share = (progress["processed"] - progress["cache"]) / (progress["total"] - progress["cache"])
+            self._sink.status(f"Reading the conversation: {share:.0%}" if share < 1 else "Writing")
         if not (choices := event.get("choices")):
             return
         choice = choices[0]
@@ -40,11 +43,13 @@ class OpenAIDraft(Draft):
                 raise failures.from_event(
                     {"error": choice.get("error") or f"the reply ended with {reason!r}"}
                 )
+            if "MALFORMED" in f"{reason} {choice.get('native_finish_reason')}".upper():  # Gemini
+                raise failures.Failure(None, "the model wrote a malformed function call")
             self.complete = True
             self._name_model(event.get("model"))
-            if reason == "length":
+            if reason.lower() in ("length", "max_tokens", "model_length"):
                 self._stop = "length"
-            elif reason.startswith("content_filter"):
+            elif reason.lower().startswith(("content_filter", "refusal", "safety")):
                 self._stop = "refusal"
 
     def _take_delta(self, delta: dict[str, Any]) -> None:
@@ -55,7 +60,7 @@ class OpenAIDraft(Draft):
             if len(delta) == 1:
                 return
         if refusal := delta.get("refusal"):
-            self._text.append(as_text(refusal))
+            self._refusal += as_text(refusal)
             self._stop = "refusal"
         for name in _REASONING_TEXTS:
             if isinstance(text := delta.get(name), str) and text:

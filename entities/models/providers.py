@@ -1,22 +1,31 @@
 """From an `inference` block to a model that can be called."""
 
-from collections.abc import Hashable
+import json
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from yarl import URL
 
-from entities.config.declaration import Inference
+from entities.config.declaration import Inference, ModelServer
+from entities.config.secrets import PLACEHOLDER
 from entities.errors import ConfigError
 from entities.models.anthropic import AnthropicDialect
-from entities.models.choice import choose, ollama_api, read_key
-from entities.models.connections import Connections, parse_url, proxy_for
+from entities.models.choice import LOCAL_CONTEXT_TOKENS, choose, ollama_root, read_headers, read_key
+from entities.models.connections import Connections, is_loopback, parse_url, proxy_for
+from entities.models.fallback import Fallbacks
 from entities.models.messages import Model, ModelError
-from entities.models.openai import OpenAIDialect
+from entities.models.ollama import OllamaDialect
+from entities.models.openai import OpenAIDialect, is_openais
 from entities.models.remote import Dialect, Endpoint, Limits, RemoteModel
+from entities.models.responses import ResponsesDialect
 from entities.site import Site
 
 MAX_REMEMBERED = 32
+SILENCE_SECONDS = 120
+LOCAL_SILENCE_SECONDS = 900
+"""A local server may send nothing while it loads, reads the prompt or writes a call."""
 
 T = TypeVar("T")
 
@@ -28,58 +37,102 @@ class Models:
         self._site = site
         self._limits = limits or Limits()
         self._connections = Connections()
-        self._chosen: dict[Hashable, Inference] = {}
+        self._chosen: dict[Hashable, ModelServer] = {}
         self._models: dict[Hashable, Model] = {}
+        self._down_at: dict[ModelServer, float] = {}
 
-    async def open(self, inference: Inference, base_dir: Path) -> Model:
+    def with_fallbacks(self, inference: Inference, open: Callable[[ModelServer], Awaitable[Model]]) -> Model:
+        return Fallbacks([inference, *inference.fallback], open, self._down_at, self._site.clock)
+
+    async def open(self, server: ModelServer, base_dir: Path) -> Model:
         """Cheap after the first time. Variables are read anew, so a changed key takes effect at once."""
-        secrets, chosen = self._site.secrets, await self.chosen(inference)
-        if chosen.provider == "embedded":
-            return self._site.watcher.model(self._embedded(chosen, base_dir), chosen)
+        chosen = await self.chosen(server)
         try:
-            url = parse_url(secrets.expand(chosen.base_url or ""))
-            model, key = secrets.expand(chosen.model or "").strip(), read_key(chosen, secrets)
+            model = (
+                self._embedded(chosen, base_dir) if chosen.provider == "embedded" else self._remote(chosen)
+            )
         except ConfigError as error:
             raise ModelError(str(error)) from None
-        return self._site.watcher.model(
-            self._remote(chosen.provider, url, model, key, chosen.timeout), chosen
+        return self._site.watcher.model(model, chosen)
+
+    async def chosen(self, server: ModelServer) -> ModelServer:
+        return self._chosen.get(server) or _remember(
+            self._chosen, server, await choose(server, self._site.secrets, self._site.environ)
         )
 
-    async def chosen(self, inference: Inference) -> Inference:
-        return self._chosen.get(inference) or _remember(
-            self._chosen, inference, await choose(inference, self._site.secrets, self._site.environ)
-        )
+    async def window(self, server: ModelServer) -> int | None:
+        """The tokens that the server holds, if that is known."""
+        with suppress(ModelError):  # the call itself says what is wrong
+            server = await self.chosen(server)
+        return server.context_tokens
 
-    def compatible(self, base_url: str, model: str, api_key: str | None, timeout: float) -> Model:
+    def compatible(
+        self,
+        base_url: str,
+        model: str,
+        api_key: str | None,
+        timeout: float,
+        extra_body: Mapping[str, Any] = {},
+    ) -> Model:
         """A model on an OpenAI-compatible server."""
-        return self._remote("openai", parse_url(base_url), model, api_key, timeout)
+        server = ModelServer(provider="openai", timeout=timeout)
+        return self._connect(server, parse_url(base_url), model, api_key, {}, json.dumps(extra_body))
 
     async def close(self) -> None:
         await self._connections.close()
 
-    def _embedded(self, inference: Inference, base_dir: Path) -> Model:
+    def _embedded(self, server: ModelServer, base_dir: Path) -> Model:
         from entities.models.embedded.client import Embedded
 
-        return self._models.get((inference, base_dir)) or _remember(
-            self._models, (inference, base_dir), Embedded(self._site, inference, base_dir, self)
+        return Embedded(self._site, server, base_dir)
+
+    def _remote(self, server: ModelServer) -> Model:
+        secrets = self._site.secrets
+        url, model = (
+            parse_url(secrets.expand(server.base_url or "")),
+            secrets.expand(server.model or "").strip(),
+        )
+        extra = PLACEHOLDER.sub(
+            lambda name: json.dumps(secrets.expand(name[0]))[1:-1], json.dumps(server.extra_body)
+        )
+        return self._connect(
+            server, url, model, read_key(server, secrets), read_headers(server, secrets), extra
         )
 
-    def _remote(self, provider: str, url: URL, model: str, key: str | None, timeout: float) -> Model:
-        identity = (provider, url, model, key, timeout)
+    def _connect(
+        self,
+        server: ModelServer,
+        url: URL,
+        model: str,
+        key: str | None,
+        headers: Mapping[str, str],
+        extra: str,
+    ) -> Model:
+        identity = (server, url, model, key, *headers.values(), extra)
         if known := self._models.get(identity):
             return known
-        if key and (url.user or url.password):
+        if (key or "authorization" in headers) and (url.user or url.password):
             raise ModelError("inference.base_url holds a login and api_key_env names a key. Keep only one.")
-        dialect: Dialect = (
-            AnthropicDialect(model, url.path)
-            if provider == "anthropic"
-            else OpenAIDialect(model, url.host or "")
-        )
-        url = ollama_api(url) if provider == "ollama" else url
-        endpoint = Endpoint(url, key, timeout, proxy_for(url, self._site.environ))
+        is_local = server.provider == "ollama" or is_loopback(url)
+        timeout = server.timeout or (LOCAL_SILENCE_SECONDS if is_local else SILENCE_SECONDS)
+        root = ollama_root(url) if server.provider == "ollama" else url
+        endpoint = Endpoint(root, key, timeout, proxy_for(url, self._site.environ), headers)
+        dialect = _dialect(server, url, model, json.loads(extra))
         return _remember(
             self._models, identity, RemoteModel(dialect, endpoint, self._connections, self._limits)
         )
+
+
+def _dialect(server: ModelServer, url: URL, model: str, extra: Mapping[str, Any]) -> Dialect:
+    if server.provider == "anthropic":
+        return AnthropicDialect(model, url.path, extra)
+    if server.provider == "ollama":
+        return OllamaDialect(model, extra, server.context_tokens or LOCAL_CONTEXT_TOKENS)
+    # Azure's older addresses, which name a deployment, have only Chat Completions.
+    usual = "responses" if is_openais(url.host or "") and "/deployments/" not in url.path else "chat"
+    if (server.api or usual) == "responses":
+        return ResponsesDialect(model, extra)
+    return OpenAIDialect(model, url.host or "", extra)
 
 
 def _remember(cache: dict[Hashable, T], key: Hashable, value: T) -> T:

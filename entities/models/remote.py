@@ -7,23 +7,24 @@ import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import aiohttp
 from yarl import URL
 
 from entities.gates.redaction import MASK, Redactor
-from entities.models import failures
+from entities.models import failures, wire
 from entities.models.connections import Connections, route
 from entities.models.draft import Draft, Oversized
 from entities.models.failures import Failure
-from entities.models.messages import Attempts, ModelError, Reply, Request, TextSink
-from entities.models.sse import EventParser
+from entities.models.messages import Attempts, Image, ModelError, Reply, Request, TextSink, Unavailable
+from entities.models.sse import EventParser, LineParser
 
 MAX_ERROR_BYTES = 64 * 1024
 MAX_SHOWN_CHARS = 600
 MAX_ADAPTATIONS = 8
+MAX_REFUSED_IMAGES = 64
 
 _parse = json.JSONDecoder(strict=False).decode
 _PARTLY_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
@@ -38,7 +39,10 @@ _HINTS = {
 class Limits:
     attempts: int = 5
     first_backoff_seconds: float = 0.5
-    max_retry_after_seconds: float = 120
+    max_retry_after_seconds: float = 20
+    """A longer wait is the turn's, which can sleep through it."""
+    attempts_before_a_fallback: int = 2
+    wait_before_a_fallback_seconds: float = 2
     call_seconds: float = 1800
     """For one call with its retries; or twice the timeout, if that is longer."""
     stream_bytes: int = 64 * 1024 * 1024
@@ -51,12 +55,17 @@ class Endpoint:
     api_key: str | None = field(repr=False)
     timeout: float
     proxy: str | None = field(repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """With names in lower case."""
 
 
 class Dialect(Protocol):
     """One API's formats, for one model."""
 
     path: str
+
+    @property
+    def parser(self) -> type[EventParser] | type[LineParser]: ...
 
     def headers(self, api_key: str | None) -> Mapping[str, str]: ...
 
@@ -77,21 +86,42 @@ class RemoteModel:
         self._connections = connections
         self._limits = limits
         self._url = route(endpoint.base_url, dialect.path)
-        self._headers = {"Content-Type": "application/json", **dialect.headers(endpoint.api_key)}
+        self._refused_images: set[Image] = set()
 
     async def complete(self, request: Request, sink: TextSink) -> Reply:
         seconds = max(self._limits.call_seconds, 2 * self._endpoint.timeout)
         try:
             async with asyncio.timeout(seconds):
-                return await self._persist(request, sink)
+                return await self._with_images_if_taken(request, sink)
         except TimeoutError:
             raise self._error(ModelError, f"did not finish within {seconds:g} s.") from None
         except Oversized as limit:
             raise self._error(ModelError, f"sent a reply of {limit}.") from None
 
+    async def _with_images_if_taken(self, request: Request, sink: TextSink) -> Reply:
+        """If the request is refused, it goes again without the latest images, and then without any."""
+        left_out = set(self._refused_images)
+        for is_first_refusal in (True, False, False):
+            sent = (
+                replace(request, messages=wire.without_images(request.messages, left_out))
+                if left_out
+                else request
+            )
+            try:
+                reply = await self._persist(sent, sink)
+            except Failure as failure:
+                groups = [images for message in sent.messages if (images := getattr(message, "images", ()))]
+                if not (groups and failure.may_be_about_images):
+                    raise self._give_up(failure.kind, failure, _HINTS.get(failure.status or 0, "")) from None
+                left_out.update(*(groups[-1:] if is_first_refusal else groups))
+            else:
+                self._refused_images = left_out if len(left_out) <= MAX_REFUSED_IMAGES else set()
+                return reply
+        raise AssertionError("the third request holds no image")
+
     async def _persist(self, request: Request, sink: TextSink) -> Reply:
-        limits, body = self._limits, self._dialect.body(request)
-        attempts = adaptations = 0
+        """Raises the `Failure` of a request that is refused however it is put."""
+        body, attempts, adaptations = self._dialect.body(request), 0, 0
         while True:
             draft = self._dialect.draft(request, sink)
             try:
@@ -99,24 +129,40 @@ class RemoteModel:
             except Failure as caught:
                 failure = caught
             draft.discard()
-            if not failure.may_pass:
-                self._dialect.adapt(failure, request)
-                # Compared by bytes: a call beside this one may have made the same adaptation first.
-                refused, body = body, self._dialect.body(request)
-                adaptations += 1
-                if body == refused or adaptations > MAX_ADAPTATIONS:
-                    raise self._give_up(failure, _HINTS.get(failure.status or 0, ""))
+            if failure.may_pass:
+                attempts += 1
+                await self._back_off(failure, attempts, request, sink)
                 continue
-            attempts += 1
-            asked = failure.retry_after or 0
-            if asked > limits.max_retry_after_seconds:
-                raise self._give_up(failure, f"It asks for a wait of {asked:.0f} s; try again after that.")
-            if attempts == limits.attempts:
-                raise self._give_up(failure, f"Tried {attempts} times.")
-            backoff = limits.first_backoff_seconds * 2 ** (attempts - 1)
-            # The jitter only adds: a fleet that was refused together comes back apart, and never early.
-            wait = max(asked, backoff) + random.uniform(0, backoff / 2)
-            await (request.attempts.again(failure.status, wait) if request.attempts else limits.sleep(wait))
+            self._dialect.adapt(failure, request)
+            # Compared by bytes: a call beside this one may have made the same adaptation first.
+            refused, body = body, self._dialect.body(request)
+            adaptations += 1
+            if body == refused or adaptations > MAX_ADAPTATIONS:
+                raise failure
+
+    async def _back_off(self, failure: Failure, attempts: int, request: Request, sink: TextSink) -> None:
+        limits, asked = self._limits, failure.retry_after or 0
+        most, longest = limits.attempts, limits.max_retry_after_seconds
+        if request.has_fallback:
+            most, longest = limits.attempts_before_a_fallback, limits.wait_before_a_fallback_seconds
+        if asked > longest or attempts >= most:
+            advice = (
+                f"It asks for a wait of {asked:.0f} s." if asked > longest else f"Tried {attempts} times."
+            )
+            error = self._give_up(ModelError, failure, advice)
+            raise error if failure.blames_the_model else Unavailable(str(error), asked)
+        sink.status(str(self._give_up(ModelError, failure, "Trying again.")))
+        backoff = limits.first_backoff_seconds * 2 ** (attempts - 1)
+        # The jitter only adds: a fleet that was refused together comes back apart, and never early.
+        wait = max(asked, backoff) + random.uniform(0, backoff / 2)
+        await (request.attempts.again(failure.status, wait) if request.attempts else limits.sleep(wait))
+
+    def _headers(self) -> dict[str, str]:
+        own = {name.lower(): value for name, value in self._dialect.headers(self._endpoint.api_key).items()}
+        headers = {"content-type": "application/json", **own, **self._endpoint.headers}
+        if (betas := own.get("anthropic-beta")) and betas != headers["anthropic-beta"]:
+            headers["anthropic-beta"] += f",{betas}"
+        return headers
 
     async def _attempt(self, body: bytes, draft: Draft, attempts: Attempts | None) -> Reply:
         endpoint = self._endpoint
@@ -124,7 +170,7 @@ class RemoteModel:
             async with (
                 asyncio.timeout(endpoint.timeout) as silence,
                 self._connections.session.post(
-                    self._url, data=body, headers=self._headers, proxy=endpoint.proxy, allow_redirects=False
+                    self._url, data=body, headers=self._headers(), proxy=endpoint.proxy, allow_redirects=False
                 ) as response,
             ):
                 if response.status != 200:
@@ -143,7 +189,8 @@ class RemoteModel:
 
     async def _read(self, response: aiohttp.ClientResponse, draft: Draft, silence: asyncio.Timeout) -> None:
         """Events or one JSON document, told apart by the first byte since servers mislabel both."""
-        parser, document, size, streamed = EventParser(), bytearray(), 0, None
+        parser, document, size = self._dialect.parser(), bytearray(), 0
+        streamed = True if isinstance(parser, LineParser) else None
         clock = asyncio.get_running_loop().time
         async for chunk in response.content.iter_any():
             size += len(chunk)
@@ -172,17 +219,18 @@ class RemoteModel:
             return "its address, or the proxy's, is not a usable URL"
         return str(error) or type(error).__name__
 
-    def _give_up(self, failure: Failure, advice: str) -> ModelError:
+    def _give_up(self, kind: type[ModelError], failure: Failure, advice: str) -> ModelError:
         detail = self._redact(failure.detail)[:MAX_SHOWN_CHARS].rstrip(".") or "no reason given"
         verb = f"answered {failure.status}" if failure.status else "failed"
-        return self._error(failure.kind, f"{verb}: {detail}. {advice}".rstrip())
+        return self._error(kind, f"{verb}: {detail}. {advice}".rstrip())
 
     def _error(self, kind: type[ModelError], what: str) -> ModelError:
         return kind(f"The model server at {self._url.host_port_subcomponent} {what}")
 
     def _redact(self, text: str) -> str:
         redactor = Redactor()
-        for secret in (self._endpoint.api_key, self._url.password, *self._url.query.values()):
+        in_headers = (word for value in self._endpoint.headers.values() for word in value.split())
+        for secret in (self._endpoint.api_key, self._url.password, *self._url.query.values(), *in_headers):
             redactor.add(secret)
         if key := self._endpoint.api_key:  # one too short for the redactor
             text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", MASK, text)

@@ -35,3 +35,20 @@ class EventParser:
     def close(self) -> list[bytes]:
         """The last event of a server that leaves out the final blank line."""
         return self.feed(b"\n\n\n")
+
+
+class LineParser:
+    """Yields each line, for a stream with one JSON object on a line."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+
+    def feed(self, chunk: bytes) -> list[bytes]:
+        self._partial += chunk
+        if b"\n" not in chunk:
+            return []
+        *lines, self._partial = self._partial.split(b"\n")
+        return [bytes(line) for line in lines if line.strip()]
+
+    def close(self) -> list[bytes]:
+        return self.feed(b"\n")

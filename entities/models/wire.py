@@ -3,7 +3,8 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
@@ -11,6 +12,7 @@ from entities.models.messages import AssistantMessage, Image, Message, ToolMessa
 
 EMPTY = "(empty)"
 GO_ON = "Continue."
+UNSEEN = "[There is a picture here that you can't see. Say so if it matters.]"
 IMAGE_TYPES = frozenset({"image/jpeg", "image/png", "image/gif", "image/webp"})
 MAX_DEPTH = 64
 
@@ -53,6 +55,18 @@ def legal_arguments(arguments: str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         pass
     return {"invalid_arguments": arguments[:2000]}
+
+
+def without_images(messages: Sequence[Message], refused: Collection[Image]) -> list[Message]:
+    """With a note in the place of each of these images."""
+
+    def stripped(message: Message) -> Message:
+        if isinstance(message, AssistantMessage) or not any(image in refused for image in message.images):
+            return message
+        kept = tuple(image for image in message.images if image not in refused)
+        return replace(message, text=f"{message.text}\n{UNSEEN}".strip(), images=kept)
+
+    return list(map(stripped, messages))
 
 
 def unreadable(image: Image) -> str:

@@ -43,12 +43,12 @@ def outline(entries: Sequence[Entry]) -> str:
     return _some([line(entry) for entry in by_urgency(entries)], MAX_LINES)
 
 
-def tasks_layer(tx: Tx, entity: Declaration, origin: Origin) -> str:
-    """Ambient turns are told of their tasks in their messages, which leaves their prompt as it is."""
+def tasks_note(tx: Tx, entity: Declaration, origin: Origin) -> dict[str, str]:
+    """Ambient turns are told of their tasks in their messages."""
     if origin.conversation.startswith(("ambient:", "executor:")):
-        return ""
+        return {}
     entries = Ledger(tx, entity.id, origin.owner).unfinished()
-    return f"Unfinished in this person's task ledger:\n{outline(entries)}" if entries else ""
+    return {"Unfinished in this person's task ledger": f"\n{outline(entries)}" if entries else ""}
 
 
 def assignment(project: Entry, task: Entry, max_attempts: int) -> str:

@@ -6,7 +6,6 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
 from entities.config.declaration import Declaration
-from entities.config.timezone import zone
 from entities.schedule import routines
 from entities.schedule.phrases import parse_schedule
 from entities.schedule.routines import Priority, Routine
@@ -34,7 +33,7 @@ class RoutineEdit(BaseModel):
 def edit(tx: Tx, entity: Declaration, routine: Routine, change: RoutineEdit, now: float) -> Routine:
     routine = replace(routine, **change.model_dump(exclude_none=True, exclude={"enabled"}))
     if change.schedule is not None:
-        rule = parse_schedule(change.schedule, now, zone(entity.timezone))
+        rule = parse_schedule(change.schedule, now, entity.zone_of(routine.origin))
         routine = routines.arm(tx, entity, replace(routine, rule=rule), now)
     if change.enabled is not None:
         routine = routines.switch(tx, entity, routine, change.enabled, now)

@@ -9,7 +9,6 @@ from pydantic import Field, TypeAdapter
 
 from entities.config.declaration import Declaration
 from entities.config.section import Switch
-from entities.config.timezone import zone
 from entities.errors import NotFound, TooMany
 from entities.events import to_json
 from entities.origin import Origin
@@ -116,7 +115,7 @@ def arm(tx: Tx, entity: Declaration, routine: Routine, now: float) -> Routine:
     actor, timer = entity_actor(entity.id), None
     if routine.timer:
         inbox.drop_timer(tx, actor, routine.origin.owner, routine.timer)
-    next_at = routine.rule.next_after(now, zone(entity.timezone)) if routine.enabled else None
+    next_at = routine.rule.next_after(now, entity.zone_of(routine.origin)) if routine.enabled else None
     if next_at is not None:
         timer, body = f"{routine.id}-{secrets.token_hex(6)}", {"family": FAMILY, "routine": routine.id}
         inbox.enqueue(

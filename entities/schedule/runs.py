@@ -5,7 +5,6 @@ from dataclasses import asdict, replace
 
 from entities.catalog.grants import granted
 from entities.config.declaration import Declaration
-from entities.config.timezone import zone
 from entities.errors import Conflict
 from entities.events import TurnEnded
 from entities.journal import Page
@@ -69,7 +68,7 @@ def _due_within_grace(routine: Routine, due_at: float, entity: Declaration, now:
     grace = MIN_GRACE_SECONDS if routine.priority == "low" else entity.section(Automations).grace_seconds
     if routine.priority == "high" or now - due_at <= grace:
         return due_at
-    later = routine.rule.next_after(now - grace, zone(entity.timezone))
+    later = routine.rule.next_after(now - grace, entity.zone_of(routine.origin))
     return later if later is not None and later <= now else None
 
 
@@ -80,7 +79,7 @@ def _is_running(tx: Tx, entity: str, routine: Routine) -> bool:
 def _start(tx: Tx, entity: Declaration, routine: Routine, due_at: float, now: float) -> Routine:
     id, home = f"{routine.id}-{secrets.token_hex(6)}", routine.origin
     own = replace(home, conversation=CONVERSATION_PREFIX + routine.id, name=None, surface=None, address=None)
-    body = {"text": _brief(routine, spell(due_at, zone(entity.timezone))), "family": FAMILY}
+    body = {"text": _brief(routine, spell(due_at, entity.zone_of(routine.origin))), "family": FAMILY}
     about = {"routine": routine.id, "due_at": due_at, "deliver_to": asdict(home)}
     inbox.enqueue(tx, entity_actor(entity.id), id, inbox.MESSAGE, body | about, own, now=now, background=True)
     return replace(routine, message=id)

@@ -72,7 +72,9 @@ class Outcome:
     status: Status
     reply: str = ""
     error: str | None = None
+    """Why it failed, or why it waits for a model."""
     usage: Usage | None = None
+    truncated: bool = False
 
     @property
     def ended(self) -> bool:
@@ -134,11 +136,19 @@ def drop_timer(tx: Tx, actor: str, owner: str, id: str) -> bool:
 
 
 def outcome(tx: Tx, actor: str, owner: str, id: str) -> Outcome | None:
-    sql = "SELECT status, reply, error, usage FROM inbox WHERE actor = ? AND owner = ? AND id = ?"
+    sql = "SELECT status, reply, error, usage, truncated FROM inbox WHERE actor = ? AND owner = ? AND id = ?"
     if (row := tx.one(sql, actor, owner, id)) is None:
         return None
     usage = Usage(**json.loads(row["usage"])) if row["usage"] else None
-    return Outcome(id, row["status"], json.loads(row["reply"]), json.loads(row["error"] or "null"), usage)
+    error = json.loads(row["error"] or "null")
+    return Outcome(id, row["status"], json.loads(row["reply"]), error, usage, bool(row["truncated"]))
+
+
+def delays(tx: Tx, actor: str, *place: str) -> list[str]:
+    """Why turns wait for a model: any of the actor's, or those of one owner and conversation."""
+    sql = "SELECT error FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND error IS NOT NULL"
+    sql += " AND owner = ? AND conversation = ?" * bool(place)
+    return [json.loads(error) for error in tx.column(sql, actor, *place)]
 
 
 def locate(tx: Tx, actor: str, owner: str, id: str) -> tuple[str, int] | None:
@@ -213,10 +223,14 @@ def note_progress(tx: Tx, number: int) -> None:
     tx.run("UPDATE inbox SET crashes = 0, strikes = 0 WHERE number = ?", number)
 
 
-def park(tx: Tx, number: int, until: float) -> None:
+def park(tx: Tx, number: int, until: float, reason: str | None = None) -> None:
     """Let go of a turn that can't go on before `until`, unless someone makes it due earlier."""
     sql = "UPDATE inbox SET held = 0, status = 'waiting', due_at = CASE cancelling WHEN 1 THEN due_at ELSE ? END"
-    tx.run(f"{sql} WHERE number = ?", until, number)
+    tx.run(f"{sql}, error = ? WHERE number = ?", until, reason and to_json(reason), number)
+
+
+def end_delay(tx: Tx, number: int) -> None:
+    tx.run("UPDATE inbox SET error = NULL WHERE number = ?", number)
 
 
 def make_due(tx: Tx, number: int, now: float) -> str | None:
@@ -235,6 +249,14 @@ def release(tx: Tx, actor: str) -> None:
 
 def finish(tx: Tx, number: int, end: TurnEnded) -> None:
     tx.run(
-        "UPDATE inbox SET status = ?, due_at = NULL, held = 0, reply = ?, error = ?, usage = ? WHERE number = ?",
-        *(end.status, to_json(end.reply), to_json(end.error), to_json(asdict(end.usage)), number),
+        "UPDATE inbox SET status = ?, due_at = NULL, held = 0, reply = ?, error = ?, usage = ?, "
+        "truncated = ? WHERE number = ?",
+        *(
+            end.status,
+            to_json(end.reply),
+            to_json(end.error),
+            to_json(asdict(end.usage)),
+            int(end.truncated),
+            number,
+        ),
     )

@@ -34,9 +34,11 @@ def read(
     owner: str | None = None,
     conversation: str | None = None,
     newest: bool = False,
+    without: str | None = None,
 ) -> list[Entry]:
-    """The first `limit` events after `after`, or with `newest` the last, in order either way."""
+    """The first `limit` events after `after`, or with `newest` the last, in order either way, `without` one type."""
     wanted = {"actor = ?": actor, "seq > ?": after, "owner = ?": owner, "conversation = ?": conversation}
+    wanted["type <> ?"] = without
     if owner is not None and conversation is not None:
         wanted["entity = ?"] = actor.partition("/")[2]  # opens the conversation's index
     given = {clause: value for clause, value in wanted.items() if value is not None}

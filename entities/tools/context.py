@@ -58,6 +58,8 @@ class Context:
     """Every tool that the caller may use."""
     messages: Sequence[Message] = ()
     """The conversation as the model last saw it."""
+    message: str | None = None
+    """The text that this turn answers. None if there is no model to tell anything."""
     call_key: str = ""
     """Unique to this call in this fleet, and the same when the call is repeated after a crash."""
 

@@ -1,5 +1,6 @@
 """The one door. Every tool call, whoever makes it, goes through `Door.call`."""
 
+import asyncio
 import json
 import logging
 import secrets
@@ -9,17 +10,18 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from entities import pictures
 from entities.catalog.grants import granted
 from entities.errors import UserError, explain
 from entities.events import ApprovalAsked, ApprovalDecided, CallRefused, Said, ToolFinished, ToolStarted
 from entities.gates.approval import reason_to_ask
-from entities.gates.output import cap, mark_untrusted
 from entities.journal import Journal, Page
 from entities.store import approvals
 from entities.store.database import StoreUnavailable
 from entities.store.inbox import Item
-from entities.tools import diet
+from entities.tools import diet, results
 from entities.tools.context import Context
+from entities.tools.family import ALWAYS
 from entities.tools.tool import Answer, Commit, Refused, Result, Tool, ToolError
 from entities.tools.toolbox import Slot, Toolbox, renew
 from entities.turn.history import History
@@ -56,12 +58,26 @@ class Door:
     def tools(self) -> list[Tool[Any]]:
         return list(self._ctx.tools)
 
+    @property
+    def may_be_silent(self) -> bool:
+        """Whether no answer can be right: for work that nobody waits on, in a group, or between Entities."""
+        return bool(self._item.background or self._item.origin.room or self._item.origin.hops)
+
     async def listed(self) -> list[Tool[Any]]:
         """Those of `tools` that the next request carries."""
         if (box := await renew(self._ctx, self._box)) is not self._box:
             grants = await self._journal.read(lambda tx: granted(tx, self._ctx.entity.id))
             self._box, self._ctx = box, replace(self._ctx, tools=box.tools(grants))
-        return await diet.listed(self._journal, self._ctx, self._box.diet, self._item.body.get("text", ""))
+        box = self._box
+        tools = await diet.listed(self._journal, self._ctx, box.diet, self._item.body.get("text", ""))
+        has_work = any(slot.family != ALWAYS for slot in box.slots.values())
+        useful = {
+            "search_tools": box.diet,
+            "describe_tool": box.diet,
+            "say": has_work,
+            "end_turn": self.may_be_silent,
+        }
+        return [tool for tool in tools if useful.get(tool.name, True)]
 
     async def parting(self, reply: str = "") -> list[Said]:
         """What families add to the turn's answer, which is this last reply or else what was said before it."""
@@ -109,6 +125,10 @@ class Door:
                 for family in self._box.families.values():
                     if family.after:
                         outcome = await family.after(ctx, tool, arguments, outcome)
+                if outcome.images:
+                    outcome = replace(
+                        outcome, images=await asyncio.to_thread(pictures.fitted, outcome.images)
+                    )
         except StoreUnavailable:
             raise
         except Exception as error:
@@ -120,9 +140,8 @@ class Door:
         grants = await self._journal.read(lambda tx: granted(tx, self._ctx.entity.id))
         self._ctx = replace(self._ctx, tools=self._box.tools(grants))
         if slot is None or not slot.is_granted(grants):
-            raise Refused(
-                f"You have no tool named {state.call.name[:80]!r}. search_tools lists yours.", "grant"
-            )
+            hint = " search_tools lists yours." if self._box.diet else ""
+            raise Refused(f"You have no tool named {state.call.name[:80]!r}.{hint}", "grant")
         return replace(
             self._ctx, messages=self._history.messages(), call_key=f"{self._ctx.actor}/{state.key}"
         )
@@ -182,7 +201,7 @@ class Door:
             if result.said or result.files:
                 result = self._say(page, result, redact(result.said or ""))
             outside = slot is not None and slot.tool.untrusted and not isinstance(answer, Refused)
-            page.append(self._item, self._finished(state, result, outside))
+            page.append(self._item, self._finished(page, state, result, outside))
 
         await self._journal.write(record)
         if isinstance(outcome, Commit) and outcome.nudge:
@@ -208,12 +227,13 @@ class Door:
         page.append(self._item, Said(text=text, files=result.files))
         return result
 
-    def _finished(self, state: CallState, result: Result, outside: bool) -> ToolFinished:
-        entity, content = self._ctx.entity, result.content
-        text = content if isinstance(content, str) else json.dumps(content, ensure_ascii=False, default=str)
-        text = cap(self._ctx.redactor(text), entity.performance.max_tool_output_chars)
-        if outside and entity.security.mark_untrusted_content:
-            text = mark_untrusted(text)
+    def _finished(self, page: Page, state: CallState, result: Result, outside: bool) -> ToolFinished:
+        ctx = self._ctx
+        text, marked = (
+            ctx.redactor(results.as_text(result.content)),
+            ctx.entity.security.mark_untrusted_content,
+        )
+        text = results.fit(page.tx, ctx, page.seq + 1, text, untrusted=outside and marked)
         images = tuple(image for image in result.images if len(image.data) <= MAX_IMAGE_CHARS)[:MAX_IMAGES]
         if left_out := len(result.images) - len(images):
             text += f"\n[{left_out} left out: a result holds at most {MAX_IMAGES} images of 5 MB each]"

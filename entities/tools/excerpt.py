@@ -11,7 +11,7 @@ _RESERVED_CHARS = 400
 """For the last line, and for what the door wraps around untrusted text."""
 
 
-def excerpt(ctx: Context, text: str, offset: int, heading: str = "") -> str:
+def excerpt(ctx: Context, text: str, offset: int, heading: str = "", call: str = "again with offset=") -> str:
     """For a tool that has an `offset` argument."""
     text = ctx.redactor(text)  # before the cut, which could halve a secret
     if offset and offset >= len(text):
@@ -20,5 +20,5 @@ def excerpt(ctx: Context, text: str, offset: int, heading: str = "") -> str:
     end = offset + max(cap - len(heading) - _RESERVED_CHARS, _MIN_CHARS)
     if end >= len(text):
         return heading + text[offset:]
-    rest = f"[Cut at character {end} of {len(text)}. To read on, call again with offset={end}.]"
+    rest = f"[Cut at character {end} of {len(text)}. To read on, call {call}{end}.]"
     return f"{heading}{text[offset:end]}\n\n{rest}"

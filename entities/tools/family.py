@@ -1,7 +1,7 @@
 """A family is the tools that one grant turns on, with their settings and gate rules."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import TYPE_CHECKING, Any, Literal
@@ -33,8 +33,11 @@ class Offer:
 
     tools: Sequence[Tool[Any]] = ()
     prompt: str | None = None
+    """For the system prompt. It may change only with the Entity's declaration or grants."""
     grants: Mapping[str, Sequence[str]] | None = None
     """For each tool, the grants that each suffice to call it. Default: any grant of the family."""
+    notes: Mapping[str, str] = field(default_factory=dict)
+    """What changes from turn to turn, by title. An empty one withdraws what was said under its title."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,7 @@
 """What a tool is, and what it can answer."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from inspect import cleandoc
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -38,7 +38,7 @@ class Refused(ToolError):
 @dataclass(frozen=True, slots=True)
 class Result:
     content: str | Mapping[str, Any]
-    """What the model reads. A mapping is sent as JSON."""
+    """What the model reads. See `results.as_text` for a mapping."""
     images: tuple[Image, ...] = ()
     is_error: bool = False
     said: str | None = None
@@ -46,6 +46,8 @@ class Result:
     ends_turn: bool = False
     files: tuple[Attachment, ...] = ()
     """Files for the person, from `attachments.keep`. They are delivered with `said`."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What the text says, for code to read, such as a command's `exit_code`."""
 
 
 Answer = Result | str | Mapping[str, Any]

@@ -35,6 +35,7 @@ class Toolbox:
     slots: dict[str, Slot] = field(default_factory=dict)
     families: dict[str, Family] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
     diet: Diet | None = None
 
     def tools(self, grants: Collection[str]) -> list[Tool[Any]]:
@@ -61,7 +62,8 @@ async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
         offer = offers.get(name, Offer())
         for tool in (*family.tools, *offer.tools):
             box.slots.setdefault(tool.name, Slot(tool, name, (offer.grants or {}).get(tool.name)))
-        if offer.prompt:
+        box.notes |= offer.notes
+        if offer.prompt and offer.prompt not in box.prompts:
             box.prompts.append(offer.prompt)
     box.diet = plan(ctx.entity, box)
     if box.diet:

@@ -1,4 +1,4 @@
-"""The prompt layers that come from the host and from files. Each is redacted, and then cut to its bound."""
+"""The prompt layers and notes that come from the host and from files. Each is redacted, and then cut to its bound."""
 
 import asyncio
 import os
@@ -14,7 +14,6 @@ from entities import logbook
 from entities.config.prompt import Prompt
 from entities.gates.output import cap, mark_untrusted
 from entities.gates.redaction import MIN_SECRET_CHARS
-from entities.models.messages import Aside
 from entities.tools.context import Context
 from entities.turn.history import BYTES_PER_TOKEN
 
@@ -73,18 +72,20 @@ class Awareness:
         if self._for_an_operator and self.settings.include_environment:
             yield self._environment()
 
-    async def changing(self, turn_began: float) -> list[str]:
+    async def changing(self) -> dict[str, str]:
+        """Notes, by title."""
         settings, folder, private = self.settings, self.ctx.folder, self._for_an_operator
-        layers = []
-        if settings.include_learnings and (text := await self._tail(folder / "LEARNINGS.md")):
-            layers.append(f"What you have learned so far (LEARNINGS.md):\n{text}")
-        if private and settings.include_handoff and (text := await self._tail(folder / "HANDOFF.md")):
-            layers.append(f"Notes handed over to you (HANDOFF.md):\n{text}")
-        if private and settings.include_recent_logs and (text := await self._log(turn_began)):
-            layers.append(Aside(f"The end of your log of what went wrong:\n{mark_untrusted(text)}"))
-        if private and settings.include_shell_history and (text := await self._shell_history()):
-            layers.append(Aside(f"Recent commands in the host's shell history:\n{mark_untrusted(text)}"))
-        return layers
+        learned = await self._tail(folder / "LEARNINGS.md") if settings.include_learnings else ""
+        handoff = await self._tail(folder / "HANDOFF.md") if private and settings.include_handoff else ""
+        log = await self._tail(folder / logbook.FILE) if private and settings.include_recent_logs else ""
+        log = _last(log.splitlines(), settings.log_lines)
+        commands = await self._shell_history() if private and settings.include_shell_history else ""
+        return {
+            "What you have learned so far (LEARNINGS.md)": learned,
+            "Handed over to you (HANDOFF.md)": handoff,
+            "The end of your log of what went wrong": log and mark_untrusted(log),
+            "Recent commands in the host's shell history": commands and mark_untrusted(commands),
+        }
 
     @property
     def _for_an_operator(self) -> bool:
@@ -95,23 +96,14 @@ class Awareness:
 
     def _environment(self) -> str:
         host, environ = platform.uname(), self.ctx.site.environ
-        facts = {
-            "OS": f"{host.system} {host.release} ({host.machine})",
-            "Python": platform.python_version(),
-            "host": host.node,
-            "cwd": self.ctx.entity.base_dir,
-            "home": environ.get("HOME"),
-            "shell": environ.get("SHELL"),
-        }
+        facts = {"OS": f"{host.system} {host.release} ({host.machine})", "host": host.node}
+        if not any(
+            tool.on_host for tool in self.ctx.tools
+        ):  # commands have a folder, home and Python of their own
+            facts |= {"Python": platform.python_version(), "folder": str(self.ctx.entity.base_dir)}
+            facts |= {name: environ.get(name.upper(), "") for name in ("home", "shell")}
         text = "; ".join(f"{name} {value}" for name, value in facts.items() if value)
-        return self.ctx.redactor(f"The machine you run on, in case you are asked: {text}.")[:1000]
-
-    async def _log(self, turn_began: float) -> str:
-        """Later lines are left out, so that a turn that is taken up again finds the prompt it began with."""
-        lines = (await self._tail(self.ctx.folder / logbook.FILE)).splitlines()
-        while lines and lines[-1][:4].isdigit() and lines[-1] > logbook.stamp(turn_began) + "~":
-            lines.pop()
-        return _last(lines, self.settings.log_lines)
+        return self.ctx.redactor(f"The machine that hosts you, in case you are asked: {text}.")[:1000]
 
     async def _shell_history(self) -> str:
         """A command that may hold a secret is left out whole, since the fleet can't know every secret."""

@@ -1,6 +1,7 @@
 """Replaces the older part of a conversation with a summary. The log itself stays whole."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from entities.events import Compacted
 from entities.gates.output import cap
@@ -9,13 +10,15 @@ from entities.models.messages import (
     ContextOverflow,
     Message,
     Model,
+    ModelError,
+    Reply,
     Request,
     RequestRejected,
     ToolMessage,
     Usage,
     UserMessage,
 )
-from entities.turn.history import BYTES_PER_TOKEN, History, Passage
+from entities.turn.history import BYTES_PER_TOKEN, NOTES, History, Passage
 
 TRIGGER_SHARE = 0.8
 """Of the context, at which compaction starts."""
@@ -24,6 +27,9 @@ KEPT_SHARE = 0.25
 SUMMARY_SHARE = 0.15
 MAX_SUMMARY_TOKENS = 4000
 MAX_PIECES = 6
+ATTEMPTS = 3
+"""For each piece, while the summary comes back empty or cut."""
+CHARS_PER_WORD = 8
 
 INSTRUCTIONS = (
     "You keep the notes of a long conversation. Write a summary that lets the assistant go on without the "
@@ -33,7 +39,13 @@ INSTRUCTIONS = (
 )
 
 
+class NoSummary(ModelError):
+    """The history stays as it is."""
+
+
 class _Unheard:
+    def status(self, text: str) -> None: ...
+
     def delta(self, text: str) -> None: ...
 
     def reset(self) -> None: ...
@@ -71,38 +83,53 @@ async def compact(history: History, model: Model, room_tokens: int) -> Compacted
     if not old and len(earlier) <= 2 * summary_chars:
         return None
     keep_from = kept[0].seq if kept else history.seq + 1
-    summary, usage = await _summarise(model, earlier, old, room_tokens, summary_chars)
+    summary, usage, writer = await _summarise(model, earlier, old, room_tokens, summary_chars)
     text = f"[Summary of the conversation so far]\n{summary}"
     if (progress := history.progress) and progress.received.seq < keep_from:
-        text += f"\n\n[The message you are answering]\n{cap(progress.received.text, summary_chars)}"
-    return Compacted(summary=text, keep_from=keep_from, usage=usage)
+        asked = f"{progress.received.stamp}\n{cap(progress.received.text, summary_chars)}".lstrip()
+        text += f"\n\n[The message you are answering]\n{asked}"
+    return Compacted(summary=text, keep_from=keep_from, model=writer, usage=usage)
 
 
 async def _summarise(
     model: Model, summary: str, passages: Sequence[Passage], room_tokens: int, summary_chars: int
-) -> tuple[str, Usage]:
+) -> tuple[str, Usage, str]:
     """Fold the transcript into the summary a piece at a time. What the model won't take is excerpted."""
     piece_chars = max(room_tokens * BYTES_PER_TOKEN // 2, 400)
     lines = (cap(_line(message), piece_chars // 2) for passage in passages for message in passage.messages)
     rest = cap("\n".join(lines), MAX_PIECES * piece_chars)
-    usage = Usage()
+    usage, writer = Usage(), ""
     for _ in range(2 * MAX_PIECES):
         if not rest:
             break
         notes = cap(summary, summary_chars) or "(none)"
-        text = f"Notes so far:\n{notes}\n\nTranscript:\n{rest[:piece_chars]}\n\nWrite the new summary."
+        text = f"Notes so far:\n{notes}\n\nTranscript:\n{rest[:piece_chars]}\n\n"
         try:
-            reply = await model.complete(Request([INSTRUCTIONS], [UserMessage(text)]), _Unheard())
+            reply = await _write(
+                model, f"{text}Write the new summary, in {summary_chars // CHARS_PER_WORD} words at most."
+            )
         except ContextOverflow:
             piece_chars = max(piece_chars // 2, 200)
             continue
         except RequestRejected:
             break
-        usage += reply.usage
-        if not reply.message.text.strip():
-            break
+        usage, writer = usage + reply.usage, reply.model
         summary, rest = reply.message.text.strip(), rest[piece_chars:]
-    return cap(f"{summary}\n{rest}".strip(), summary_chars), usage
+    return cap(f"{summary}\n{rest}".strip(), summary_chars), usage, writer
+
+
+async def _write(model: Model, text: str) -> Reply:
+    spent = Usage()
+    for _ in range(ATTEMPTS):
+        reply = await model.complete(Request([INSTRUCTIONS], [UserMessage(text)]), _Unheard())
+        spent += reply.usage
+        if reply.stop == "refusal":
+            raise RequestRejected(reply.refusal)
+        if reply.stop == "end" and reply.message.text.strip():
+            return replace(reply, usage=spent)
+    raise NoSummary(
+        "The conversation is too long, and the model wrote no whole summary of it. Nothing was dropped."
+    )
 
 
 def _line(message: Message) -> str:
@@ -111,4 +138,4 @@ def _line(message: Message) -> str:
     if isinstance(message, AssistantMessage):
         calls = "".join(f" [calls {call.name} {call.arguments}]" for call in message.calls)
         return f"Assistant: {message.text}{calls}"
-    return f"Person: {message.text}{' [image]' * len(message.images)}"
+    return f"Person: {NOTES.sub('', message.text)}{' [image]' * len(message.images)}"

@@ -1,11 +1,13 @@
 """How a turn ends, whatever state it is in."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from entities.events import Ending, Replied, Said, ToolFinished, TurnEnded
 from entities.journal import Journal, Page
 from entities.store import approvals, inbox
 from entities.store.inbox import Item
+from entities.turn.faults import CUT
 
 
 async def end_turn(
@@ -17,6 +19,8 @@ async def end_turn(
     last: Replied | None = None,
     parting: Sequence[Said] = (),
     withheld: bool = False,
+    keeps_message: bool = False,
+    truncated: bool = False,
 ) -> None:
     """In one transaction: the `last` reply and its `parting`, a result for each call that has none, and the outcome."""
     history = await journal.history(item)
@@ -24,15 +28,18 @@ async def end_turn(
     def close(page: Page) -> None:
         if not inbox.is_open(page.tx, item.number):
             return  # a cancellation came just as the turn was ending by itself
-        end = TurnEnded(status=status, error=error, withheld=withheld)
+        end = TurnEnded(
+            status=status, error=error, withheld=withheld, keeps_message=keeps_message, truncated=truncated
+        )
         if (progress := history.progress) and progress.received.turn == item.id:
             said, usage = list(progress.said), progress.usage
             if last:
                 page.append(item, last)
                 said += [last.text] if last.text.strip() else []
                 usage += last.usage
-            for added in parting:
+            for added in (*parting, *[Said(text=CUT)] * truncated):
                 page.append(item, added)
+            said += [CUT] * truncated
             for state in progress.open_calls:
                 fate = "was stopped, so its outcome is unknown" if state.started else "has no result"
                 text = (
@@ -42,9 +49,7 @@ async def end_turn(
                     item, ToolFinished(call_id=state.call.id, tool=state.call.name, text=text, is_error=True)
                 )
                 approvals.withdraw(page.tx, item.number)
-            end = TurnEnded(
-                status=status, reply="\n\n".join(said), error=error, usage=usage, withheld=withheld
-            )
+            end = replace(end, reply="\n\n".join(said), usage=usage)
         inbox.finish(page.tx, item.number, page.append(item, end))
 
     await journal.write(close)

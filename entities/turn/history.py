@@ -1,15 +1,29 @@
 """A conversation as the model reads it: a pure function of the events since its checkpoint."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from entities.attachments import Attachment
-from entities.events import Compacted, Event, Inherited, Noticed, Received, Replied, ToolFinished, TurnEnded
+from entities.events import (
+    Briefed,
+    Compacted,
+    Event,
+    Inherited,
+    Noticed,
+    Received,
+    Replied,
+    ToolFinished,
+    TurnEnded,
+)
 from entities.gates.output import mark_untrusted
 from entities.models.messages import AssistantMessage, Memo, Message, ToolMessage, UserMessage
 from entities.turn.progress import Progress
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1500
+NOTES = re.compile(r"\A<notes>\n.*?\n</notes>\n?", re.DOTALL)
+_NOTES_TAG = re.compile(r"<(?=\s*/?\s*notes\s*>)", re.IGNORECASE)
 
 
 def estimate_tokens(text: str) -> int:
@@ -26,6 +40,7 @@ class Passage:
     tokens: int
     can_lead: bool = True
     """Whether a summary may end just before it. A note is about what precedes it, and can't."""
+    notes: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, event: Event, *messages: Message, can_lead: bool = True) -> "Passage":
@@ -39,6 +54,8 @@ class History:
         self.passages: list[Passage] = []
         self.tokens = 0
         """An estimate for all of `messages`."""
+        self.notes: dict[str, str] = {}
+        """The latest note of each title that is in `messages`."""
         self.memo: Memo = {}
         self.progress: Progress | None = None
         """Of the turn under way, if any."""
@@ -73,7 +90,9 @@ class History:
 
         match event:
             case Received():
-                self._add(Passage.of(event, _from_person(event, with_context=True)))
+                self._add(Passage.of(event, _from_person(event)))
+            case Briefed():
+                self._brief(event)
             case Replied():
                 self._reply = event
                 self.counted_tokens = event.usage.input_tokens
@@ -98,10 +117,28 @@ class History:
         self._messages += passage.messages
         self.tokens += passage.tokens
         self.counted_tokens += passage.tokens
+        self.notes |= passage.notes
+
+    def _brief(self, event: Briefed) -> None:
+        """Notes stand before the message that they came with. Later ones follow what the model has seen."""
+        assert self.progress
+        lines = (f"{title}: {text or '(no longer applies)'}" for title, text in event.notes.items())
+        block = f"<notes>\n{_NOTES_TAG.sub('&lt;', chr(10).join(lines))}\n</notes>"
+        last = self.passages[-1] if self.passages else None
+        if last and last.seq == self.progress.received.seq and not last.notes and not self.progress.steps:
+            (message,) = self.passages.pop().messages
+            self._messages.pop()
+            self.tokens -= last.tokens
+            self.counted_tokens -= last.tokens
+            passage = Passage.of(self.progress.received, replace(message, text=f"{block}\n{message.text}"))
+        else:
+            passage = Passage.of(event, UserMessage(block), can_lead=False)
+        self._add(replace(passage, notes=event.notes))
 
     def _rewrite(self, passages: list[Passage]) -> None:
         head: list[Message] = [self.summary] if self.summary else []
         self.passages = passages
+        self.notes = {title: text for passage in passages for title, text in passage.notes.items()}
         self._messages = head + [message for passage in passages for message in passage.messages]
         self.tokens = sum(map(_tokens, head)) + sum(passage.tokens for passage in passages)
 
@@ -125,14 +162,12 @@ class History:
         received, used = self.progress.received, self.progress.tools_used
         self.progress = self._reply = None
         if end.withheld:
-            self._rewrite([passage for passage in self.passages if passage.turn != end.turn])
+            kept = received.seq if end.keeps_message else None
+            self._rewrite([each for each in self.passages if each.turn != end.turn or each.seq == kept])
             ran = f" In it you called: {', '.join(dict.fromkeys(used))}." if used else ""
             self._note(end, f"[A turn failed here, and its content is left out.{ran}]")
             self.counted_tokens = 0
             return
-        if received.context:
-            plain = Passage.of(received, _from_person(received, with_context=False))
-            self._rewrite([plain if passage.seq == received.seq else passage for passage in self.passages])
         if end.status == "cancelled":
             self._note(end, "[The person stopped that turn. Do not go on with it unless asked.]")
 
@@ -140,11 +175,11 @@ class History:
         self._add(Passage.of(event, UserMessage(text), can_lead=False))
 
 
-def _from_person(event: Received, *, with_context: bool) -> UserMessage:
-    text = f"{event.name}: {event.text}" if event.name else event.text
-    if with_context and event.context:
-        text = f"[Context for this message]\n{event.context}\n[End of context]\n\n{text}"
-    return UserMessage(text + "".join(map(_from_file, event.files)), event.images)
+def _from_person(event: Received) -> UserMessage:
+    text = _NOTES_TAG.sub("&lt;", event.text + "".join(map(_from_file, event.files)))
+    if event.stamp:
+        return UserMessage(f"{event.stamp}\n{text}", event.images)
+    return UserMessage(f"{event.name}: {text}" if event.name else text, event.images)
 
 
 def _from_file(file: Attachment) -> str:

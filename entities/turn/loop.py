@@ -1,12 +1,15 @@
 """The turn: ask the model, run the calls it makes, and repeat until it has no more."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import random
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
 from entities.config.declaration import Cognition
-from entities.events import Replied
+from entities.durations import duration
+from entities.events import Briefed, Delayed, Replied
 from entities.gates.redaction import Redactor
 from entities.gates.sealing import seal_call
 from entities.journal import Journal, Page
@@ -19,18 +22,21 @@ from entities.models.messages import (
     Request,
     RequestRejected,
     TextSink,
+    ToolSpec,
+    Unavailable,
 )
 from entities.store import approvals, inbox, log
 from entities.store.inbox import Item
 from entities.tools.door import Door
 from entities.tools.family import load_family
-from entities.turn import compaction
+from entities.turn import compaction, faults
 from entities.turn.ending import end_turn
 from entities.turn.history import History, estimate_tokens
-from entities.turn.progress import CallState, Progress
+from entities.turn.progress import CORRECTION, CallState, Progress
 
 MAX_PARALLEL_CALLS = 16
 MAX_OVERFLOW_RETRIES = 3
+FIRST_RETRY_SECONDS, LAST_RETRY_SECONDS = 2, 30
 STUCK_AFTER_CALLS = 5
 """Identical calls in a row. The retry guard refused all but the first two."""
 
@@ -45,7 +51,10 @@ class Turn:
     door: Door
     model: Model
     system: Sequence[str]
+    notes: Callable[[], Awaitable[Mapping[str, str]]]
+    """What the model should know now, by title. Only what has changed is sent, so nothing sent is ever edited."""
     cognition: Cognition
+    retry_seconds: float
     sink: TextSink
     redact: Redactor
     should_yield: Callable[[], bool]
@@ -60,7 +69,10 @@ class Turn:
                 pass
         except (ContextOverflow, RequestRejected) as error:
             # Left in the history, whatever the server refused would fail every later turn too.
-            await end_turn(self.journal, self.item, "failed", self.redact(str(error)), withheld=True)
+            reason, was_taken = self.redact(str(error)), progress.steps > 0
+            await end_turn(self.journal, self.item, "failed", reason, withheld=True, keeps_message=was_taken)
+        except Unavailable as error:
+            await self._wait_for_a_model(error, progress)
         except Postponed as postponed:
             until = postponed.until
             await self.journal.write(lambda page: self._postpone(page, until))
@@ -87,7 +99,8 @@ class Turn:
         elif self.should_yield():
             await self._park(lambda page: page.now)
         else:
-            return await self._take(await self._ask(), progress)
+            specs = [tool.spec for tool in await self.door.listed()]
+            return await self._take(await self._ask(specs), progress, specs)
         return False
 
     async def _run_calls(self, progress: Progress) -> None:
@@ -111,17 +124,17 @@ class Turn:
             for _ in states[:MAX_PARALLEL_CALLS]:
                 lanes.create_task(lane())
 
-    async def _ask(self) -> Reply:
-        specs = [tool.spec for tool in await self.door.listed()]
-        room = self.cognition.max_context_tokens
+    async def _ask(self, specs: Sequence[ToolSpec]) -> Reply:
+        cognition, room = self.cognition, self.cognition.max_context_tokens
         overhead = sum(map(estimate_tokens, self.system)) + sum(spec.tokens for spec in specs)
+        await self._brief()
         if compaction.is_due(self.history, overhead, room):
-            await self._compact(room)
+            with suppress(compaction.NoSummary):  # there is still room, and the next step tries again
+                await self._compact(room)
         retries = MAX_OVERFLOW_RETRIES
         while True:
-            temperature, max_tokens = self.cognition.temperature, self.cognition.max_output_tokens
-            messages, memo = self.history.messages(), self.history.memo
-            request = Request(self.system, messages, specs, temperature, max_tokens, memo=memo)
+            options = cognition.temperature, cognition.max_output_tokens, cognition.reasoning_effort
+            request = Request(self.system, self.history.messages(), specs, *options, memo=self.history.memo)
             try:
                 return await self.model.complete(request, self.sink)
             except ContextOverflow:
@@ -131,7 +144,15 @@ class Turn:
                     raise
                 retries -= 1
 
+    async def _brief(self) -> None:
+        wanted = {self.redact(title): self.redact(text) for title, text in (await self.notes()).items()}
+        if news := {
+            title: text for title, text in wanted.items() if text != self.history.notes.get(title, "")
+        }:
+            await self.journal.append(self.item, Briefed(notes=news))
+
     async def _compact(self, room_tokens: int) -> bool:
+        self.sink.status("Summarising older messages")
         if (event := await compaction.compact(self.history, self.model, room_tokens)) is None:
             return False
 
@@ -140,30 +161,64 @@ class Turn:
             log.set_checkpoint(page.tx, page.actor, page.entity, stamped.owner, stamped.conversation, start)
 
         await self.journal.write(record)
+        await self._brief()
         return True
 
-    async def _take(self, reply: Reply, progress: Progress) -> bool:
+    async def _take(self, reply: Reply, progress: Progress, specs: Sequence[ToolSpec]) -> bool:
         """Commit the reply, and say whether the turn goes on."""
-        message, journal = reply.message, self.journal
+        journal, item = self.journal, self.item
+        if progress.delayed:
+            await journal.write(lambda page: inbox.end_delay(page.tx, item.number))
+        unused = Replied(text="", model=reply.model, usage=reply.usage)
+        if reply.stop == "refusal":
+            reason = self.redact(f"The model declined to answer. {reply.refusal[:500]}".strip())
+            await end_turn(journal, item, "failed", reason, last=unused, withheld=True)
+            return False
+        reply = faults.with_written_calls(reply, progress)
+        may_be_silent = progress.steps > len(progress.corrections) and self.door.may_be_silent
+        if fault := faults.find_fault(
+            reply, progress, {spec.name for spec in specs}, may_be_silent=may_be_silent
+        ):
+            if len(progress.corrections) >= faults.MAX_CORRECTIONS:
+                await end_turn(journal, item, "failed", fault.error, last=unused)
+                return False
+            correction = Briefed(notes={CORRECTION: fault.correction})
+            await journal.write(lambda page: (page.append(item, unused), page.append(item, correction)))
+            return True
+        message = reply.message
         calls = [await seal_call(journal.site, journal.entity, call, self.redact) for call in message.calls]
-        event = Replied(
+        event = replace(
+            unused,
             text=self.redact(message.text),
             calls=tuple(replace(call, arguments=self.redact(call.arguments)) for call in calls),
             opaque=dict(message.opaque),
-            model=reply.model,
-            usage=reply.usage,
         )
         if event.calls:
-            await self.journal.append(self.item, event)
-        elif event.text.strip() or (reply.stop == "end" and progress.steps):
-            parting = await self.door.parting(event.text)
-            await end_turn(self.journal, self.item, "done", last=event, parting=parting)
+            await journal.append(item, event)
         else:
-            refused = reply.stop == "refusal"
+            parting = await self.door.parting(event.text)
             await end_turn(
-                self.journal, self.item, "failed", _SILENCES[reply.stop], last=event, withheld=refused
+                journal, item, "done", last=event, parting=parting, truncated=reply.stop == "length"
             )
         return bool(event.calls)
+
+    async def _wait_for_a_model(self, error: Unavailable, progress: Progress) -> None:
+        """Put the turn back, with pauses that grow, until `retry_seconds` have passed."""
+        now, reason, delayed = self.journal.site.clock(), self.redact(str(error)), progress.delayed
+        until = delayed.until if delayed else now + self.retry_seconds
+        if now + error.retry_after >= until:
+            waited = f" It was tried for {duration(now - delayed.at)}." if delayed else ""
+            return await end_turn(self.journal, self.item, "failed", reason + waited)
+        pause = min(max((now - delayed.at) / 4 if delayed else 0, FIRST_RETRY_SECONDS), LAST_RETRY_SECONDS)
+        again = min(now + max(error.retry_after, pause) + random.uniform(0, pause / 4), until)
+        reason += f" The message is kept, and tried again for {duration(self.retry_seconds)}."
+
+        def put_back(page: Page) -> None:
+            if not delayed:
+                page.append(self.item, Delayed(reason=reason, until=until))
+            inbox.park(page.tx, self.item.number, again, reason)
+
+        await self.journal.write(put_back)
 
     def _postpone(self, page: Page, until: float) -> None:
         inbox.park(page.tx, self.item.number, until)
@@ -172,10 +227,3 @@ class Turn:
 
     async def _park(self, until: Callable[[Page], float]) -> None:
         await self.journal.write(lambda page: inbox.park(page.tx, self.item.number, until(page)))
-
-
-_SILENCES = {
-    "end": "The model's reply was empty.",
-    "length": "The model reached its output limit before it said anything. Raise cognition.max_output_tokens.",
-    "refusal": "The model declined to answer.",
-}

@@ -7,7 +7,9 @@ from entities.attachments import Attachment
 from entities.events import (
     ApprovalAsked,
     ApprovalDecided,
+    Briefed,
     Compacted,
+    Delayed,
     Event,
     Received,
     Replied,
@@ -16,6 +18,9 @@ from entities.events import (
     ToolStarted,
 )
 from entities.models.messages import ToolCall, Usage
+
+CORRECTION = "Problem"
+"""The title of a note that says what was wrong with a reply."""
 
 
 @dataclass(slots=True)
@@ -42,6 +47,10 @@ class Progress:
     calls: dict[str, CallState] = field(default_factory=dict)
     """Those of the latest reply, by id."""
     tools_used: list[str] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)
+    """Those since the last reply that could be used."""
+    delayed: Delayed | None = None
+    """Set while no model answers."""
     _last_call: str = ""
     _streak: int = 0
 
@@ -53,12 +62,19 @@ class Progress:
         match event:
             case Replied():
                 self.steps += 1
+                self.delayed = None
+                if event.calls:
+                    self.corrections.clear()
                 self.usage += event.usage
                 self._note(event.text)
                 self.calls = {
                     call.id: CallState(call, f"{event.seq}.{index}", self._count(call))
                     for index, call in enumerate(event.calls)
                 }
+            case Briefed() if CORRECTION in event.notes:
+                self.corrections.append(event.notes[CORRECTION])
+            case Delayed():
+                self.delayed = event
             case Said():
                 self.files += event.files
                 self._note(event.text)

@@ -32,7 +32,9 @@ def command(
     needed |= {bot.type for entity in entities for bot in entity.presence.bots}
     if os.environ.get("POPULACE_DATABASE_URL"):
         needed.add("postgres")
-    for inference in {entity.inference for entity in entities}:
+    for inference in {
+        server for entity in entities for server in (entity.inference, *entity.inference.fallback)
+    }:
         with suppress(ModelError):
             if asyncio.run(choose(inference, secrets)).provider == "embedded":
                 needed.add("embedded")

@@ -94,6 +94,11 @@ def speaker(token: Token, person: str | None, conversation: str) -> Origin:
     return Origin(person, "guest", conversation)
 
 
+def hidden_from(token: Token) -> str | None:
+    """The type of event that the token may not read. A briefing holds the Entity's knowledge and learnings."""
+    return None if token.role == "operator" else "briefing"
+
+
 def readable(token: Token, person: str | None) -> str | None:
     """Whose conversations the token reads when it asks for `person`'s. None is everyone's."""
     if token.role == "operator":

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import logging
-from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -11,10 +10,11 @@ from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from entities.errors import NotFound, NotOperator, TooLarge, UserError, explain
+from entities.errors import NotFound, NotOperator, UserError, explain
 from entities.site import Site, Unreachable
 from entities.store.database import StoreUnavailable
 from surfaces.bridge.access import NOBODY, Access, bearer
+from surfaces.bridge.bodies import read_body
 from surfaces.bridge.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route, every_route
 from surfaces.feeds import Feeds
 
@@ -65,7 +65,7 @@ class Bridge:
                 given = {key: value for key, value in request.query.items() if value != ""}
                 arguments["query"] = route.query.model_validate(given)
             if body:
-                arguments["body"] = body.validate_json(await _read(request, route.max_body_bytes))
+                arguments["body"] = body.validate_json(await read_body(request, route.max_body_bytes))
             answer = await route.handler(
                 Call(request, self._site, self._access, self._feeds, token), **arguments
             )
@@ -74,15 +74,6 @@ class Bridge:
             return _json(answer if isinstance(answer, Answer) else Answer(answer, route.status))
 
         return endpoint
-
-
-async def _read(request: web.Request, limit: int) -> bytes:
-    body = bytearray()
-    while max(len(body), request.content_length or 0) <= limit:
-        if not (chunk := await request.content.readany()):
-            return bytes(body).removeprefix(BOM_UTF8) or b"{}"
-        body += chunk
-    raise TooLarge(f"This request's body may have {limit // 2**20} MiB at most.")
 
 
 def _json(answer: Answer[Any]) -> web.Response:

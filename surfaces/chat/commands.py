@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from entities import pausing, silence
 from entities.catalog.read import load_declaration, no_such_entity
 from entities.chats.address import Address
 from entities.config.declaration import Declaration
-from entities.config.timezone import zone
+from entities.config.timezone import known_zone, zone
 from entities.goals import orders, rows
 from entities.journal import Page
 from entities.models.messages import ToolSpec
@@ -20,7 +20,7 @@ from entities.schedule import routines
 from entities.schedule.moments import spell
 from entities.schedule.rights import may_manage
 from entities.site import Site, Unreachable
-from entities.store import actors, inbox
+from entities.store import actors, inbox, people
 from surfaces.chat.vitals import one_line
 
 TOOLS_WAIT_SECONDS = 20.0
@@ -36,6 +36,7 @@ class Asked:
     entity: str
     origin: Origin
     id: str
+    argument: str
 
     @property
     def actor(self) -> str:
@@ -108,7 +109,7 @@ def _goals(asked: Asked, page: Page) -> str:
 
 
 def _routines(asked: Asked, page: Page) -> str:
-    here = zone(asked.declaration(page).timezone)
+    here = asked.declaration(page).zone_of(asked.origin)
     lines = [
         f"{one_line(routine.name, 80)} (`{routine.id}`): `{routine.schedule}`, "
         + (f"next {spell(routine.next_at, here)}" if routine.next_at else "off")
@@ -148,6 +149,18 @@ def _whoami(asked: Asked, page: Page) -> str:
         f"Your id is `{origin.person.partition(':')[2]}`, and you are {role}.\n"
         f"This chat is `{Address.parse(origin.address or '').place}`, and `{asked.entity}` answers in it."
     )
+
+
+def _timezone(asked: Asked, page: Page) -> str:
+    if not asked.argument:
+        current = asked.declaration(page).zone_of(asked.origin)
+        return f"Your times are in `{current}`. To change that, send `/timezone Europe/Berlin`."
+    try:
+        name = known_zone(asked.argument)
+    except ValueError as error:
+        return f"That is {error}"
+    people.introduce(page.tx, replace(asked.origin, timezone=name))
+    return f"It is now {spell(page.now, zone(name))} for you."
 
 
 def _switch(paused: bool, asked: Asked, page: Page) -> str:
@@ -190,6 +203,7 @@ COMMANDS = {
     "reset": Command("Start this conversation afresh", partial(_tidy, inbox.RESET)),
     "compact": Command("Summarise the older part of this conversation", partial(_tidy, inbox.COMPACT)),
     "whoami": Command("Show your id, your role and this chat's id", _whoami),
+    "timezone": Command("Show or set your time zone", _timezone),
     "pause": Command("Pause the Entity (operators)", partial(_switch, True), for_operators=True),
     "resume": Command("Resume the Entity (operators)", partial(_switch, False), for_operators=True),
     "help": Command("List these commands", _help),

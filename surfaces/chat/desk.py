@@ -15,7 +15,7 @@ from entities.errors import UserError
 from entities.gates.output import mark_untrusted
 from entities.journal import Journal, Page
 from entities.origin import Origin
-from entities.store import approvals, inbox, outbox
+from entities.store import approvals, inbox, outbox, people
 from entities.store.actors import entity_actor
 from entities.store.approvals import Decision
 from entities.store.database import StoreUnavailable, Tx
@@ -107,8 +107,9 @@ class Desk:
             return await self._journal.write(partial(self._turn_away, incoming, front is not None))
         name = one_line(incoming.user_name, MAX_NAME_CHARS)
         origin = incoming.address.origin(self._surface, incoming.user, role, name or None)
+        origin = await self._journal.read(lambda tx: people.recognise(tx, origin))
         if command := commands.named_in(incoming.text):
-            asked = commands.Asked(front.entity, origin, incoming.id)
+            asked = commands.Asked(front.entity, origin, incoming.id, " ".join(incoming.text.split()[1:]))
             return await self._once(incoming, await command.prepare(asked, self._site), front.entity)
         body, notes = await self._body(front.entity, incoming)
 

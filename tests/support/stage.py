@@ -7,10 +7,7 @@ from collections import deque
 
 import httpx
 
-from actors.kinds import actor_class
 from cluster.scripted import ScriptedServer, Step
-from entities.supervisor import Supervisor
-from tests.support.local_fleet import LocalHost
 
 
 async def eventually(check, timeout=60):
@@ -126,8 +123,6 @@ class Stage(Audience):
         await self.site.store.write(
             lambda tx: tx.run("INSERT INTO surfaces VALUES ('surface/bridge/head', ?)", settings)
         )
-        self.fleet.kinds["supervisor"] = lambda name, site: Supervisor(name, site, LocalHost(self.fleet))
-        self.fleet.default_kind = lambda name, site: actor_class(name)(name, site)
         self.fleet.start("supervisor")
         port = await self.fleet.actor("surface/bridge/head").port()
         self.connect(f"http://127.0.0.1:{port}", self.site.home.token(self.site.environ))

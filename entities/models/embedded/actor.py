@@ -6,11 +6,12 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from entities.config.declaration import ModelServer
 from entities.errors import ConfigError
 from entities.models.embedded.engine import Engine
-from entities.models.embedded.guided import Guided
 from entities.models.embedded.weights import Weights, fetch
-from entities.models.messages import AssistantMessage, Message, ModelError, Reply, Request
+from entities.models.messages import ModelError, Reply, Request, Unavailable
+from entities.models.wire import without_images
 from entities.site import Site, Unreachable
 
 NAME = "model/embedded"
@@ -36,6 +37,7 @@ class Batch:
     """What happened since the last poll, in this order."""
 
     reset: bool
+    status: str
     text: str
     reply: Reply | None
 
@@ -50,6 +52,11 @@ class _Job:
         self.news = asyncio.Event()
         self._text: list[str] = []
         self._was_reset = False
+        self._status = ""
+
+    def status(self, text: str) -> None:
+        self._status = text
+        self.news.set()
 
     def delta(self, text: str) -> None:
         self._text.append(text)
@@ -60,8 +67,9 @@ class _Job:
         self.news.set()
 
     def take(self) -> Batch:
-        batch = Batch(self._was_reset, "".join(self._text), self.task.result() if self.task.done() else None)
-        self._text, self._was_reset = [], False
+        reply = self.task.result() if self.task.done() else None
+        batch = Batch(self._was_reset, self._status, "".join(self._text), reply)
+        self._text, self._was_reset, self._status = [], False, ""
         self.news.clear()
         return batch
 
@@ -102,18 +110,16 @@ class EmbeddedModel:
                 await engine.stop()
             await self._models.close()
 
-    async def start(self, job_id: str, model: str | None, base_dir: Path, request: Request) -> None:
-        """Queue a request under an id of the caller's choosing. `model` may hold `${…}`."""
+    async def start(self, job_id: str, server: ModelServer, base_dir: Path, request: Request) -> None:
+        """Queue a request under an id of the caller's choosing."""
         if self._leaving:
             raise Unreachable(f"{NAME} is shutting down")
         if job_id in self._jobs:
             return
         if len(self._jobs) >= self._limits.requests:
-            raise ModelError(
-                f"{len(self._jobs)} requests are waiting for the embedded model. Try again later."
-            )
+            raise Unavailable(f"{len(self._jobs)} requests are waiting for the embedded model.")
         job = self._jobs[job_id] = _Job()
-        job.task = asyncio.ensure_future(self._answer(model, base_dir, request, job))
+        job.task = asyncio.ensure_future(self._answer(server, base_dir, request, job))
         job.task.add_done_callback(lambda _: job.news.set())
 
     async def poll(self, job_id: str) -> Batch:
@@ -123,7 +129,7 @@ class EmbeddedModel:
             try:
                 await asyncio.wait_for(job.news.wait(), self._limits.poll_seconds)
             except TimeoutError:
-                return Batch(False, "", None)
+                return Batch(False, "", "", None)
             await asyncio.wait([job.task], timeout=self._limits.batch_seconds)
         if job is None or job.task.cancelled():
             raise Unreachable(f"{NAME} no longer has this request")
@@ -136,20 +142,25 @@ class EmbeddedModel:
             job.task.cancel()
             self._busy_at = time.monotonic()
 
-    async def _answer(self, model: str | None, base_dir: Path, request: Request, job: _Job) -> Reply:
+    async def _answer(self, server: ModelServer, base_dir: Path, request: Request, job: _Job) -> Reply:
         try:
-            weights = await self._weights(self._site.secrets.expand(model or ""), base_dir)
+            weights = await self._weights(self._site.secrets.expand(server.model or ""), base_dir)
         except ConfigError as error:
             raise ModelError(str(error)) from None
-        request = replace(request, messages=[_without_images(message) for message in request.messages])
+        images = {image for message in request.messages for image in getattr(message, "images", ())}
+        temperature = weights.temperature if request.temperature is None else request.temperature
+        request = replace(request, messages=without_images(request.messages, images), temperature=temperature)
+        if self._turn.locked():
+            job.status("Waiting for the model, which is answering someone else")
         async with self._turn:
+            if weights.path not in self._engines:
+                job.status("Loading the model")
             engine = await self._engine(weights.path)
+            extra = {"return_progress": True, **server.extra_body}
             llama = self._models.compatible(
-                engine.url, weights.name, engine.key, self._limits.silence_seconds
+                engine.url, weights.name, engine.key, self._limits.silence_seconds, extra
             )
-            call = asyncio.ensure_future(
-                (Guided(llama) if weights.is_fallback else llama).complete(request, job)
-            )
+            call = asyncio.ensure_future(llama.complete(request, job))
             try:
                 await asyncio.wait([call, engine.ended], return_when=asyncio.FIRST_COMPLETED)
                 if not call.done():
@@ -182,9 +193,3 @@ class EmbeddedModel:
         engine = self._engines.pop(path, None)
         self._engines[path] = engine or await Engine.load(path, self._site.environ)
         return self._engines[path]
-
-
-def _without_images(message: Message) -> Message:
-    if isinstance(message, AssistantMessage) or not message.images:
-        return message
-    return replace(message, text=f"{message.text}\n[An image, which this model can't see.]", images=())

@@ -5,7 +5,7 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from entities.config.declaration import Inference
+from entities.config.declaration import ModelServer
 from entities.models.embedded.actor import NAME, EmbeddedModel
 from entities.models.messages import ModelError, Reply, Request, TextSink
 from entities.site import Site, Unreachable
@@ -15,10 +15,9 @@ CANCEL_SECONDS = 2
 
 
 class Embedded:
-    def __init__(self, site: Site, inference: Inference, base_dir: Path, models: object = None) -> None:
-        """`models` is not needed on this side: the actor talks to llama.cpp."""
+    def __init__(self, site: Site, inference: ModelServer, base_dir: Path) -> None:
         self._fleet = site.fleet
-        self._model = inference.model
+        self._server = inference
         self._base_dir = base_dir
 
     async def complete(self, request: Request, sink: TextSink) -> Reply:
@@ -37,11 +36,13 @@ class Embedded:
     async def _attempt(self, request: Request, sink: TextSink) -> Reply:
         actor, job_id = self._fleet.actor(NAME, EmbeddedModel), secrets.token_hex()
         try:
-            await actor.start(job_id, self._model, self._base_dir, request)
+            await actor.start(job_id, self._server, self._base_dir, request)
             while True:
                 batch = await actor.poll(job_id)
                 if batch.reset:
                     sink.reset()
+                if batch.status:
+                    sink.status(batch.status)
                 if batch.text:
                     sink.delta(batch.text)
                 if batch.reply:

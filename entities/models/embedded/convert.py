@@ -1,7 +1,8 @@
-"""SmolLM2's safetensors as a GGUF file, without torch."""
+"""The safetensors of SmolLM2 and SmolLM3 as a GGUF file, without torch."""
 
 import json
 from collections.abc import Iterator, Mapping
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,15 @@ import gguf
 import numpy as np
 from numpy.typing import NDArray
 
+Kind = gguf.GGMLQuantizationType
+
 
 def convert(source: Mapping[str, Path], target: Path) -> None:
     config = json.loads(source["config.json"].read_bytes())
     heads, kv_heads = config["num_attention_heads"], config["num_key_value_heads"]
-    writer = gguf.GGUFWriter(target, "llama")
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    is_third = config.get("model_type") == "smollm3"
+    writer = gguf.GGUFWriter(target, "smollm3" if is_third else "llama")
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q4_0 if is_third else gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config["num_hidden_layers"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -26,15 +30,20 @@ def convert(source: Mapping[str, Path], target: Path) -> None:
     writer.add_rope_freq_base(config["rope_theta"])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
-    _add_tokenizer(writer, source)
+    writer.add_rope_dimension_count(config["hidden_size"] // heads)
+    writer.add_tokenizer_pre("smaug-bpe" if is_third else "smollm")
+    _add_tokenizer(writer, json.loads(source["tokenizer.json"].read_bytes()))
+    template = files(__package__).joinpath("chat.jinja").read_text("utf-8")
+    writer.add_chat_template(f"{{%- set can_think = {str(is_third).lower()} -%}}{template}")
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, values in _tensors(source["model.safetensors"]):
+    parts = sorted(path for file, path in source.items() if file.endswith(".safetensors"))
+    for name, values in (tensor for part in parts for tensor in _tensors(part)):
         if name.endswith("q_proj.weight"):
             values = _interleave(values, heads)
         elif name.endswith("k_proj.weight"):
             values = _interleave(values, kv_heads)
-        kind = gguf.GGMLQuantizationType.Q8_0 if values.ndim == 2 else gguf.GGMLQuantizationType.F32
+        kind = Kind.F32 if values.ndim == 1 else Kind.Q4_0 if is_third and "embed" not in name else Kind.Q8_0
         _, renamed = names.mapping[name.removesuffix(".weight")]
         writer.add_tensor(f"{renamed}.weight", gguf.quantize(values, kind), raw_dtype=kind)
 
@@ -44,20 +53,20 @@ def convert(source: Mapping[str, Path], target: Path) -> None:
     writer.close()
 
 
-def _add_tokenizer(writer: gguf.GGUFWriter, source: Mapping[str, Path]) -> None:
-    tokenizer = json.loads(source["tokenizer.json"].read_bytes())
-    ids = tokenizer["model"]["vocab"]
-    tokens = sorted(ids, key=ids.get)
-    special = {token["content"] for token in tokenizer["added_tokens"]}
+def _add_tokenizer(writer: gguf.GGUFWriter, tokenizer: Mapping[str, Any]) -> None:
+    ids = dict(tokenizer["model"]["vocab"])
+    types: dict[str, gguf.TokenType] = {}
+    for added in tokenizer["added_tokens"]:
+        ids[added["content"]] = added["id"]
+        types[added["content"]] = gguf.TokenType.CONTROL if added["special"] else gguf.TokenType.USER_DEFINED
+    tokens = sorted(ids, key=ids.__getitem__)
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if t in special else gguf.TokenType.NORMAL for t in tokens]
+    writer.add_token_types([types.get(token, gguf.TokenType.NORMAL) for token in tokens])
+    writer.add_token_merges(
+        [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
     )
-    writer.add_token_merges(tokenizer["model"]["merges"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(json.loads(source["tokenizer_config.json"].read_bytes())["chat_template"])
 
 
 def _tensors(path: Path) -> Iterator[tuple[str, NDArray[Any]]]:

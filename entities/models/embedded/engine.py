@@ -82,10 +82,10 @@ class Engine:
 
 
 def _threads() -> int:
-    """One core is left to the fleet: llama.cpp's threads wait for each other, so a shared core stalls all."""
+    """llama.cpp's threads wait for each other, so one core is left to the fleet, unless that is half of them."""
     import psutil
 
     cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
     if hasattr(os, "sched_getaffinity"):
         cores = min(cores, len(os.sched_getaffinity(0)))
-    return max(1, min(cores - 1, MAX_THREADS))
+    return cores if cores <= 2 else min(cores - 1, MAX_THREADS)

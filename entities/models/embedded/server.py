@@ -25,7 +25,7 @@ def main() -> None:
     params.n_parallel = 1
     params.n_ctx = CONTEXT_TOKENS
     params.n_predict = OUTPUT_TOKENS
-    params.n_batch = 256  # it notices a hang-up only between batches
+    params.n_batch = 128  # it reports progress, and notices a hang-up, only between batches
     params.cache_ram_mib = PROMPT_CACHE_MIB
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     try:

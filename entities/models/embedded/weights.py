@@ -18,14 +18,21 @@ if TYPE_CHECKING:
     from entities.models.embedded.hub import Hub
 
 DEFAULT = HubName("unsloth/Qwen3-4B-Instruct-2507-GGUF", "Q4_K_M")
-FALLBACK = HubName("HuggingFaceTB/SmolLM2-360M-Instruct")
-NOTICE = (
-    "The embedded model is SmolLM2-360M-Instruct, which only shows that things work: it makes things up, "
-    "and the one tool it can use is current_time. For a real model, set ANTHROPIC_API_KEY or OPENAI_API_KEY, "
-    f"run Ollama, or set inference.model to {DEFAULT} or to the path of a GGUF file."
-)
+FALLBACK = HubName("HuggingFaceTB/SmolLM3-3B")
+TINY = HubName("HuggingFaceTB/SmolLM2-360M-Instruct")
+CONVERTED = {
+    FALLBACK: (
+        f"The embedded model is {FALLBACK}. It is small: it manages everyday tasks, and makes mistakes. "
+        "For a stronger and faster one, set ANTHROPIC_API_KEY or OPENAI_API_KEY, or run Ollama."
+    ),
+    TINY: f"{TINY} only shows that things work. It makes things up, and seldom uses a tool well.",
+}
+"""The models that are published only as safetensors, each with what a person should know before trusting it."""
+CONVERTED_TEMPERATURE = 0.2
 
-_FALLBACK_FILES = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+_SOURCE_FILES = ("config.json", "tokenizer.json")
+_RECIPE = 2
+"""Of the conversion. Raise it when that changes, so that cached files are made again."""
 _STALE_SECONDS = 3600
 
 
@@ -33,12 +40,13 @@ _STALE_SECONDS = 3600
 class Weights:
     name: str
     path: Path
-    is_fallback: bool = False
+    notice: str | None = None
+    temperature: float | None = None
+    """For when `cognition` sets none."""
 
-    @property
-    def notice(self) -> str | None:
-        """What a person should know before trusting this model."""
-        return NOTICE if self.is_fallback else None
+    @classmethod
+    def of(cls, name: HubName, path: Path) -> "Weights":
+        return cls(str(name), path, CONVERTED.get(name), CONVERTED_TEMPERATURE if name in CONVERTED else None)
 
 
 def fetch(
@@ -96,7 +104,7 @@ class Cache:
             return None
         files = [self.hf_home / line for line in lines]
         if files and all(file.is_file() for file in files):
-            return Weights(str(name), files[0], name == FALLBACK)
+            return Weights.of(name, files[0])
         return None
 
     def download(self, name: HubName, report: Callable[[str], None]) -> Weights:
@@ -106,34 +114,33 @@ class Cache:
         self._remove_stale_files()
         hub = Hub(self.hf_home, self._environ, report)
         listing = hub.listing(name.repo)
-        if name == FALLBACK:
-            files = [self._convert(hub, report)]
+        if name in CONVERTED:
+            files = [self._convert(hub, name, listing, report)]
         else:
             files = [hub.download(name.repo, file).absolute() for file in name.pick(listing)]
         # Relative where possible, so that the cache can be copied to a machine with no network.
         lines = [f.relative_to(self.hf_home) if f.is_relative_to(self.hf_home) else f for f in files]
         with self._replacing(self._record(name)) as staged:
             staged.write_text("".join(f"{line}\n" for line in lines), "utf-8")
-        return Weights(str(name), files[0], name == FALLBACK)
+        return Weights.of(name, files[0])
 
-    def _convert(self, hub: "Hub", report: Callable[[str], None]) -> Path:
+    def _convert(self, hub: "Hub", name: HubName, listing: list[str], report: Callable[[str], None]) -> Path:
         from entities.models.embedded.convert import convert
 
-        sources = {file: hub.download(FALLBACK.repo, file) for file in _FALLBACK_FILES}
-        report(f"Converting {FALLBACK} to GGUF.")
-        target = self._folder / "SmolLM2-360M-Instruct-Q8_0.gguf"
+        tensors = [file for file in listing if file.startswith("model") and file.endswith(".safetensors")]
+        sources = {file: hub.download(name.repo, file) for file in (*_SOURCE_FILES, *tensors)}
+        report(f"Converting {name} to GGUF, which may take a few minutes.")
+        target = self._folder / f"{name.repo.partition('/')[2]}.gguf"
         with self._replacing(target) as staged:
             try:
                 convert(sources, staged)
             except (ValueError, LookupError) as error:
                 folder = sources["config.json"].parents[2]
-                raise ConfigError(
-                    f"{FALLBACK} can't be converted: {error}. Delete {folder} and retry."
-                ) from None
+                raise ConfigError(f"{name} can't be converted: {error}. Delete {folder} and retry.") from None
         return target
 
     def _record(self, name: HubName) -> Path:
-        digest = hashlib.sha256(str(name).encode()).hexdigest()[:16]
+        digest = hashlib.sha256(f"{name}{_RECIPE if name in CONVERTED else ''}".encode()).hexdigest()[:16]
         return self._folder / f"{name.repo.partition('/')[2][:96]}-{digest}.txt"
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""The five tools that every Entity has."""
+"""The five tools that every Entity has. `Door.listed` sends the model only those that have a use in its turn."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,10 +11,11 @@ from entities.config.prompt import CoreLoop, Prompt
 from entities.models.messages import AssistantMessage, Message, UserMessage
 from entities.recording.settings import Recorder
 from entities.store.database import Tx
-from entities.tools import diet
+from entities.tools import diet, results
 from entities.tools.context import Context
 from entities.tools.family import Family
-from entities.tools.tool import Arguments, Commit, Result, ToolError, tool
+from entities.tools.tool import Answer, Arguments, Commit, Result, ToolError, tool
+from entities.turn.history import NOTES
 
 MAX_SEARCH_RESULTS = 60
 
@@ -69,16 +70,19 @@ async def describe_tool(ctx: Context, arguments: Describe) -> Commit:
 
 
 class Inspect(Arguments):
-    action: Literal["list", "list_tools", "stats", "export"] = "list"
-    start: int = Field(1, ge=1, description="The first turn to show.")
-    end: int | None = Field(None, ge=1, description="The last turn to show.")
+    action: Literal["list", "list_tools", "stats", "export", "read"] = "list"
+    result: int = Field(0, ge=0, lt=2**62)
+    start: int = Field(0, ge=0)
+    end: int | None = Field(None, ge=1)
     role: Literal["user", "assistant", "tool"] | None = None
-    summary_len: int = Field(120, ge=1, description="Characters of each message in a list.")
+    summary_len: int = Field(120, ge=1)
 
 
 @tool(Inspect, repeatable=True)
-async def manage_messages(ctx: Context, arguments: Inspect) -> dict[str, Any]:
-    """Look back over this conversation, turn by turn. It changes nothing."""
+async def manage_messages(ctx: Context, arguments: Inspect) -> Answer:
+    """Inspect this conversation's turns, or read on in a cut result."""
+    if arguments.action == "read":
+        return await ctx.site.store.read(results.read_on, ctx, arguments.result, arguments.start)
     numbered: list[tuple[int, Message]] = []
     turns = 0
     for message in ctx.messages:
@@ -103,7 +107,8 @@ async def manage_messages(ctx: Context, arguments: Inspect) -> dict[str, Any]:
             return {"calls": rows}
         case _:
             rows = [
-                {"turn": turn, "role": _role(said), "text": said.text[:length]} for turn, said in numbered
+                {"turn": turn, "role": _role(said), "text": NOTES.sub("", said.text)[:length]}
+                for turn, said in numbered
             ]
             return {"turns": turns, "messages": rows}
 
@@ -120,13 +125,13 @@ class Say(Arguments):
 
 @tool(Say, repeatable=True)
 async def say(ctx: Context, arguments: Say) -> Result:
-    """Send the person a message now, and go on working. Your final answer needs no tool."""
+    """Send exact words in the middle of long work. Not for your answer."""
     return Result("Sent.", said=arguments.message)
 
 
 class End(Arguments):
     mood: str = ""
-    thought: str = Field("", description="A note to yourself. It is not sent.")
+    thought: str = Field("", description="Not sent.")
 
 
 @tool(End, repeatable=True)

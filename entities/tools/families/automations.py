@@ -6,7 +6,6 @@ from typing import Any, Literal
 
 from pydantic import Field, ValidationError
 
-from entities.config.timezone import zone
 from entities.errors import explain
 from entities.schedule import routines, runs
 from entities.schedule.editing import Remark, RoutineEdit, Task, Title, edit
@@ -26,7 +25,7 @@ LISTED_CHARS = 200
 class Creating(Arguments):
     name: Title
     description: Task = Field(description="What to do each time. The run sees nothing of this conversation.")
-    schedule: str = Field(description="Cron, or English such as `every weekday at 9am`, in your time zone.")
+    schedule: str = Field(description="Cron, or English such as `every weekday at 9am`.")
     deliver_to: str | None = Field(None, description="Leave out: results come to this conversation.")
     priority: Priority = Field("normal", description="After downtime, `high` always catches up; `low` never.")
     context: Remark = ""
@@ -47,7 +46,7 @@ class Toggling(Naming):
 
 
 def _shown(ctx: Context, routine: Routine) -> dict[str, Any]:
-    here = zone(ctx.entity.timezone)
+    here = ctx.entity.zone_of(routine.origin)
     shown = {
         "id": routine.id,
         "name": routine.name,
@@ -77,7 +76,7 @@ def _acting_on(ctx: Context, args: Naming, act: Callable[[Tx, Routine, float], A
 async def create_automation(ctx: Context, args: Creating) -> Commit:
     """Set up a routine: a task that you do on a schedule. Tell the person when it next runs."""
     now = ctx.site.clock()
-    rule = parse_schedule(args.schedule, now, zone(ctx.entity.timezone))
+    rule = parse_schedule(args.schedule, now, ctx.entity.zone_of(ctx.origin))
 
     def create(tx: Tx) -> Answer:
         home = routines.home_of(tx, ctx.entity.id, ctx.origin)

@@ -6,7 +6,7 @@ from typing import ClassVar
 from pydantic import Field
 
 from entities.config.section import Switch
-from entities.execution.client import execution, lacks, seconds_allowed
+from entities.execution.client import execution, lacks, offer, seconds_allowed
 from entities.execution.interface import Command
 from entities.execution.settings import ExecutionSettings
 from entities.tools.context import Context
@@ -57,5 +57,6 @@ FAMILY = Family(
     [execute_python, execute_javascript],
     switch=CodeSettings,
     sections=[ExecutionSettings],
+    offer=offer,
     lacks=lacks,
 )

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 
 from entities.config.section import Switch
-from entities.config.timezone import zone
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, tool
@@ -16,13 +15,13 @@ class CurrentTime(Switch):
 @tool(Arguments, repeatable=True)
 async def current_time(ctx: Context, _: Arguments) -> str:
     """Get the current date and time."""
-    now, name = datetime.fromtimestamp(ctx.site.clock(), UTC), ctx.entity.timezone
+    now, zone = datetime.fromtimestamp(ctx.site.clock(), UTC), ctx.entity.zone_of(ctx.origin)
     sentence = f"It is {now:%H:%M} UTC on {_day(now)} ({now:%Y-%m-%dT%H:%M:%SZ})."
-    if name == "UTC":
+    if zone is UTC:
         return sentence
-    local = now.astimezone(zone(name))
+    local = now.astimezone(zone)
     stamp = local.isoformat(timespec="seconds")
-    return f"{sentence} Your local time, in {name}, is {local:%H:%M} on {_day(local)} ({stamp})."
+    return f"{sentence} The local time, in {zone}, is {local:%H:%M} on {_day(local)} ({stamp})."
 
 
 def _day(moment: datetime) -> str:

@@ -1,7 +1,7 @@
 """Knowledge and learnings. Every conversation's prompt includes them, so only an Operator's turns write them."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar, Literal
 
@@ -103,8 +103,13 @@ def _size(sections: dict[str, str]) -> int:
 async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
     locked = ctx.entity.section(KnowledgeSettings).sections
     written = await ctx.site.store.read(_sections, ctx.entity.id)
-    text = "".join(f"\n\n## {title}\n{content.strip()}" for title, content in (written | locked).items())
-    return Offer(prompt=f"Your knowledge:{text}" if text else None)
+    own = {title: content for title, content in written.items() if title not in locked}
+    prompt = f"Your knowledge:{_headed(locked)}" if locked else None
+    return Offer(prompt=prompt, notes={"Knowledge that you wrote down": _headed(own)})
+
+
+def _headed(sections: Mapping[str, str]) -> str:
+    return "".join(f"\n\n## {title}\n{content.strip()}" for title, content in sections.items())
 
 
 FAMILY = Family(

@@ -30,12 +30,12 @@ class _Offers(Toolbox):
         key = (set(targets), [(shelf.registration, shelf.status.digest) for shelf in shelves])
         if key != self._last[0]:
             self._last = (key, _granted(shelves, set(targets)))
-        notes = [
-            f"The MCP server `{server}` is unreachable right now, so its tools are missing or will fail. "
+        notes = {f"The MCP server `{server}`": "" for server in servers} | {
+            f"The MCP server `{server}`": "It is unreachable right now, so its tools are missing or will fail. "
             f"{problem.splitlines()[0]} Say so if someone needs them."
             for server, problem in problems.items()
-        ]
-        return replace(self._last[1], prompt="\n".join(notes) or None)
+        }
+        return replace(self._last[1], notes=notes)
 
 
 def _granted(shelves: Sequence[Shelf], targets: set[str]) -> Offer:
@@ -50,7 +50,13 @@ def _granted(shelves: Sequence[Shelf], targets: set[str]) -> Offer:
             name = names[registration.name, tool.name]
             tools.append(_tool(name, registration, tool))
             grants[name] = [f"mcp:{target}" for target in sufficient]
-    return Offer(tools, grants=grants)
+    instructions = [
+        f"The MCP server `{shelf.registration.name}` says this of its tools:\n{shelf.status.instructions}"
+        for shelf in shelves
+        if shelf.status.instructions
+        and shelf.registration.player is None  # a Player's words stay out of the prompt
+    ]
+    return Offer(tools, "\n\n".join(instructions) or None, grants)
 
 
 def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dict[str, Any]]:

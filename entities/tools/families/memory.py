@@ -1,18 +1,19 @@
 """Memory: facts that an Entity saves and finds again, and search over what was said."""
 
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from datetime import datetime
+from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from entities.gates.output import mark_untrusted
 from entities.memory import forgetting, memories, past
 from entities.memory.index import lock
 from entities.memory.memories import Memory
 from entities.memory.settings import MemorySettings
-from entities.memory.text import MAX_ID, MemoryText, Query
+from entities.memory.text import MAX_ID, MAX_QUERY_CHARS, MemoryText, Query
 from entities.models.messages import ModelError
-from entities.origin import Origin
+from entities.origin import OPERATOR
 from entities.store.database import Tx
 from entities.tools.context import Context
 from entities.tools.family import Family, Offer
@@ -22,40 +23,42 @@ if TYPE_CHECKING:
     from entities.memory.meaning import Meaning
 
 PROMPT = (
-    "You have a memory that outlasts conversations. Save lasting facts with remember. "
-    "Before you say that you don't know something about a person or the past, try recall."
+    "Whenever someone tells you a lasting fact about themselves, even in passing, call remember before you answer. "
+    "What you remember is given to you in <notes>. Use it."
 )
+MAX_BRIEFED_CHARS = 3000
+MAX_BRIEFED_EACH_CHARS = 400
+MAX_BRIEFED_MATCHES = 8
+MAX_BRIEFED_NEWEST = 30
 
 
 class Remember(Arguments):
-    text: MemoryText = Field(description="One fact, worded so that it stands alone.")
-    shared: bool = Field(
-        False, description="Let everyone you talk to recall it. Never for what was told in confidence."
-    )
+    text: MemoryText = Field(description="One whole sentence.")
+    shared: bool = Field(False, description="True only if everyone may know it.")
 
 
 class Recall(Arguments):
-    query: Query = Field("", description="Words that the memory holds. Empty lists the newest.")
+    query: Query = ""
     limit: int = Field(8, ge=1, le=50)
 
 
 class Forget(Arguments):
-    id: int = Field(ge=0, le=MAX_ID, description="From remember or recall.")
+    id: int = Field(ge=0, le=MAX_ID)
 
 
 class SearchPast(Arguments):
-    query: Query = Field(description="Words that were said.")
+    query: Query
     limit: int = Field(8, ge=1, le=50)
 
 
 @tool(Remember, repeatable=True)
 async def remember(ctx: Context, call: Remember) -> Commit:
-    """Save a fact for later. It stays with this person, or this group chat, unless it is shared."""
+    """Save a lasting fact."""
 
     def save(tx: Tx) -> Answer:
         now = ctx.site.clock()
         memory = memories.save(tx, ctx.entity.id, call.text, ctx.origin, shared=call.shared, now=now)
-        return {"id": memory.id, "scope": _scope(memory)}
+        return f"Saved as memory {memory.id} ({_scope(memory)})."
 
     if meaning := _meaning(ctx):
         meaning.fill(ctx)  # those saved before; `recall` sees to the last
@@ -64,25 +67,36 @@ async def remember(ctx: Context, call: Remember) -> Commit:
 
 @tool(Recall, repeatable=True)
 async def recall(ctx: Context, call: Recall) -> Answer:
-    """Search your memories, best match first."""
-    nearest, notes = None, {}
+    """Search your memories."""
+    nearest, notes = None, []
     if call.query and (meaning := _meaning(ctx)):
         try:
             nearest = await meaning.ask(ctx, call.query)
         except ModelError as error:
-            notes["note"] = f"Matched by words alone, for lack of embeddings. {error}"
+            notes.append(f"Matched by words alone, for lack of embeddings. {error}")
 
-    def search(tx: Tx) -> list[Memory]:
-        among = memories.visible(tx, ctx.entity.id, ctx.origin)
-        similar = nearest(tx, among) if nearest else ()
-        return memories.search(tx, ctx.entity.id, call.query, among, call.limit, similar)
+    def search(tx: Tx) -> str:
+        entity = ctx.entity.id
+        among = memories.visible(tx, entity, ctx.origin)
+        found = memories.search(
+            tx, entity, call.query, among, call.limit, nearest(tx, among) if nearest else ()
+        )
+        heading = (
+            f"{len(found)} of your {among.bit_count()} memories, {'best' if call.query else 'newest'} first:"
+        )
+        if not found:
+            found = memories.search(tx, entity, "", among, call.limit)
+            heading = (
+                f"None matches. The newest of your {among.bit_count()}:" if found else "You have no memories."
+            )
+        return "\n".join([heading, *(f"{_title(ctx, each)}: {_text(ctx, each)}" for each in found), *notes])
 
-    return {"memories": [_shown(memory, ctx.origin) for memory in await ctx.site.store.read(search)], **notes}
+    return await ctx.site.store.read(search)
 
 
 @tool(Forget, repeatable=True)
 async def forget(ctx: Context, call: Forget) -> Commit:
-    """Erase a memory for good."""
+    """Erase a memory, by its number."""
     entity, origin = ctx.entity.id, ctx.origin
 
     def erase(tx: Tx) -> Answer:
@@ -91,7 +105,7 @@ async def forget(ctx: Context, call: Forget) -> Commit:
         if memory.person != origin.person and origin.role != "operator":
             raise Refused("Someone else had this saved. Only they or an Operator may have it forgotten.")
         forgetting.forget(tx, entity, memory, origin)
-        return {"forgotten": memory.id}
+        return f"Memory {memory.id} is erased."
 
     await past.catch_up(ctx.site.store, entity)
     return Commit(erase)
@@ -99,19 +113,15 @@ async def forget(ctx: Context, call: Forget) -> Commit:
 
 @tool(SearchPast, repeatable=True)
 async def search_past_conversations(ctx: Context, call: SearchPast) -> Answer:
-    """Search all that was said with this person, or in this group chat, even what has left your context."""
+    """Search what was said in earlier conversations."""
     await past.catch_up(ctx.site.store, ctx.entity.id)
     lines = await ctx.site.store.read(past.search, ctx.entity.id, ctx.origin, call.query, call.limit)
     matches = [
-        {
-            "conversation": line.conversation,
-            "at": _time(line.at),
-            "speaker": (line.speaker or "the person") if line.type == "message" else "you",
-            "text": past.excerpt(line.text, call.query),
-        }
+        f"[{_time(ctx, line.at)}, in {line.conversation}] "
+        f"{(line.speaker or 'The person') if line.type == 'message' else 'You'}: {past.excerpt(line.text, call.query)}"
         for line in lines
     ]
-    return {"matches": matches}
+    return "\n\n".join(matches) or "Nothing that was said matches."
 
 
 def _meaning(ctx: Context) -> "Meaning | None":
@@ -122,22 +132,45 @@ def _meaning(ctx: Context) -> "Meaning | None":
     return ctx.resources.get(Meaning, Meaning)
 
 
-def _shown(memory: Memory, origin: Origin) -> dict[str, Any]:
-    """`id` comes first, which is how `past` tells what a result held."""
-    shown = {"id": memory.id, "text": memory.text, "saved": _time(memory.saved_at), "scope": _scope(memory)}
-    return shown if memory.person == origin.person else shown | {"told_by": "someone else"}
+def _title(ctx: Context, memory: Memory) -> str:
+    told = "" if memory.person == ctx.origin.person else ", told by someone else"
+    return f"Memory {memory.id} ({_time(ctx, memory.saved_at)[:10]}{', shared' * memory.shared}{told})"
+
+
+def _text(ctx: Context, memory: Memory, chars: int | None = None) -> str:
+    text = ctx.redactor(" ".join(memory.text.split()))
+    text = f"{text[:chars]}… (recall gives the rest)" if chars and len(text) > chars else text
+    trusted = memory.person in (ctx.origin.person, OPERATOR) or not ctx.entity.security.mark_untrusted_content
+    return text if trusted else mark_untrusted(text).replace("\n", "")
 
 
 def _scope(memory: Memory) -> str:
     return "shared" if memory.shared else "private" if memory.owner == memory.person else "group"
 
 
-def _time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+def _time(ctx: Context, seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, ctx.entity.zone_of(ctx.origin)):%Y-%m-%d %H:%M}"
+
+
+def _brought_up(tx: Tx, ctx: Context, message: str) -> dict[str, str]:
+    """The memories that bear on the message, then the newest of this person's own, as far as there is room."""
+    entity, origin = ctx.entity.id, ctx.origin
+    if not (among := memories.visible(tx, entity, origin)):
+        return {}
+    found = memories.search(tx, entity, message[:MAX_QUERY_CHARS], among, MAX_BRIEFED_MATCHES)
+    found += memories.search(tx, entity, "", memories.own(tx, entity, origin), MAX_BRIEFED_NEWEST)
+    room, notes = min(MAX_BRIEFED_CHARS, ctx.entity.cognition.max_context_tokens // 3), {}
+    for memory in {memory.id: memory for memory in found}.values():
+        title, text = _title(ctx, memory), _text(ctx, memory, MAX_BRIEFED_EACH_CHARS)
+        if (room := room - len(title) - len(text)) < 0:
+            break
+        notes[memory.id] = title, text
+    return dict(notes[id] for id in sorted(notes))
 
 
 async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
-    return Offer(prompt=PROMPT)
+    notes = {} if ctx.message is None else await ctx.site.store.read(_brought_up, ctx, ctx.message)
+    return Offer(prompt=PROMPT, notes=notes)
 
 
 FAMILY = Family(

@@ -6,7 +6,6 @@ from pydantic import Field
 
 from entities.config.declaration import Declaration
 from entities.config.section import Switch
-from entities.config.timezone import zone
 from entities.journal import Page
 from entities.schedule import reminders
 from entities.schedule.moments import parse_moment, spell
@@ -25,41 +24,46 @@ class Reminders(Switch):
 
 
 class Setting(Arguments):
-    message: str = Field(pattern=r"\S", max_length=MAX_MESSAGE_CHARS, description="Sent word for word.")
-    when: str = Field(
-        description="Such as `in 20 minutes`, `tomorrow at 9am` or ISO 8601, in your time zone."
+    message: str = Field(pattern=r"\S", max_length=MAX_MESSAGE_CHARS)
+    when: str = Field(description="As they said it: `in 20 minutes`, `friday at 9am`.")
+    target_person: str | None = Field(
+        None, max_length=100, description="Only if it is for someone else here."
     )
-    target_person: str | None = Field(None, max_length=100, description="Whom to address, in this chat.")
 
 
 class Cancelling(Arguments):
     reminder_id: str
 
 
-def _shown(ctx: Context, reminder: Reminder) -> dict[str, str]:
-    due = spell(reminder.due_at, zone(ctx.entity.timezone))
-    shown = {"id": reminder.id, "message": reminder.message, "due": due}
-    return shown | ({"set_by": reminder.origin.person} if reminder.origin.person != ctx.origin.person else {})
+def _shown(ctx: Context, reminder: Reminder) -> str:
+    due = spell(reminder.due_at, ctx.entity.zone_of(ctx.origin))
+    maker = f", set by {reminder.origin.person}" if reminder.origin.person != ctx.origin.person else ""
+    return f"{reminder.id}, due {due}{maker}: {reminder.message}"
+
+
+def _own(tx: Tx, ctx: Context) -> list[Reminder]:
+    return [each for each in reminders.pending(tx, ctx.entity.id) if may_manage(ctx.origin, each.origin)]
 
 
 @tool(Setting, repeatable=True)
 async def set_reminder(ctx: Context, args: Setting) -> Commit:
-    """Send a message to this conversation once, at a later time. Tell the person the exact time in the result."""
+    """Send this person a message once, at a later time."""
     now, entity = ctx.site.clock(), ctx.entity.id
-    due_at = await asyncio.to_thread(parse_moment, args.when, now, zone(ctx.entity.timezone))
+    due_at = await asyncio.to_thread(parse_moment, args.when, now, ctx.entity.zone_of(ctx.origin))
     message = f"{args.target_person}: {args.message}" if args.target_person else args.message
-    return Commit(
-        lambda tx: _shown(
-            ctx, reminders.add(tx, entity, message, due_at, home_of(tx, entity, ctx.origin), now)
-        )
-    )
+
+    def add(tx: Tx) -> Answer:
+        reminder = reminders.add(tx, entity, message, due_at, home_of(tx, entity, ctx.origin), now)
+        return f"Set {_shown(ctx, reminder)}\nTell the person the day and time."
+
+    return Commit(add)
 
 
 @tool(Arguments, repeatable=True)
 async def list_reminders(ctx: Context, _: Arguments) -> Answer:
-    """List this person's reminders, soonest first."""
-    found = await ctx.site.store.read(reminders.pending, ctx.entity.id)
-    return {"reminders": [_shown(ctx, each) for each in found if may_manage(ctx.origin, each.origin)]}
+    """List their reminders."""
+    found = await ctx.site.store.read(_own, ctx)
+    return "\n".join(_shown(ctx, each) for each in found) or "There are no reminders."
 
 
 @tool(Cancelling, repeatable=True)
@@ -71,13 +75,13 @@ async def cancel_reminder(ctx: Context, args: Cancelling) -> Commit:
         if not may_manage(ctx.origin, reminder.origin):
             raise reminders.no_such_reminder(reminder.id)
         reminders.cancel(tx, ctx.entity.id, reminder)
-        return {"cancelled": _shown(ctx, reminder)}
+        return f"Cancelled {_shown(ctx, reminder)}"
 
     return Commit(cancel)
 
 
 def _on_timer(page: Page, item: Item, entity: Declaration) -> None:
-    reminders.deliver(page, item, zone(entity.timezone))
+    reminders.deliver(page, item, entity.zone_of(item.origin))
 
 
 FAMILY = Family(

@@ -235,7 +235,9 @@ async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
         rule += f"Loading waits for an Operator's approval. A tool is a typed Python function:\n{EXAMPLE}"
     else:
         rule += "You may not load new tools, so if none fits, say what is missing."
-    return Offer(loaded.tools, "\n".join([rule, *loaded.problems]))
+    return Offer(
+        loaded.tools, rule, notes={"Tools of yours that can't be loaded": "\n".join(loaded.problems)}
+    )
 
 
 def _lacks(entity: Declaration, secrets: Secrets) -> str | None:

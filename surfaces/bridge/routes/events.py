@@ -13,11 +13,12 @@ from entities.events import AnyEvent, to_json
 from entities.store import log
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
-from surfaces.bridge.access import readable
+from surfaces.bridge.access import hidden_from, readable
+from surfaces.bridge.bodies import storable_json
 from surfaces.bridge.routes.messages import Name, NewMessage, Seq, frame_json, submit
 from surfaces.bridge.routing import Call, Shape, route
 from surfaces.bridge.sockets import SignIn, send_error, serve, until_one_ends
-from surfaces.feeds import Delta, Reset
+from surfaces.feeds import Delta, Reset, Status
 
 RECHECK_TOKEN_SECONDS = 1.0
 
@@ -67,13 +68,14 @@ async def list_events(call: Call, query: Listing) -> web.Response:
             owner=owner,
             conversation=query.conversation,
             newest=query.newest,
+            without=hidden_from(call.token),
         )
 
     bodies = ",".join(entry.body for entry in await call.site.store.read(read))
     return web.json_response(text=f'{{"events":[{bodies}]}}')
 
 
-@route("GET", "/api/entities/{id}/stream", "anyone", reply=AnyEvent | Delta | Reset | Accepted)
+@route("GET", "/api/entities/{id}/stream", "anyone", reply=AnyEvent | Delta | Reset | Status | Accepted)
 async def stream_events(call: Call, query: Filter) -> web.StreamResponse:
     """A WebSocket with the events after `after`, then new ones and live text.
 
@@ -109,7 +111,7 @@ class _Session:
             async for frame in feed:
                 if call.site.clock() - self._checked_at > RECHECK_TOKEN_SECONDS:
                     await self._check_token()
-                if frame:
+                if frame and frame.type != hidden_from(call.token):
                     await self._socket.send_str(frame_json(frame))
 
     async def _receive(self) -> None:
@@ -122,7 +124,7 @@ class _Session:
                 SignIn.model_validate_json(frame.data)
                 continue  # a client may send both the header and the frame
             try:
-                message = NewMessage.model_validate_json(frame.data)
+                message = NewMessage.model_validate_json(storable_json(frame.data))
                 message = NewMessage.model_validate(defaults | message.model_dump(exclude_unset=True))
                 ticket = await submit(self._call, self._call.entity, message)
                 await self._socket.send_str(to_json({"type": "accepted", "id": ticket.outcome.id}))

@@ -1,26 +1,30 @@
 """Sending a message, and following or cancelling its turn."""
 
+import asyncio
 import uuid
 from base64 import b64decode
 from contextlib import aclosing, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any, Literal
 
 from aiohttp import web
 from pydantic import Base64Bytes, Field, StringConstraints, field_validator, model_validator
 
+from entities import pictures
 from entities.attachments import MAX_PER_MESSAGE
+from entities.config.timezone import ZoneName
 from entities.errors import NotFound, UserError
 from entities.events import AnyEvent, to_json
+from entities.models.messages import Image
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from entities.store.inbox import MESSAGE, Outcome
 from entities.store.log import Entry
 from surfaces import messages, uploads
-from surfaces.bridge.access import readable, speaker
+from surfaces.bridge.access import hidden_from, readable, speaker
 from surfaces.bridge.routing import Answer, Call, Shape, route
-from surfaces.feeds import Delta, Frame, Reset
+from surfaces.feeds import Delta, Frame, Reset, Status
 from surfaces.messages import Ticket
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
@@ -53,7 +57,11 @@ class NewMessage(Shape):
     text: str
     conversation: Name = "main"
     person: Name | None = Field(None, description="For an Operator's token that speaks for someone else.")
-    context: str | None = Field(None, description="Text that the model sees during this turn only.")
+    name: Name | None = Field(None, description="What the model calls the person, from now on.")
+    timezone: ZoneName | None = Field(
+        None, description="The person's zone, from now on, such as Europe/Berlin."
+    )
+    context: str | None = Field(None, description="Text that the model is given for this message.")
     images: list[Picture] = Field([], max_length=8)
     files: list[File] = Field([], max_length=MAX_PER_MESSAGE)
     id: Name | None = Field(None, description="The same id again gives the same turn.")
@@ -78,8 +86,11 @@ class Resume(Shape):
 
 async def submit(call: Call, entity: str, message: NewMessage) -> Ticket:
     origin = speaker(call.token, message.person, message.conversation)
+    origin = replace(origin, name=message.name, timezone=message.timezone)
     call.access.count_message(call.token)
-    body = message.model_dump(include={"text", "context", "images"}, exclude_defaults=True)
+    body = message.model_dump(include={"text", "context"}, exclude_defaults=True)
+    if images := tuple(Image(**dict(picture)) for picture in message.images):
+        body["images"] = list(map(asdict, await asyncio.to_thread(pictures.fitted, images)))
     if message.files:
         await call.site.store.read(messages.require_entity, entity)
         sent = [uploads.Upload(**dict(file)) for file in message.files]
@@ -94,7 +105,7 @@ def frame_json(frame: Frame) -> str:
 
 
 def _answer(outcome: Outcome) -> Answer[Any]:
-    shown = {key: value for key, value in asdict(outcome).items() if value is not None}
+    shown = {key: value for key, value in asdict(outcome).items() if value not in (None, False)}
     return Answer(shown, 200 if outcome.ended else 202)
 
 
@@ -123,9 +134,10 @@ async def send_message(call: Call, body: NewMessage) -> Answer[Any]:
 @route("GET", "/api/entities/{id}/messages/{mid}", "guest", reply=Outcome)
 async def get_message(call: Call, query: Lookup) -> Answer[Any]:
     """How a message's turn stands. The status is 200 if it has ended, else 202."""
-    return _answer(
-        await messages.outcome(call.site, call.feeds, await _ticket(call, query.person), query.wait)
-    )
+    ticket = await _ticket(call, query.person)
+    if not query.wait:
+        return _answer(await call.site.store.read(messages.standing, ticket))
+    return _answer(await messages.outcome(call.site, call.feeds, ticket, query.wait))
 
 
 @route("POST", "/api/entities/{id}/messages/{mid}/cancel", "guest", reply=Outcome)
@@ -138,7 +150,7 @@ async def cancel_message(call: Call, query: Lookup) -> Answer[Any]:
     return _answer(await messages.outcome(call.site, call.feeds, ticket, query.wait or CANCEL_WAIT_SECONDS))
 
 
-@route("GET", "/api/entities/{id}/messages/{mid}/stream", "guest", reply=AnyEvent | Delta | Reset)
+@route("GET", "/api/entities/{id}/messages/{mid}/stream", "guest", reply=AnyEvent | Delta | Reset | Status)
 async def stream_message(call: Call, query: Resume) -> web.StreamResponse:
     """One turn's events and live text, a JSON object a line, up to `turn_ended`. Blank lines keep it alive."""
     ticket = await _ticket(call, query.person)
@@ -149,7 +161,8 @@ async def stream_message(call: Call, query: Resume) -> web.StreamResponse:
     with suppress(ConnectionError, UserError):
         async with aclosing(messages.frames(call.site, call.feeds, ticket, query.after)) as frames:
             async for frame in frames:
-                await response.write(f"{frame_json(frame) if frame else ''}\n".encode())
+                if not frame or frame.type != hidden_from(call.token):
+                    await response.write(f"{frame_json(frame) if frame else ''}\n".encode())
     return response
 
 

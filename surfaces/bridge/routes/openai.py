@@ -12,6 +12,7 @@ from entities.errors import UserError
 from entities.events import Replied, Said, TurnEnded, decode
 from entities.models.messages import Usage
 from entities.store.log import Entry
+from entities.turn.faults import CUT
 from surfaces import messages
 from surfaces.bridge.routes.messages import NewMessage, submit
 from surfaces.bridge.routing import Call, route
@@ -70,7 +71,7 @@ class _Spoken:
             return self._catch_up(self._draft)
         if isinstance(event, Reset):
             self._draft = ""
-        elif isinstance(event, Replied | Said):
+        elif isinstance(event, Replied | Said) and event.text != CUT:
             more = self._catch_up(event.text)
             self._before = "\n\n" if self._sent else self._before
             self._draft = self._sent = ""
@@ -139,7 +140,8 @@ async def chat_completions(call: Call, body: ChatRequest) -> web.StreamResponse:
         # OpenAI's clients would otherwise send the message again, and begin another turn.
         headers = {"x-should-retry": "false"}
         return web.json_response(_failure(outcome.status, outcome.error), status=502, headers=headers)
-    choice = {"index": 0, "message": {"role": "assistant", "content": outcome.reply}, "finish_reason": "stop"}
+    message = {"role": "assistant", "content": outcome.reply.removesuffix(f"\n\n{CUT}")}
+    choice = {"index": 0, "message": message, "finish_reason": "length" if outcome.truncated else "stop"}
     rest = {"choices": [choice], "usage": _usage(outcome.usage or Usage())}
     return web.json_response(_head(call, body, ticket, "chat.completion") | rest)
 
@@ -158,7 +160,7 @@ async def _stream(call: Call, body: ChatRequest, ticket: Ticket) -> web.StreamRe
             return event(_failure(end.status, end.error))
         counted = body.stream_options and body.stream_options.include_usage
         usage = event(head | {"choices": [], "usage": _usage(end.usage)}) if counted else ""
-        return f"{chunk({}, 'stop')}{usage}data: [DONE]\n\n"
+        return f"{chunk({}, 'length' if end.truncated else 'stop')}{usage}data: [DONE]\n\n"
 
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
     await response.prepare(call.request)

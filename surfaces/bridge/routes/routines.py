@@ -2,12 +2,12 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from datetime import tzinfo
 
 from pydantic import Field
 
 from entities.catalog.read import require_declaration
 from entities.config.declaration import Declaration
-from entities.config.timezone import zone
 from entities.errors import Conflict
 from entities.origin import Origin
 from entities.schedule import reminders, routines, runs
@@ -16,6 +16,7 @@ from entities.schedule.moments import parse_moment
 from entities.schedule.reminders import MAX_MESSAGE_CHARS, Reminder
 from entities.schedule.rights import may_manage
 from entities.schedule.routines import Routine
+from entities.store import people
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from surfaces.bridge.routing import Call, Shape, route
@@ -40,7 +41,14 @@ class Removed:
 
 class ReminderEdit(Shape):
     message: str | None = Field(None, pattern=r"\S", max_length=MAX_MESSAGE_CHARS)
-    when: str | None = Field(None, description="ISO 8601 or English, in the Entity's time zone.")
+    when: str | None = Field(
+        None, description="ISO 8601 or English, in the caller's zone or else the Entity's."
+    )
+
+
+def _callers_zone(tx: Tx, call: Call) -> tzinfo:
+    caller = people.recognise(tx, Origin(call.token.person, call.token.role))
+    return require_declaration(tx, call.entity).zone_of(caller)
 
 
 def _is_theirs(call: Call, maker: Origin) -> bool:
@@ -109,7 +117,9 @@ async def list_reminders(call: Call) -> Reminders:
     def read(tx: Tx) -> Reminders:
         entity = require_declaration(tx, call.entity)
         found = reminders.pending(tx, entity.id)
-        return Reminders([each for each in found if _is_theirs(call, each.origin)], entity.timezone)
+        return Reminders(
+            [each for each in found if _is_theirs(call, each.origin)], str(_callers_zone(tx, call))
+        )
 
     return await call.site.store.read(read)
 
@@ -117,7 +127,7 @@ async def list_reminders(call: Call) -> Reminders:
 @route("PATCH", "/api/entities/{id}/reminders/{reminder}", "guest")
 async def edit_reminder(call: Call, body: ReminderEdit) -> Reminder:
     """What is left out stays as it is."""
-    here, due_at = zone((await call.site.store.read(require_declaration, call.entity)).timezone), None
+    here, due_at = await call.site.store.read(_callers_zone, call), None
     if body.when is not None:
         due_at = await asyncio.to_thread(parse_moment, body.when, call.site.clock(), here)
 

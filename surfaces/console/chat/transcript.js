@@ -10,6 +10,7 @@ import { showMarkdown } from "./markdown.js";
 export class Transcript {
   #log = h("div.log", { role: "log", "aria-label": "Messages" });
   #activity = h("div.activity", { role: "img", "aria-label": "Working", hidden: true }, h("i"), h("i"), h("i"));
+  #status = h("div.aside", { role: "status", hidden: true });
   #queue = h("div.log");
   #queued = new Map(); // by turn: messages that are stored, and whose turns have not begun
   #seen = new Set();
@@ -20,7 +21,7 @@ export class Transcript {
 
   constructor(entity, me, onChange) {
     Object.assign(this, { entity, me, onChange });
-    this.node = h("div.transcript", this.#log, this.#activity, this.#queue);
+    this.node = h("div.transcript", this.#log, this.#activity, this.#status, this.#queue);
   }
 
   /** The turn that Stop would cancel. */
@@ -46,6 +47,7 @@ export class Transcript {
       this.#queued.delete(frame.turn);
     }
     if (["message", "delta", "assistant", "tool_result"].includes(frame.type)) this.#active = frame.turn;
+    this.#status.hidden = frame.type !== "status";
     this.#show(frame);
     this.#activity.hidden = !this.#active || this.#questions.size > 0;
     this.onChange();
@@ -70,6 +72,10 @@ export class Transcript {
         );
       case "delta":
         return this.#extend(frame);
+      case "status":
+        return fill(this.#status, frame.text);
+      case "delayed":
+        return this.#add(notice("warn", prose(frame.reason)));
       case "reset":
         return this.dropDrafts();
       case "assistant":

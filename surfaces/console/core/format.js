@@ -44,3 +44,9 @@ export function argumentLines(given) {
     return given;
   }
 }
+
+/** The browser's time zone. One that hides it says UTC. */
+export function localZone() {
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return zone?.includes("/") && !zone.startsWith("Etc/") ? zone : undefined;
+}

@@ -6,6 +6,7 @@ import { scrolling } from "../chat/scrolling.js";
 import { Transcript } from "../chat/transcript.js";
 import { at, get, send, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { localZone } from "../core/format.js";
 import { confirm, field, formDialog } from "../core/forms.js";
 import { button, empty, notice } from "../core/widgets.js";
 
@@ -34,7 +35,8 @@ export default async function chatPage({ me, entity, query, signal }) {
     key: JSON.stringify([entity.id, place]),
     name: entity.name,
     async onSend(message) {
-      const { status } = await send("POST", `${path}/messages`, { ...message, conversation: place.conversation });
+      const body = { ...message, conversation: place.conversation, timezone: localZone() };
+      const { status } = await send("POST", `${path}/messages`, body);
       if (status === "queued") transcript.queue({ ...message, files: message.files.map(({ name }) => name) });
       scroller.scrollTop = scroller.scrollHeight;
     },

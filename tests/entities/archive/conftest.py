@@ -1,11 +1,11 @@
 import pytest
 
+from cluster.in_process import LocalFleet
 from entities.config.secrets import Secrets
 from entities.home import Home
 from entities.site import Site
 from entities.store import schema
 from entities.store.database import connect
-from tests.support.local_fleet import LocalFleet
 from tests.support.stage import Stage
 
 

@@ -2,10 +2,10 @@ import pickle
 import platform
 
 import pytest
+from entities.models.embedded.guided import Guided
 
 from cluster.scripted import Step
 from entities import logbook
-from entities.models.embedded.guided import Guided
 from entities.models.messages import AssistantMessage, Reply, Request, Usage, UserMessage
 from entities.origin import Origin
 from entities.store import inbox

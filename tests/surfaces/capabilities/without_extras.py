@@ -6,13 +6,12 @@ import os
 import sys
 from pathlib import Path
 
-from actors.kinds import actor_class
+from cluster.in_process import LocalFleet
 from entities.config.secrets import Secrets
 from entities.home import Home
 from entities.site import Site
 from entities.store import schema
 from entities.store.database import connect
-from tests.support.local_fleet import LocalFleet
 
 
 async def whole_fleet(site, folder, calls):
@@ -38,7 +37,6 @@ async def one_turn(site):
     from surfaces import messages
     from surfaces.feeds import Feeds
 
-    site.fleet.default_kind = lambda name, site: actor_class(name)(name, site)
     origin = Origin(OPERATOR, "operator")
     ticket = await messages.accept(site, "bob", "first", inbox.MESSAGE, {"text": "hello"}, origin)
     site.fleet.start("entity/bob")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import Field
 
 from entities.config.section import Switch
-from entities.execution.client import execution, lacks
+from entities.execution.client import execution, lacks, offer
 from entities.execution.settings import ExecutionSettings
 from entities.execution.survey import Query
 from entities.execution.workspace import MAX_FILE_BYTES, names_credentials
@@ -177,6 +177,7 @@ FAMILY = Family(
     [read_file, write_file, append_file, edit_file, apply_patch, list_directory, search_files, grep_files],
     switch=FilesSettings,
     sections=[ExecutionSettings],
+    offer=offer,
     lacks=lacks,
     in_order=True,
 )

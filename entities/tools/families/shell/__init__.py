@@ -6,8 +6,8 @@ from typing import ClassVar
 from pydantic import Field
 
 from entities.config.section import Switch
-from entities.execution.client import execution, lacks, seconds_allowed
-from entities.execution.interface import Command, shell
+from entities.execution.client import execution, lacks, offer, seconds_allowed
+from entities.execution.interface import Command, Outcome, shell
 from entities.execution.settings import ExecutionSettings
 from entities.tools.context import Context
 from entities.tools.families.shell.background import Background
@@ -82,7 +82,7 @@ async def run_background(ctx: Context, line: Line) -> Result:
     settings = ctx.entity.section(ShellSettings)
     command = Command(shell(line.command), settings.background_timeout)
     name = await _background(ctx).start(execution(ctx), command, settings.max_background)
-    return Result({"process_id": name, "running": True})
+    return Outcome(None, "", "").result(name)
 
 
 @tool(Check, on_host=True, repeatable=True, waits=lambda check: check.wait > 0)
@@ -103,5 +103,6 @@ FAMILY = Family(
     [run_command, run_background, check_process, kill_process],
     switch=ShellSettings,
     sections=[ExecutionSettings],
+    offer=offer,
     lacks=lacks,
 )

@@ -9,6 +9,7 @@ from functools import partial
 import aiohttp
 import psutil
 import pytest
+from tests.entities.models.embedded.measure import converse
 
 from entities.config.declaration import Inference
 from entities.models.embedded.actor import NAME, EmbeddedModel, Limits
@@ -18,7 +19,6 @@ from entities.models.embedded.weights import FALLBACK, Cache
 from entities.models.messages import ContextOverflow, Image, ModelError, Request, UserMessage
 from entities.models.providers import Models
 from entities.site import Unreachable
-from tests.entities.models.embedded.measure import converse
 from tests.support.embedded_model import Heard, hf_home
 
 SHORT = Request(["Be brief."], [UserMessage("What is the capital of France?")], temperature=0, max_tokens=10)

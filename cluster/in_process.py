@@ -1,0 +1,134 @@
+"""A whole fleet in one process, with no Ray: each actor is a plain object and a task. For evaluations and tests."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar, cast
+
+from actors.kinds import actor_class
+from entities.placement import BYTES_PER_PLACE, Labels, Node
+from entities.site import SUPERVISOR, Site, Unreachable
+from entities.supervisor import Supervisor
+
+T = TypeVar("T")
+
+
+class LocalFleet:
+    """The `Fleet` protocol. If a supervisor is live it starts the actors, as on Ray. Otherwise a call does."""
+
+    site: Site
+
+    def __init__(self) -> None:
+        self.kinds: dict[str, Callable[[str, Site], Any]] = {
+            SUPERVISOR: lambda name, site: Supervisor(name, site, LocalHost(self))
+        }
+        """By the first part of a name, what to build in place of the usual class."""
+        self.live: dict[str, Any] = {}
+        self.lives: dict[str, asyncio.Task[None]] = {}
+        self.failures: list[BaseException] = []
+        self.nodes = [Node("head", "127.0.0.1", 100 * BYTES_PER_PLACE, head=True)]
+        self.placed: dict[str, str] = {}
+        """The id of the node that each actor was last put on."""
+        self.asked_for: list[Labels] = []
+        self._nudges: set[asyncio.Task[None]] = set()
+
+    def actor(self, name: str, interface: Callable[..., T] | None = None) -> T:
+        return cast(T, _Proxy(self, name, start=True))
+
+    def peek(self, name: str, interface: Callable[..., T] | None = None) -> T:
+        return cast(T, _Proxy(self, name, start=False))
+
+    def nudge(self, name: str, *, asleep: bool = True) -> None:
+        async def nudge() -> None:
+            if name in self.live:
+                await self.live[name].nudge()
+            if asleep and SUPERVISOR in self.live:
+                await self.live[SUPERVISOR].nudge()
+
+        task = asyncio.ensure_future(nudge())
+        self._nudges.add(task)
+        task.add_done_callback(self._nudges.discard)
+
+    def start(self, name: str) -> Any:
+        if name not in self.live:
+            kind = self.kinds.get(name.partition("/")[0]) or actor_class(name)
+            self.live[name] = kind(name, self.site)
+            self.lives[name] = asyncio.ensure_future(self.live[name].serve())
+            self.lives[name].add_done_callback(partial(self._ended, name))
+        return self.live[name]
+
+    async def kill(self, name: str) -> None:
+        if life := self.lives.get(name):
+            life.cancel()
+            await asyncio.wait([life])
+
+    async def close(self) -> None:
+        """End every actor. If one crashed, raise what it raised."""
+        await self.kill(SUPERVISOR)
+        while self.lives:
+            await self.kill(next(iter(self.lives)))
+        if self.failures:
+            raise self.failures.pop()
+
+    def _ended(self, name: str, life: "asyncio.Task[None]") -> None:
+        del self.live[name], self.lives[name]
+        if not life.cancelled() and (error := life.exception()):
+            self.failures.append(error)
+
+
+class LocalHost:
+    """The supervisor's `Host` over a `LocalFleet`."""
+
+    def __init__(self, fleet: LocalFleet) -> None:
+        self._fleet = fleet
+
+    async def nodes(self) -> list[Node]:
+        return list(self._fleet.nodes)
+
+    async def adopt(self) -> dict[str, str]:
+        return {name: self._fleet.placed.get(name, "head") for name in self._fleet.live if name != SUPERVISOR}
+
+    async def start(self, name: str, node: Node, memory: int) -> None:
+        self._fleet.placed[name] = node.id
+        self._fleet.start(name)
+
+    async def outlive(self, name: str) -> bool:
+        if (life := self._fleet.lives.get(name)) is None:
+            return False
+        await asyncio.wait([life])
+        return not life.cancelled() and not life.exception()
+
+    async def kill(self, name: str) -> None:
+        await self._fleet.kill(name)
+
+    async def ask_for(self, places: Sequence[Labels], memory: int) -> None:
+        self._fleet.asked_for = list(places)
+
+
+class _Proxy:
+    def __init__(self, fleet: LocalFleet, name: str, *, start: bool) -> None:
+        self._fleet, self._name, self._start = fleet, name, start
+
+    def __getattr__(self, method: str) -> Any:
+        return partial(self._call, method)
+
+    async def _call(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        fleet, name = self._fleet, self._name
+        if self._start and name not in fleet.live:
+            if SUPERVISOR in fleet.live:
+                await fleet.live[SUPERVISOR].ensure(name)
+            else:
+                fleet.start(name)
+        if name not in fleet.live:
+            raise Unreachable(name)
+        work = asyncio.ensure_future(getattr(fleet.live[name], method)(*args, **kwargs))
+        try:
+            await asyncio.wait([work, fleet.lives[name]], return_when=asyncio.FIRST_COMPLETED)
+            if work.done():
+                return work.result()
+            raise Unreachable(name)
+        finally:
+            if work.cancel():
+                with suppress(Exception):
+                    await asyncio.wait([work])
