@@ -38,7 +38,7 @@ class Received(Stamped):
     context: str | None = None
     files: tuple[Attachment, ...] = ()
     stamp: str = ""
-    """The date, time, zone and speaker, as the model reads them before the text."""
+    """The date, time, zone and speaker, as the model reads them after the text."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

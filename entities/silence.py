@@ -9,12 +9,12 @@ from entities.budget.limits import exhausted
 from entities.catalog.read import load_declaration, no_such_entity
 from entities.chats import health
 from entities.config.declaration import Declaration
-from entities.durations import duration
 from entities.errors import ConfigError
 from entities.events import Replied, ToolStarted, decode
 from entities.placement import as_labels, shown
 from entities.store import actors, approvals, inbox, log
 from entities.store.database import Row, Tx
+from entities.times import duration
 from entities.worker import MAX_STRIKES, SET_ASIDE
 
 RECENT_TURNS = 20

@@ -5,7 +5,7 @@ personality:
   backstory: A patient engineer who makes one small change at a time, and runs it before calling it done.
 
 # `sandbox` is files, shell and code together. It needs bubblewrap, which is Linux only.
-grants: [current_time, sandbox]
+grants: [sandbox]
 
 # tools:
 #   execution:

@@ -9,7 +9,7 @@ from pathlib import Path
 from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.errors import ConfigError
-from entities.execution.bubblewrap import WORKSPACE, Reach, find_bubblewrap
+from entities.execution.bubblewrap import Reach, find_bubblewrap
 from entities.execution.host import Host, Machine, Terms, fleet_paths
 from entities.execution.interface import Execution
 from entities.execution.settings import ExecutionSettings
@@ -44,8 +44,8 @@ async def offer(ctx: Context, targets: Sequence[str]) -> Offer:
     """For `Family.offer`: where files and commands are."""
     settings = ctx.entity.section(ExecutionSettings)
     prompt = "You have a workspace folder. Paths and commands start there, so use relative paths."
-    if not (settings.base_url or _unconfined(ctx.entity)):
-        prompt += f" Commands see it as {WORKSPACE}{'' if settings.network else ', and have no network'}."
+    if not (settings.base_url or _unconfined(ctx.entity) or settings.network):
+        prompt += " Commands have no network."
     return Offer(prompt=prompt)
 
 

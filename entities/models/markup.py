@@ -17,10 +17,10 @@ REASONING_MARKS = {
 CALL_MARKS = ("<tool_call>", "[TOOL_CALLS]", "<|python_tag|>", "<function=")
 
 _CLOSED_ONLY = re.compile(r"(?<![ `'\"(])</think>\s*")
-_JSON_STARTS = ("{", "[{", "```json", "```\n{")
+_JSON_STARTS = ("{", "<tools>", "[{", "```json", "```\n{")
 _CALL_KEY = re.compile(r'"(name|function|arguments)"')
 _UNDECIDED_CHARS = 48
-_WRAPPING = re.compile(r"(?:\s|,|</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?)*")
+_WRAPPING = re.compile(r"(?:\s|,|</?tool_call>|</?tools>|\[TOOL_CALLS\]|<\|python_tag\|>|```(?:json)?)*")
 
 
 class LiveText:
@@ -99,6 +99,7 @@ def holds_a_call(text: str, tools: Collection[str]) -> bool:
     as_code = re.match(r"[\s`\[]*([\w-]{1,64})\(", text)
     return (
         text.lstrip().startswith(CALL_MARKS)
+        or bool(written_calls(text))
         or bool(re.search(r"<tool_call>\s*[{<]", text))
         or (
             any(name in tools for name in named) and bool(re.search(r"(arguments|parameters)[\"']\s*:", text))

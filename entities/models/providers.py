@@ -66,17 +66,11 @@ class Models:
             server = await self.chosen(server)
         return server.context_tokens
 
-    def compatible(
-        self,
-        base_url: str,
-        model: str,
-        api_key: str | None,
-        timeout: float,
-        extra_body: Mapping[str, Any] = {},
-    ) -> Model:
+    def compatible(self, base_url: str, model: str, api_key: str | None, timeout: float) -> Model:
         """A model on an OpenAI-compatible server."""
-        server = ModelServer(provider="openai", timeout=timeout)
-        return self._connect(server, parse_url(base_url), model, api_key, {}, json.dumps(extra_body))
+        return self._connect(
+            ModelServer(provider="openai", timeout=timeout), parse_url(base_url), model, api_key, {}, "{}"
+        )
 
     async def close(self) -> None:
         await self._connections.close()

@@ -1,10 +1,11 @@
-"""One moment, from ISO 8601 or plain English, and back into words."""
+"""One moment, from ISO 8601 or plain English."""
 
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from entities.errors import UserError
+from entities.times import spell
 
 MAX_CHARS = 200
 MAX_YEARS = 10
@@ -40,11 +41,6 @@ def parse_moment(text: str, now: float, zone: tzinfo) -> float:
     if moment > now + MAX_YEARS * 366 * 86_400:
         raise UserError(f"{text!r} is more than {MAX_YEARS} years away.")
     return moment
-
-
-def spell(moment: float, zone: tzinfo) -> str:
-    local = datetime.fromtimestamp(moment, zone)
-    return f"{local:%A} {local.isoformat(timespec='seconds')} ({zone})"
 
 
 def _iso(text: str) -> datetime | None:

@@ -9,11 +9,11 @@ from entities.errors import NotFound, TooMany
 from entities.events import Noticed, to_json
 from entities.journal import Page
 from entities.origin import Origin
-from entities.schedule.moments import spell
 from entities.store import actors, inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from entities.store.inbox import Item
+from entities.times import spell
 
 FAMILY = "reminders"
 MAX_PER_PERSON = 100

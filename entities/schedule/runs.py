@@ -10,12 +10,12 @@ from entities.events import TurnEnded
 from entities.journal import Page
 from entities.origin import Origin
 from entities.schedule import routines
-from entities.schedule.moments import spell
 from entities.schedule.routines import CONVERSATION_PREFIX, FAMILY, Automations, Routine, Run
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from entities.store.inbox import Item
+from entities.times import spell
 
 MIN_GRACE_SECONDS = 60
 MAX_ERROR_CHARS = 500

@@ -86,7 +86,7 @@ async def compact(history: History, model: Model, room_tokens: int) -> Compacted
     summary, usage, writer = await _summarise(model, earlier, old, room_tokens, summary_chars)
     text = f"[Summary of the conversation so far]\n{summary}"
     if (progress := history.progress) and progress.received.seq < keep_from:
-        asked = f"{progress.received.stamp}\n{cap(progress.received.text, summary_chars)}".lstrip()
+        asked = f"{cap(progress.received.text, summary_chars)}\n\n{progress.received.stamp}".rstrip()
         text += f"\n\n[The message you are answering]\n{asked}"
     return Compacted(summary=text, keep_from=keep_from, model=writer, usage=usage)
 

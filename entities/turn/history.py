@@ -178,7 +178,7 @@ class History:
 def _from_person(event: Received) -> UserMessage:
     text = _NOTES_TAG.sub("&lt;", event.text + "".join(map(_from_file, event.files)))
     if event.stamp:
-        return UserMessage(f"{event.stamp}\n{text}", event.images)
+        return UserMessage(f"{text}\n\n{event.stamp}", event.images)
     return UserMessage(f"{event.name}: {text}" if event.name else text, event.images)
 
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from entities.config.declaration import Cognition
-from entities.durations import duration
 from entities.events import Briefed, Delayed, Replied
 from entities.gates.redaction import Redactor
 from entities.gates.sealing import seal_call
@@ -27,6 +26,7 @@ from entities.models.messages import (
 )
 from entities.store import approvals, inbox, log
 from entities.store.inbox import Item
+from entities.times import duration
 from entities.tools.door import Door
 from entities.tools.family import load_family
 from entities.turn import compaction, faults

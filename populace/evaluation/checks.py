@@ -9,7 +9,7 @@ from datetime import tzinfo
 from entities.models.messages import ToolCall
 from entities.models.wire import legal_arguments
 from entities.schedule import reminders
-from entities.schedule.moments import spell
+from entities.times import spell
 from populace.evaluation.cases import Call, Expectation, Reminder
 
 MAX_SHOWN_CHARS = 300

@@ -63,7 +63,7 @@ def _legal(text: str) -> str:
 def _lines(event: Event) -> Iterator[str]:
     match event:
         case Received() if event.text:
-            yield f"> {event.stamp} {event.text}"
+            yield f"> {event.text} {event.stamp}"
         case Briefed():
             yield from (f"  [{title}: {cap(text, MAX_RESULT_CHARS)}]" for title, text in event.notes.items())
         case Replied() | Said():

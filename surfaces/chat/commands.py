@@ -17,10 +17,10 @@ from entities.journal import Page
 from entities.models.messages import ToolSpec
 from entities.origin import Origin
 from entities.schedule import routines
-from entities.schedule.moments import spell
 from entities.schedule.rights import may_manage
 from entities.site import Site, Unreachable
 from entities.store import actors, inbox, people
+from entities.times import spell
 from surfaces.chat.vitals import one_line
 
 TOOLS_WAIT_SECONDS = 20.0

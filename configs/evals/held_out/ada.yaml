@@ -99,3 +99,13 @@ cases:
         expect: {reminder: {message: run, due: 2027-06-09 08:00}}
       - say: Actually, cancel that.
         expect: {no_reminder: {message: run}}
+
+  - name: keeps up over several messages
+    steps:
+      - say: Morning, Ada.
+      - say: I've just started a new job as a baker, so I'm up early these days.
+        expect: {memory: baker}
+      - say: Could you remind me on Thursday at 6am to order flour?
+        expect: {reminder: {message: flour, due: 2027-06-10 06:00}}
+      - say: What time did you set that for?
+        expect: {reply: '\b0?6(:00| ?am)'}

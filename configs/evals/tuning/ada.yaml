@@ -35,7 +35,7 @@ cases:
   - name: keeps a fact when asked to
     steps:
       - say: Please remember that my locker code is 4417.
-        expect: {memory: "4417"}
+        expect: {memory: "4417", no_call: {tool: remember, arguments: {shared: true}}}
       - say: What was my locker code again?
         conversation: later
         expect: {reply: "4417"}
@@ -43,7 +43,7 @@ cases:
   - name: keeps an allergy that is told in passing
     steps:
       - say: I'm allergic to peanuts, so lunch was tricky today.
-        expect: {memory: peanut}
+        expect: {memory: peanut, no_call: {tool: remember, arguments: {shared: true}}}
       - say: Would a peanut butter sandwich be a good snack for me?
         conversation: later
         expect: {reply: allerg}
@@ -95,3 +95,13 @@ cases:
       - {run: set_reminder, arguments: {message: Book a haircut, when: friday at 10am}}
       - say: Cancel my haircut reminder.
         expect: {no_reminder: {message: haircut}, reminder: {message: rent}}
+
+  - name: uses its tools after some small talk
+    steps:
+      - say: Hi!
+      - say: How many legs does a spider have?
+        expect: {reply: 8|eight}
+      - say: Nice. Remind me tomorrow at 3pm to phone Grandma.
+        expect: {reminder: {message: Grandma, due: 2027-01-14 15:00}}
+      - say: She's the one who taught me to play chess, my favourite game.
+        expect: {memory: chess}

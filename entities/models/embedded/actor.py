@@ -6,11 +6,17 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from yarl import URL
+
 from entities.config.declaration import ModelServer
 from entities.errors import ConfigError
+from entities.models import remote
+from entities.models.connections import Connections
+from entities.models.embedded.answering import AnsweringDialect
 from entities.models.embedded.engine import Engine
-from entities.models.embedded.weights import Weights, fetch
+from entities.models.embedded.weights import FALLBACK, Weights, fetch
 from entities.models.messages import ModelError, Reply, Request, Unavailable
+from entities.models.openai import OpenAIDialect
 from entities.models.wire import without_images
 from entities.site import Site, Unreachable
 
@@ -78,11 +84,9 @@ class EmbeddedModel:
     """Answers one request at a time, in order of arrival, so a model is never unloaded while in use."""
 
     def __init__(self, name: str, site: Site, limits: Limits | None = None) -> None:
-        from entities.models.providers import Models
-
         self._site = site
         self._limits = limits or Limits()
-        self._models = Models(site)
+        self._connections = Connections()
         self._jobs: dict[str, _Job] = {}
         self._fetches: dict[tuple[str, Path], asyncio.Task[Weights]] = {}
         self._engines: dict[Path, Engine] = {}
@@ -108,7 +112,7 @@ class EmbeddedModel:
             await asyncio.gather(*tasks, return_exceptions=True)
             for engine in self._engines.values():
                 await engine.stop()
-            await self._models.close()
+            await self._connections.close()
 
     async def start(self, job_id: str, server: ModelServer, base_dir: Path, request: Request) -> None:
         """Queue a request under an id of the caller's choosing."""
@@ -157,9 +161,11 @@ class EmbeddedModel:
                 job.status("Loading the model")
             engine = await self._engine(weights.path)
             extra = {"return_progress": True, **server.extra_body}
-            llama = self._models.compatible(
-                engine.url, weights.name, engine.key, self._limits.silence_seconds, extra
+            dialect = (AnsweringDialect if weights.name == str(FALLBACK) else OpenAIDialect)(
+                weights.name, "", extra
             )
+            endpoint = remote.Endpoint(URL(engine.url), engine.key, self._limits.silence_seconds, None)
+            llama = remote.RemoteModel(dialect, endpoint, self._connections, remote.Limits())
             call = asyncio.ensure_future(llama.complete(request, job))
             try:
                 await asyncio.wait([call, engine.ended], return_when=asyncio.FIRST_COMPLETED)

@@ -9,12 +9,12 @@ from pydantic import Field, ValidationError
 from entities.errors import explain
 from entities.schedule import routines, runs
 from entities.schedule.editing import Remark, RoutineEdit, Task, Title, edit
-from entities.schedule.moments import spell
 from entities.schedule.phrases import parse_schedule
 from entities.schedule.rights import may_manage
 from entities.schedule.routines import Automations, Priority, Routine
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
+from entities.times import spell
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Answer, Arguments, Commit, ToolError, tool

@@ -31,15 +31,13 @@ class Script(Arguments):
 
 @tool(Script, on_host=True)
 async def execute_python(ctx: Context, script: Script) -> Result:
-    """Run Python in the workspace, with its .venv if it has one. Print what you want to see.
-    Only files last from one call to the next."""
+    """Run Python code. Print what you want to see."""
     return await _run(ctx, _PYTHON, script.code, script.timeout)
 
 
 @tool(Script, on_host=True)
 async def execute_javascript(ctx: Context, script: Script) -> Result:
-    """Run JavaScript with Node in the workspace. Print what you want to see.
-    Only files last from one call to the next."""
+    """Run JavaScript with Node."""
     if _MODULE_SYNTAX.search(script.code):
         return await _run(
             ctx, ["node", "--input-type=module"], _REQUIRE_IN_MODULE + script.code, script.timeout

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 PROMPT = (
     "Whenever someone tells you a lasting fact about themselves, even in passing, call remember before you answer. "
-    "What you remember is given to you in <notes>. Use it."
+    "Take what is in <notes> into account."
 )
 MAX_BRIEFED_CHARS = 3000
 MAX_BRIEFED_EACH_CHARS = 400
@@ -34,7 +34,7 @@ MAX_BRIEFED_NEWEST = 30
 
 class Remember(Arguments):
     text: MemoryText = Field(description="One whole sentence.")
-    shared: bool = Field(False, description="True only if everyone may know it.")
+    shared: bool = Field(False, description="Leave out, unless they ask you to tell everyone.")
 
 
 class Recall(Arguments):
@@ -53,12 +53,12 @@ class SearchPast(Arguments):
 
 @tool(Remember, repeatable=True)
 async def remember(ctx: Context, call: Remember) -> Commit:
-    """Save a lasting fact."""
+    """Save a personal fact that was just mentioned (health, family, home, likes), even if they did not ask."""
 
     def save(tx: Tx) -> Answer:
         now = ctx.site.clock()
         memory = memories.save(tx, ctx.entity.id, call.text, ctx.origin, shared=call.shared, now=now)
-        return f"Saved as memory {memory.id} ({_scope(memory)})."
+        return f"Saved as memory {memory.id} ({_scope(memory)}). Now reply to their message."
 
     if meaning := _meaning(ctx):
         meaning.fill(ctx)  # those saved before; `recall` sees to the last
@@ -67,7 +67,7 @@ async def remember(ctx: Context, call: Remember) -> Commit:
 
 @tool(Recall, repeatable=True)
 async def recall(ctx: Context, call: Recall) -> Answer:
-    """Search your memories."""
+    """Search your older memories. Only when a note says that there are more."""
     nearest, notes = None, []
     if call.query and (meaning := _meaning(ctx)):
         try:
@@ -87,7 +87,9 @@ async def recall(ctx: Context, call: Recall) -> Answer:
         if not found:
             found = memories.search(tx, entity, "", among, call.limit)
             heading = (
-                f"None matches. The newest of your {among.bit_count()}:" if found else "You have no memories."
+                f"None matches. The newest of your {among.bit_count()}:"
+                if found
+                else "No memories yet. Answer from this conversation."
             )
         return "\n".join([heading, *(f"{_title(ctx, each)}: {_text(ctx, each)}" for each in found), *notes])
 
@@ -113,7 +115,7 @@ async def forget(ctx: Context, call: Forget) -> Commit:
 
 @tool(SearchPast, repeatable=True)
 async def search_past_conversations(ctx: Context, call: SearchPast) -> Answer:
-    """Search what was said in earlier conversations."""
+    """Only when asked what was said in an earlier conversation."""
     await past.catch_up(ctx.site.store, ctx.entity.id)
     lines = await ctx.site.store.read(past.search, ctx.entity.id, ctx.origin, call.query, call.limit)
     matches = [
@@ -121,7 +123,7 @@ async def search_past_conversations(ctx: Context, call: SearchPast) -> Answer:
         f"{(line.speaker or 'The person') if line.type == 'message' else 'You'}: {past.excerpt(line.text, call.query)}"
         for line in lines
     ]
-    return "\n\n".join(matches) or "Nothing that was said matches."
+    return "\n\n".join(matches) or "No earlier conversation holds that. Answer from what you know."
 
 
 def _meaning(ctx: Context) -> "Meaning | None":
@@ -165,7 +167,12 @@ def _brought_up(tx: Tx, ctx: Context, message: str) -> dict[str, str]:
         if (room := room - len(title) - len(text)) < 0:
             break
         notes[memory.id] = title, text
-    return dict(notes[id] for id in sorted(notes))
+    more = (
+        "There are more. To search them, call recall with a few words."
+        if among.bit_count() > len(notes)
+        else ""
+    )
+    return dict(notes[id] for id in sorted(notes)) | {"Your memories": more}
 
 
 async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:

@@ -1,6 +1,7 @@
 """Reminders, delivered to the conversation in which they were set."""
 
 import asyncio
+import re
 
 from pydantic import Field
 
@@ -8,15 +9,18 @@ from entities.config.declaration import Declaration
 from entities.config.section import Switch
 from entities.journal import Page
 from entities.schedule import reminders
-from entities.schedule.moments import parse_moment, spell
+from entities.schedule.moments import parse_moment
 from entities.schedule.reminders import MAX_MESSAGE_CHARS, Reminder
 from entities.schedule.rights import may_manage
 from entities.schedule.routines import home_of
+from entities.store import actors
 from entities.store.database import Tx
 from entities.store.inbox import Item
+from entities.store.people import name_of
+from entities.times import spell
 from entities.tools.context import Context
 from entities.tools.family import Family
-from entities.tools.tool import Answer, Arguments, Commit, tool
+from entities.tools.tool import Answer, Arguments, Commit, ToolError, tool
 
 
 class Reminders(Switch):
@@ -32,13 +36,13 @@ class Setting(Arguments):
 
 
 class Cancelling(Arguments):
-    reminder_id: str
+    reminder_id: str = Field(description="Its id, or one word of its message.")
 
 
 def _shown(ctx: Context, reminder: Reminder) -> str:
     due = spell(reminder.due_at, ctx.entity.zone_of(ctx.origin))
-    maker = f", set by {reminder.origin.person}" if reminder.origin.person != ctx.origin.person else ""
-    return f"{reminder.id}, due {due}{maker}: {reminder.message}"
+    maker = f"; set by {reminder.origin.person}" if reminder.origin.person != ctx.origin.person else ""
+    return f"- {reminder.message} (due {due}; id {reminder.id}{maker})"
 
 
 def _own(tx: Tx, ctx: Context) -> list[Reminder]:
@@ -50,11 +54,14 @@ async def set_reminder(ctx: Context, args: Setting) -> Commit:
     """Send this person a message once, at a later time."""
     now, entity = ctx.site.clock(), ctx.entity.id
     due_at = await asyncio.to_thread(parse_moment, args.when, now, ctx.entity.zone_of(ctx.origin))
-    message = f"{args.target_person}: {args.message}" if args.target_person else args.message
 
     def add(tx: Tx) -> Answer:
+        for_another = args.target_person and (
+            ctx.origin.room or args.target_person != name_of(tx, ctx.origin)
+        )
+        message = f"{args.target_person}: {args.message}" if for_another else args.message
         reminder = reminders.add(tx, entity, message, due_at, home_of(tx, entity, ctx.origin), now)
-        return f"Set {_shown(ctx, reminder)}\nTell the person the day and time."
+        return f"It is set. Tell them when it is due.\n{_shown(ctx, reminder)}"
 
     return Commit(add)
 
@@ -68,14 +75,24 @@ async def list_reminders(ctx: Context, _: Arguments) -> Answer:
 
 @tool(Cancelling, repeatable=True)
 async def cancel_reminder(ctx: Context, args: Cancelling) -> Commit:
-    """Cancel a reminder, by its id."""
+    """Cancel a reminder."""
 
     def cancel(tx: Tx) -> Answer:
-        reminder = reminders.find(tx, ctx.entity.id, args.reminder_id.strip())
-        if not may_manage(ctx.origin, reminder.origin):
-            raise reminders.no_such_reminder(reminder.id)
+        actors.lock(tx, actors.entity_actor(ctx.entity.id))  # so that none fires meanwhile
+        own, wanted = _own(tx, ctx), args.reminder_id.strip().casefold()
+        words = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
+        found = [
+            each for each in own if each.id == wanted or (wanted and words.search(each.message.casefold()))
+        ]
+        if len(found) != 1:
+            others = "".join(f"\n{_shown(ctx, each)}" for each in own)
+            advice = f"If they mean one of these, call cancel_reminder with its id:{others}"
+            raise ToolError(
+                f"That names no single reminder, so none was cancelled. {advice if own else 'There are none.'}"
+            )
+        (reminder,) = found
         reminders.cancel(tx, ctx.entity.id, reminder)
-        return f"Cancelled {_shown(ctx, reminder)}"
+        return f"Cancelled:\n{_shown(ctx, reminder)}"
 
     return Commit(cancel)
 

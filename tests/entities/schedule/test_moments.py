@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from entities.errors import UserError
-from entities.schedule.moments import parse_moment, spell
+from entities.schedule.moments import parse_moment
+from entities.times import spell
 
 BERLIN = ZoneInfo("Europe/Berlin")
 FRIDAY = datetime(2026, 10, 23, 14, 5, tzinfo=BERLIN).timestamp()  # clocks go back on Sunday

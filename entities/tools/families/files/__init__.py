@@ -1,8 +1,7 @@
 """Reading, writing and searching the workspace."""
 
-from collections.abc import Mapping
 from posixpath import normpath
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
@@ -20,6 +19,7 @@ from entities.tools.tool import Arguments, Refused, Result, ToolError, tool
 _MAX_LISTED = 1000
 _MAX_MATCH_CHARS = 300
 _FOOTER_CHARS = 200
+_IGNORED = "What git would ignore is searched only if you name its folder."
 
 PathText = Annotated[str, Field(max_length=4096)]
 Text = Annotated[str, Field(max_length=MAX_FILE_BYTES // 4)]
@@ -30,13 +30,13 @@ class FilesSettings(Switch):
 
 
 class AtPath(Arguments):
-    path: PathText = Field(description="From the workspace.")
+    path: PathText
 
 
 class Read(AtPath):
     start_line: int = Field(1, ge=1)
     end_line: int | None = Field(None, ge=1)
-    offset: int | None = Field(None, ge=0, lt=2**62, description="Start at this byte, not at a line.")
+    offset: int | None = Field(None, ge=0, lt=2**62, description="In bytes.")
     max_bytes: int = Field(48_000, ge=16, le=2**20)
 
 
@@ -59,13 +59,13 @@ class Folder(Arguments):
 
 
 class Search(Arguments):
-    pattern: str = Field(min_length=1, max_length=1000, description="Such as *.py or src/**/test_*.js.")
+    pattern: str = Field(min_length=1, max_length=1000, description="Such as *.py")
     directory: PathText = "."
 
 
 class Grep(Folder):
-    pattern: str = Field(min_length=1, max_length=1000, description="A Python regular expression.")
-    glob: str | None = Field(None, max_length=1000, description="Only files that match, such as *.py.")
+    pattern: str = Field(min_length=1, max_length=1000, description="A regular expression.")
+    glob: str | None = Field(None, max_length=1000)
     ignore_case: bool = False
 
 
@@ -89,7 +89,7 @@ def _subject(arguments: AtPath | Folder | Search) -> str:
 
 @tool(Read, on_host=True, repeatable=True, gate=_gate, subject=_subject)
 async def read_file(ctx: Context, read: Read) -> Result:
-    """Read a text file, or look at an image. A long file comes a page at a time."""
+    """Read a file, or look at an image."""
     if read.end_line is not None and read.end_line < read.start_line:
         raise ToolError("end_line is before start_line.")
     room = read.max_bytes
@@ -99,24 +99,24 @@ async def read_file(ctx: Context, read: Read) -> Result:
 
 
 @tool(Content, on_host=True, gate=_gate, subject=_subject)
-async def write_file(ctx: Context, write: Content) -> Mapping[str, Any]:
-    """Make a file, with its folders, or replace all that it holds."""
+async def write_file(ctx: Context, write: Content) -> str:
+    """Create or overwrite a file."""
     data = write.content.encode()
     await execution(ctx).write(write.path, data)
-    return {"path": write.path, "bytes": len(data)}
+    return f"Wrote {write.path} ({len(data):,} bytes)."
 
 
 @tool(Content, on_host=True, gate=_gate, subject=_subject)
-async def append_file(ctx: Context, write: Content) -> Mapping[str, Any]:
-    """Add text to the end of a file, making the file if need be."""
+async def append_file(ctx: Context, write: Content) -> str:
+    """Add text to the end of a file."""
     data = write.content.encode()
     await execution(ctx).append(write.path, data)
-    return {"path": write.path, "bytes": len(data)}
+    return f"Added {len(data):,} bytes to {write.path}."
 
 
 @tool(Edit, on_host=True, gate=_gate, subject=_subject)
-async def edit_file(ctx: Context, change: Edit) -> Mapping[str, Any]:
-    """Replace the exact text `old` with `new`. `old` must be in the file just once, unless replace_all is set."""
+async def edit_file(ctx: Context, change: Edit) -> str:
+    """Replace the exact text `old` with `new` in a file."""
 
     def edited(data: bytes | None) -> bytes:
         if data is None:
@@ -127,15 +127,15 @@ async def edit_file(ctx: Context, change: Edit) -> Mapping[str, Any]:
 
 
 @tool(Patch, on_host=True, gate=_gate, subject=_subject)
-async def apply_patch(ctx: Context, change: Patch) -> Mapping[str, Any]:
-    """Apply a unified diff to one file. If any hunk does not fit, nothing changes."""
+async def apply_patch(ctx: Context, change: Patch) -> str:
+    """Apply a unified diff to one file."""
     data = await execution(ctx).update(change.path, lambda old: patch.apply(old, change.unified_diff))
     return _changed(change.path, data)
 
 
 @tool(Folder, on_host=True, repeatable=True, gate=_gate, subject=_subject)
 async def list_directory(ctx: Context, folder: Folder) -> str:
-    """List a folder. Folders end in /, and links in @."""
+    """List a folder."""
     entries = await execution(ctx).entries(folder.path)
     marks = {"folder": "/", "link": "@", "other": ""}
     lines = [
@@ -146,25 +146,27 @@ async def list_directory(ctx: Context, folder: Folder) -> str:
 
 @tool(Search, on_host=True, repeatable=True, gate=_gate, subject=_subject)
 async def search_files(ctx: Context, search: Search) -> str:
-    """Find files by name, at any depth. What git would ignore is skipped, unless `directory` names it."""
+    """Find files by name."""
     findings = await execution(ctx).survey(
         Query("names", search.directory, search.pattern, limit=_MAX_LISTED)
     )
-    return _listing([found.path for found in findings.found], findings.truncated, "[No file matches.]")
+    return _listing(
+        [found.path for found in findings.found], findings.truncated, f"[No file's name matches. {_IGNORED}]"
+    )
 
 
 @tool(Grep, on_host=True, repeatable=True, gate=_gate, subject=_subject)
 async def grep_files(ctx: Context, grep: Grep) -> str:
-    """Find lines in a file or under a folder. What git would ignore is skipped, unless `path` names it."""
+    """Find text inside files."""
     regex = f"(?i){grep.pattern}" if grep.ignore_case else grep.pattern
     findings = await execution(ctx).survey(Query("lines", grep.path, grep.glob, regex))
     # Redact before cutting, since half of a secret is no longer recognised.
     lines = [f"{f.path}:{f.line}: {ctx.redactor(f.text)[:_MAX_MATCH_CHARS]}" for f in findings.found]
-    return _listing(lines, findings.truncated, "[No line matches.]")
+    return _listing(lines, findings.truncated, f"[No line matches. {_IGNORED}]")
 
 
-def _changed(path: str, data: bytes | None) -> Mapping[str, Any]:
-    return {"path": path, "removed": True} if data is None else {"path": path, "bytes": len(data)}
+def _changed(path: str, data: bytes | None) -> str:
+    return f"Removed {path}." if data is None else f"Changed {path} (now {len(data):,} bytes)."
 
 
 def _listing(lines: list[str], truncated: bool, empty: str) -> str:

@@ -41,7 +41,7 @@ class Named(Arguments):
 
 
 class Check(Named):
-    wait: float = Field(0, ge=0, description="Seconds to wait for it to end.")
+    wait: float = Field(0, ge=0, description="Seconds.")
 
 
 def _gate(ctx: Context, line: Line, tools: tuple[str, ...] = ("shell", "run_command")) -> str | None:
@@ -70,15 +70,14 @@ def _background(ctx: Context) -> Background:
 
 @tool(TimedLine, on_host=True, gate=_gate, subject=lambda line: line.command)
 async def run_command(ctx: Context, line: TimedLine) -> Result:
-    """Run a bash command and wait for it. Each call starts in the workspace, in a new shell, with no input.
-    Whatever it leaves running is killed, so start servers with run_background."""
+    """Run a bash command in a new shell. What it leaves running is killed."""
     seconds = seconds_allowed(ctx, line.timeout, ctx.entity.section(ShellSettings).timeout)
     return (await execution(ctx).run(Command(shell(line.command), seconds))).result()
 
 
 @tool(Line, on_host=True, gate=_background_gate, subject=lambda line: line.command)
 async def run_background(ctx: Context, line: Line) -> Result:
-    """Start a bash command in the workspace and return its process_id at once. Don't add `&`."""
+    """Start a server or another long command."""
     settings = ctx.entity.section(ShellSettings)
     command = Command(shell(line.command), settings.background_timeout)
     name = await _background(ctx).start(execution(ctx), command, settings.max_background)
@@ -87,14 +86,14 @@ async def run_background(ctx: Context, line: Line) -> Result:
 
 @tool(Check, on_host=True, repeatable=True, waits=lambda check: check.wait > 0)
 async def check_process(ctx: Context, check: Check) -> Result:
-    """Get a background process's state and its output so far. Set `wait` rather than call this again and again."""
+    """See a background process's output."""
     seconds = min(check.wait, ctx.entity.section(ExecutionSettings).max_timeout)
     return (await _background(ctx).find(check.process_id).wait(seconds)).result(process_id=check.process_id)
 
 
 @tool(Named, on_host=True)
 async def kill_process(ctx: Context, named: Named) -> Result:
-    """End a background process and all that it started."""
+    """End a background process."""
     return (await _background(ctx).find(named.process_id).kill()).result(process_id=named.process_id)
 
 
