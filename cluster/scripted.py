@@ -11,10 +11,13 @@ from typing import Any, Self
 
 from aiohttp import web
 
+from entities.turn.history import NOTES
+
 MODEL = "scripted"
 MAX_BODY_BYTES = 64 * 1024 * 1024
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_STAMP = re.compile(r"\n\n\([^()]*It is now [^()]*\)\Z")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +40,14 @@ class Step:
     """Awaited after the first piece of text."""
     cut: bool = False
     """Drop the connection half way."""
+    finish_reason: str | None = None
+
+
+def words(message: Mapping[str, Any]) -> str:
+    """The text of a request's message, without the notes before it and the time after it."""
+    content = message.get("content") or ""
+    text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+    return _STAMP.sub("", NOTES.sub("", text))
 
 
 Script = Callable[[dict[str, Any]], Step | Awaitable[Step]]
@@ -168,7 +179,7 @@ async def _answer(
     }
     envelope = {"id": f"chatcmpl-{token_hex(8)}", "created": 0, "model": body["model"]}
     opening = {"role": "assistant", **({"reasoning_content": step.reasoning} if step.reasoning else {})}
-    reason = "tool_calls" if calls else "stop"
+    reason = step.finish_reason or ("tool_calls" if calls else "stop")
     if not body.get("stream"):
         message = {**opening, "content": step.text or None, **({"tool_calls": calls} if calls else {})}
         choices = [{"index": 0, "message": message, "finish_reason": reason}]

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The small model that the tests talk to. With it in the cache, a fleet that names no model uses it offline.
+# The small model that the tests talk to.
 set -euo pipefail
 export HF_HOME=${HF_HOME:-$PWD/.cache/huggingface}
 
@@ -7,7 +7,7 @@ export HF_HOME=${HF_HOME:-$PWD/.cache/huggingface}
 import os
 from pathlib import Path
 
-from entities.models.embedded.weights import FALLBACK, fetch
+from entities.models.embedded.weights import TINY, fetch
 
-fetch(str(FALLBACK), base_dir=Path(), environ=os.environ, report=print)
+fetch(str(TINY), base_dir=Path(), environ=os.environ, report=print)
 PYTHON

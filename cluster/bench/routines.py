@@ -13,7 +13,7 @@ from typing import Any
 import aiohttp
 
 from cluster.bench import turn
-from cluster.scripted import ScriptedServer, Step
+from cluster.scripted import ScriptedServer, Step, words
 
 SET_UP = "Set up your routines."
 FAR_OFF = "every 300 days"
@@ -29,7 +29,7 @@ class Script:
         self.runs: Counter[str] = Counter()
 
     def __call__(self, body: dict[str, Any]) -> Step:
-        text = body["messages"][-1]["content"]
+        text = words(body["messages"][-1])
         if text == SET_UP:
             made = (
                 {"name": f"r{n}", "description": "Report.", "schedule": FAR_OFF} for n in range(self.each)

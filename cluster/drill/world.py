@@ -13,7 +13,7 @@ from typing import Any, Self
 from aiohttp import web
 
 from cluster.drill.plan import Plan, entity_id, expected_reply, sleeper_id
-from cluster.scripted import MODEL, ScriptedServer, Step
+from cluster.scripted import MODEL, ScriptedServer, Step, words
 
 SERVER = "till"
 RECEIPT = "The charge went through."
@@ -70,7 +70,7 @@ class World:
     def _think(self, request: dict[str, Any]) -> Step:
         messages, pace = request["messages"], self._plan.model_seconds
         asked = next(message for message in reversed(messages) if message["role"] == "user")
-        *_, id, wish = "", "", *str(asked["content"]).split()
+        *_, id, wish = "", "", *words(asked).split()
         if messages[-1] is asked and wish == "tool":
             return Step(calls=[(f"mcp_{SERVER}_charge", {"id": id})], pace=pace / 2)
         if messages[-1] is not asked and RECEIPT in str(messages[-1]["content"]):

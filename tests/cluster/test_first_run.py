@@ -1,10 +1,11 @@
 """What a new user does first, with no key: from a clone, and from a wheel."""
 
-import re
+import shutil
 from pathlib import Path
 
 import pytest
 
+from entities.models.embedded.weights import TINY
 from tests.support.embedded_model import hf_home
 from tests.support.programs import missing, need
 from tests.support.ray_fleet import RayFleet
@@ -15,18 +16,21 @@ NO_OLLAMA = {"OLLAMA_HOST": "127.0.0.1:1"}
 pytestmark = [pytest.mark.ray, pytest.mark.timeout(900)]
 
 
-async def test_make_up_answers_a_question_about_the_time_with_the_embedded_model(tmp_path):
+async def test_make_up_answers_with_an_embedded_model(tmp_path):
     if not (ROOT / ".venv/.extra-embedded").exists():
         missing("the environment that `make test` builds")
+    files = shutil.copytree(ROOT / "configs", tmp_path / "fleet")
+    (files / "default.yaml").write_text(
+        f"{{inference: {{model: {TINY}}}, cognition: {{max_output_tokens: 40}}}}"
+    )
     fleet = RayFleet(tmp_path, env={"HF_HOME": hf_home(), "MAKEFLAGS": "", "FILES": ""} | NO_OLLAMA)
-    fleet.command = lambda: [need("make"), "-C", ROOT, "up", "ARGS=--port 0 --no-dashboard"]
+    fleet.command = lambda: [need("make"), "-C", ROOT, "up", f"FILES={files}", "ARGS=--port 0 --no-dashboard"]
     async with fleet:
         assert "only shows that things work" in fleet.log.read_text()
         assert (await fleet.api("GET", "/api/entities"))["total"] == 3
-        answer = await fleet.run("populace", "send", "ada", "What time is it?")
-        (result,) = await fleet.events("tool_result")
-        assert result["tool"] == "current_time"
-        assert re.search(r"\d\d:\d\d", result["text"])[0] in answer.stdout
+        await fleet.run("populace", "send", "ada", "What is the capital of France?")
+        first, *_ = await fleet.events("assistant")
+        assert first["model"] == str(TINY) and first["usage"]["output_tokens"] > 0
 
 
 async def test_a_wheel_runs_a_starter_folder_from_anywhere(tmp_path):

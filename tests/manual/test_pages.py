@@ -17,6 +17,7 @@ import typer
 import yaml
 
 from populace.cli import application
+from populace.evaluation.cases import load_cases
 from surfaces.bridge.routing import every_route
 from tests.support import manual
 from tests.support.archives import apply
@@ -66,6 +67,10 @@ def test_routes_exist():
 def test_yaml_is_valid_as_the_file_that_it_names_or_else_as_an_entity(example, tmp_path):
     if example.file == "prometheus.yml":
         assert yaml.safe_load(example.text)["scrape_configs"]
+        return
+    if (example.file or "").startswith("evals/"):
+        (tmp_path / "cases.yaml").write_text(example.text)
+        assert load_cases([tmp_path])
         return
     beside = examples("yaml", pages=[example.page])
     files = {other.file: other.text for other in beside if re.match(r"default|templates/", other.file or "")}

@@ -2,9 +2,13 @@
 
 import json
 import re
+from base64 import b64decode
+from contextlib import suppress
 from hashlib import sha256
+from io import BytesIO
 
 from aiohttp import web
+from PIL import Image, UnidentifiedImageError
 
 from tests.support.canned_server import CannedServer
 
@@ -12,6 +16,10 @@ KEY = "sk-ant-stand-in-key"
 ID = re.compile(r"[a-zA-Z0-9_-]+")
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 LOOKBACK_BLOCKS = 20
+BETAS = {
+    "display": "thinking-display-updates-2026-08-18",
+    "block_binding": "thinking-binding-controls-2026-08-01",
+}
 
 
 class Invalid(Exception):
@@ -51,6 +59,23 @@ def check_request(body):
     require(len(ids) == len(set(ids)), "messages: `tool_use` ids must be unique")
 
 
+def _check_pictures(body):
+    blocks = [inner for each in _blocks(body["messages"]) for inner in (each, *each.get("content", ()))]
+    sources = [block["source"] for block in blocks if block["type"] == "image"]
+    for source in sources:
+        with suppress(UnidentifiedImageError), Image.open(BytesIO(b64decode(source["data"]))) as picture:
+            require(
+                picture.get_format_mimetype() == source["media_type"], "image does not match its media type"
+            )
+            require(
+                max(picture.size) <= (2000 if len(sources) > 20 else 8000), "image dimensions exceed the max"
+            )
+
+
+def _blocks(messages):
+    return [block for message in messages for block in message["content"]]
+
+
 def _check_block(block):
     match block["type"]:
         case "text":
@@ -71,10 +96,11 @@ def _check_block(block):
             require("cache_control" not in block, "messages: thinking.cache_control is not permitted")
 
 
-def _signature(thinking, body):
-    """Bound to the model and the system prompt, as newer models' signatures are."""
-    layers = [layer["text"] for layer in body.get("system", ())]
-    return sha256(json.dumps([thinking, body["model"], layers]).encode()).hexdigest()
+def _signature(thinking, body, messages):
+    """Bound to the model and to all that came before, as newer models' signatures are."""
+    before = [*body.get("system", ()), *body.get("tools", ()), *_blocks(messages)]
+    plain = [{**block, "cache_control": None} for block in before if "thinking" not in block["type"]]
+    return sha256(json.dumps([thinking, body["model"], plain], sort_keys=True).encode()).hexdigest()
 
 
 def _error(status, kind, message):
@@ -88,6 +114,9 @@ class AnthropicServer(CannedServer):
         super().__init__()
         self.replies = []
         self.answer = self._answer
+        self.betas = set(BETAS.values())
+        self.dropped = 0
+        """Thinking blocks that came back under another prefix."""
         self._cache = set()
 
     def _answer(self, body):
@@ -99,11 +128,16 @@ class AnthropicServer(CannedServer):
         try:
             require(request.headers.get("anthropic-version") == "2023-06-01", "anthropic-version is required")
             check_request(body)
-            for block in (block for message in body["messages"] for block in message["content"]):
-                signed = block["type"] != "thinking" or block["signature"] == _signature(
-                    block["thinking"], body
-                )
-                require(signed, "messages.1.content.0: Invalid `signature` in `thinking` block")
+            _check_pictures(body)
+            thinking = body.get("thinking", {})
+            asked = self.betas & set(request.headers.get("anthropic-beta", "").split(","))
+            for key in thinking.keys() & BETAS.keys():
+                require(BETAS[key] in asked, f"thinking.{key}: Extra inputs are not permitted")
+            for at, message in enumerate(body["messages"]):
+                for block in (block for block in message["content"] if block["type"] == "thinking"):
+                    if block["signature"] != _signature(block["thinking"], body, body["messages"][:at]):
+                        require("block_binding" in thinking, "Invalid `signature` in `thinking` block")
+                        self.dropped += 1
         except Invalid as error:
             return _error(400, "invalid_request_error", str(error))
         if self.answers:
@@ -142,8 +176,10 @@ class AnthropicServer(CannedServer):
                 ]
             elif block["type"] == "thinking":
                 start = {"type": "thinking", "thinking": "", "signature": ""}
-                deltas = [{"type": "thinking_delta", "thinking": letter} for letter in block["thinking"]]
-                deltas.append({"type": "signature_delta", "signature": _signature(block["thinking"], body)})
+                shown = block["thinking"] * (body.get("thinking", {}).get("display") == "updates")
+                deltas = [{"type": "thinking_delta", "thinking": letter} for letter in shown]
+                signature = _signature(shown, body, body["messages"])
+                deltas.append({"type": "signature_delta", "signature": signature})
             yield {"type": "content_block_start", "index": index, "content_block": start}
             yield from ({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas)
             yield {"type": "content_block_stop", "index": index}

@@ -13,6 +13,10 @@ class Reader:
         self.text = ""
         self.resets = 0
         self.started = asyncio.Event()
+        self.statuses = []
+
+    def status(self, text):
+        self.statuses.append(text)
 
     def delta(self, text):
         self.text += text

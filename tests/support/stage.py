@@ -7,7 +7,7 @@ from collections import deque
 
 import httpx
 
-from cluster.scripted import ScriptedServer, Step
+from cluster.scripted import ScriptedServer, Step, words
 
 
 async def eventually(check, timeout=60):
@@ -33,7 +33,7 @@ class Audience:
 
     def __init__(self):
         self.steps = deque()
-        self.script = lambda body: Step(text=f"heard: {body['messages'][-1]['content']}")
+        self.script = lambda body: Step(text=f"heard: {words(body['messages'][-1])}")
         self.model = ScriptedServer(self._answer)
         self.http = None
 

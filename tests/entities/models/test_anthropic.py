@@ -42,20 +42,36 @@ async def test_thinking_returns_in_its_place_after_a_restart(model, server):
     blocks = [THINKING, TEXT, use("a", p=1), {"type": "redacted_thinking", "data": "x"}, use("b")]
     server.replies = [blocks, [TEXT]]
     message = (await ask(model, reader=(reader := Reader()))).message
-    assert (reader.text, message.calls) == ("ok", (ToolCall("a", "f", '{"p": 1}'), ToolCall("b", "f", "")))
+    assert (reader.text, message.calls) == (
+        "hm\n\nok",
+        (ToolCall("a", "f", '{"p": 1}'), ToolCall("b", "f", "")),
+    )
     await ask(model, *answered(message))
     sent = server.requests[1]["messages"][1]["content"]
     assert (len(server.requests), sent[0]["thinking"], sent[1:]) == (2, "hm", blocks[1:])
 
 
-async def test_thinking_signed_for_another_prompt_is_left_out_but_later_thinking_is_not(model, server):
+async def test_a_changed_prompt_costs_no_request(model, server):
+    server.replies = [[THINKING, use("a")], [TEXT]]
+    await ask(model, *answered((await ask(model)).message), system=["Changed."])
+    assert (len(server.requests), server.dropped) == (2, 1)
+
+
+async def test_effort_is_sent_under_its_own_name(model, server):
+    server.replies = [[TEXT]]
+    await ask(model, effort="minimal")
+    assert server.requests[0]["output_config"] == {"effort": "low"}
+
+
+async def test_without_the_betas_thinking_signed_for_another_prompt_is_left_out(model, server):
+    server.betas.clear()
     server.replies = [[THINKING, use("a")], [THINKING, use("b")], [TEXT]]
     history = answered((await ask(model)).message)
     history += answered((await ask(model, *history, system=["Changed."])).message)[1:]
     await ask(model, *history, system=["Changed."])
     turns = server.requests[-1]["messages"][1::2]
     assert [turn["content"][0]["type"] for turn in turns] == ["tool_use", "thinking"]
-    assert len(server.requests) == 4
+    assert "thinking" not in server.requests[-1] and len(server.requests) == 6
 
 
 async def test_each_request_reads_all_of_the_last_from_the_cache(model, server):

@@ -38,7 +38,7 @@ async def test_auto_takes_a_key_before_it_looks_for_ollama(chosen, server):
 
 async def test_auto_takes_a_local_ollama_model_that_calls_tools(chosen, server):
     server.answer = ollama(INSTALLED)
-    assert describe(await chosen()) == f"ollama: qwen3 at {server.url}"
+    assert describe(await chosen()) == f"ollama: qwen3 at {server.url}, with a window of 16,384 tokens"
     assert {request.path for request in server.seen} == {"/api/tags", "/api/show"}
 
 

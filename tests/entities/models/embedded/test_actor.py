@@ -1,22 +1,20 @@
-"""The client, the actor and llama.cpp together, on the real fallback model."""
+"""The client, the actor and llama.cpp together, on the smallest real model."""
 
 import asyncio
 import os
 import pickle
-from datetime import UTC, datetime
 from functools import partial
 
 import aiohttp
 import psutil
 import pytest
-from tests.entities.models.embedded.measure import converse
 
 from entities.config.declaration import Inference
 from entities.models.embedded.actor import NAME, EmbeddedModel, Limits
 from entities.models.embedded.client import Embedded
 from entities.models.embedded.engine import Engine
-from entities.models.embedded.weights import FALLBACK, Cache
-from entities.models.messages import ContextOverflow, Image, ModelError, Request, UserMessage
+from entities.models.embedded.weights import TINY, Cache
+from entities.models.messages import ContextOverflow, Image, ModelError, Request, Unavailable, UserMessage
 from entities.models.providers import Models
 from entities.site import Unreachable
 from tests.support.embedded_model import Heard, hf_home
@@ -28,12 +26,12 @@ LONG = Request(["Write at length."], [UserMessage("Tell a very long story.")], t
 @pytest.fixture
 def gguf_file(environ):
     environ["HF_HOME"] = hf_home()
-    return Cache(environ).find(FALLBACK).path
+    return Cache(environ).find(TINY).path
 
 
 @pytest.fixture
 def embedded(site, gguf_file, tmp_path):
-    def build(model=str(FALLBACK), **limits):
+    def build(model=str(TINY), **limits):
         site.fleet.kinds["model"] = partial(EmbeddedModel, limits=Limits(**limits))
         return Embedded(site, Inference(provider="embedded", model=model), tmp_path)
 
@@ -63,16 +61,12 @@ async def speaking(model, request):
     return call, heard
 
 
-async def test_ada_reads_the_clock_when_asked_and_only_then(site, embedded, tmp_path):
+async def test_a_first_request_says_what_it_is_doing(site, embedded, tmp_path):
     embedded()
-    model = await Models(site).open(Inference(provider="embedded", model=str(FALLBACK)), tmp_path)
-    history, now = [], datetime(2031, 5, 17, 9, 26, tzinfo=UTC)
-    used, reply = await converse(model, history, "Hello! Who are you?", now)
-    assert not used and "Ada" in reply
-    used, reply = await converse(model, history, "What time is it?", now)
-    assert used and "09:26" in reply
-    used, reply = await converse(model, history, "what's the date today?", now.replace(day=18))
-    assert used and "18" in reply and "May" in reply
+    model, heard = await Models(site).open(Inference(provider="embedded", model=str(TINY)), tmp_path), Heard()
+    await model.complete(Request([], [UserMessage("Count: " + "one two " * 400)], max_tokens=1), heard)
+    assert heard.statuses[0] == "Loading the model"
+    assert any("%" in status for status in heard.statuses)
 
 
 async def test_text_streams_and_an_overflow_or_an_image_does_no_harm(embedded):
@@ -82,7 +76,7 @@ async def test_text_streams_and_an_overflow_or_an_image_does_no_harm(embedded):
     pictured = UserMessage(SHORT.messages[0].text, (Image("image/png", "AAAA"),))
     reply = await model.complete(Request(SHORT.system, [pictured], max_tokens=10), heard)
     assert "".join(heard.deltas) == reply.message.text != ""
-    assert reply.model == str(FALLBACK) and reply.usage.output_tokens > 0
+    assert reply.model == str(TINY) and reply.usage.output_tokens > 0
     assert pickle.loads(pickle.dumps((SHORT, reply))) == (SHORT, reply)
 
 
@@ -125,20 +119,20 @@ async def test_it_stays_for_a_request_and_leaves_once_that_is_cancelled(site, em
 async def test_a_request_that_nobody_polls_is_stopped(site, embedded, tmp_path):
     embedded(idle_seconds=0.01, abandoned_seconds=0.2)
     actor = site.fleet.start(NAME)
-    await actor.start("orphan", str(FALLBACK), tmp_path, LONG)
+    await actor.start("orphan", Inference(model=str(TINY)), tmp_path, LONG)
     await until(lambda: NAME not in site.fleet.live)
     assert servers() == []
     with pytest.raises(Unreachable):
         await actor.poll("orphan")
     with pytest.raises(Unreachable):
-        await actor.start("late", str(FALLBACK), tmp_path, SHORT)
+        await actor.start("late", Inference(model=str(TINY)), tmp_path, SHORT)
 
 
 async def test_two_models_take_turns_in_one_place(embedded, gguf_file, tmp_path):
     os.symlink(gguf_file, tmp_path / "other.gguf")
-    models = [embedded(name, loaded_models=1) for name in (str(FALLBACK), "other.gguf")]
+    models = [embedded(name, loaded_models=1) for name in (str(TINY), "other.gguf")]
     replies = await asyncio.gather(*(model.complete(SHORT, Heard()) for model in models))
-    assert [reply.model for reply in replies] == [str(FALLBACK), "other.gguf"]
+    assert [reply.model for reply in replies] == [str(TINY), "other.gguf"]
     assert all("Paris" in reply.message.text for reply in replies)
     assert len(servers()) == 1
 
@@ -153,5 +147,5 @@ async def test_a_model_that_cannot_load_says_why(embedded, gguf_file, tmp_path, 
 
 
 async def test_the_queue_is_bounded(embedded):
-    with pytest.raises(ModelError, match="Try again later"):
+    with pytest.raises(Unavailable, match="requests are waiting"):
         await embedded(requests=0).complete(SHORT, Heard())

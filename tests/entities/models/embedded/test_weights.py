@@ -11,7 +11,7 @@ import pytest
 
 from entities.errors import ConfigError
 from entities.models.embedded import weights
-from entities.models.embedded.weights import DEFAULT, FALLBACK, NOTICE
+from entities.models.embedded.weights import CONVERTED, DEFAULT, FALLBACK
 
 GGUF = b"GGUF" + bytes(2_000_000)
 
@@ -103,7 +103,7 @@ def test_without_the_default_the_fallback_is_converted_and_announced(hub, fetch,
     hub.repos[FALLBACK.repo] = tiny_fallback()
     got = fetch(None)
     assert DEFAULT.repo in lines[0]
-    assert lines[-1] == got.notice == NOTICE
+    assert lines[-1] == got.notice == CONVERTED[FALLBACK]
     (tensor,) = gguf.GGUFReader(got.path).tensors
     assert tensor.name == "blk.0.attn_q.weight"
     assert gguf.dequantize(tensor.data, tensor.tensor_type)[:, 0].round().tolist() == [0, 2, 1, 3]
