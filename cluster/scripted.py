@@ -17,7 +17,7 @@ MODEL = "scripted"
 MAX_BODY_BYTES = 64 * 1024 * 1024
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
-_STAMP = re.compile(r"\n\n\([^()]*It is now [^()]*\)\Z")
+_STAMP = re.compile(r"\n\n\([^()]*It is now [^()]*\)$", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)

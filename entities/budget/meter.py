@@ -19,7 +19,16 @@ from entities.events import Compacted, Event, Replied, TurnEnded
 from entities.journal import Journal, Page
 from entities.models.choice import read_key
 from entities.models.connections import parse_url
-from entities.models.messages import Model, ModelError, Postponed, Reply, Request, TextSink, Usage
+from entities.models.messages import (
+    Model,
+    ModelError,
+    Postponed,
+    Reply,
+    Request,
+    TextSink,
+    Unavailable,
+    Usage,
+)
 from entities.origin import OPERATOR, Origin
 from entities.store import inbox
 from entities.store.actors import entity_actor
@@ -34,6 +43,7 @@ LAST_POLL_SECONDS = 0.25
 PATIENCE_SECONDS = 60.0
 """After waiting this long for other calls, a turn goes back to the inbox, so that its actor can yield or pause."""
 COME_BACK_SECONDS = 1.0
+MAX_COOLDOWN_SECONDS = 120.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,7 +158,8 @@ class _Call:
             warnings = await self.journal.write(lambda page: self._settle(page, reply.usage, usd))
         except (Exception, asyncio.CancelledError) as error:
             billed = self.billed or (self.sent and isinstance(error, asyncio.CancelledError))
-            await self.journal.write(lambda page: admission.abandon(page.tx, self.claim.id, billed=billed))
+            asked = min(error.retry_after, MAX_COOLDOWN_SECONDS) if isinstance(error, Unavailable) else 0
+            await self.journal.write(partial(self._step_back, billed, asked))
             raise
         if warnings:
             await self.journal.write(lambda page: self._warn(page, warnings))
@@ -160,15 +171,14 @@ class _Call:
     async def again(self, status: int | None, wait: float) -> None:
         """Each attempt is reserved by itself, and holds no place while it backs off."""
         billed, self.billed, self.sent = self.billed, False, False
-
-        def step_back(page: Page) -> None:
-            admission.abandon(page.tx, self.claim.id, billed=billed)
-            if status == 429:
-                admission.cool_down(page.tx, self.claim.account, page.now + wait, page.now)
-
-        await self.journal.write(step_back)
+        await self.journal.write(partial(self._step_back, billed, wait if status == 429 else 0))
         await asyncio.sleep(wait)
         await self._enter(None)  # starting over from the inbox would also start the count of attempts over
+
+    def _step_back(self, billed: bool, cooldown: float, page: Page) -> None:
+        admission.abandon(page.tx, self.claim.id, billed=billed)
+        if cooldown:
+            admission.cool_down(page.tx, self.claim.account, page.now + cooldown, page.now)
 
     async def _enter(self, patience: float | None) -> Go:
         clock, budget = self.journal.site.clock, self.terms.budget

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from cluster.scripted import Step
+from cluster.scripted import Step, words
 from entities.config.files import load
 from tests.support.stage import eventually
 
@@ -42,7 +42,7 @@ async def test_a_busy_entity_does_not_starve_the_others(stage, tmp_path):
     waiting = None
 
     def script(body):
-        if body["messages"][-1]["content"] == "me too" or waiting is False:
+        if words(body["messages"][-1]) == "me too" or waiting is False:
             return "done"
         return Step(calls=[("describe_tool", {"tool_name": str(len(body["messages"]))})], text=".", pace=0.02)
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 import sys
 
-from cluster.scripted import Step
+from cluster.scripted import Step, words
 from entities.goals.record import ACTIVE
 from tests.support.stage import calls, eventually
 
@@ -22,10 +22,10 @@ PARSER_GOAL = {
 }
 
 
-def git(repo, *words):
+def git(repo, *arguments):
     identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
     return subprocess.run(
-        ["git", *identity, *words], cwd=repo, check=True, capture_output=True, text=True
+        ["git", *identity, *arguments], cwd=repo, check=True, capture_output=True, text=True
     ).stdout
 
 
@@ -78,7 +78,7 @@ def results(request):
 
 def phase_of(request):
     """Its goal, number and mode, or None for a chat."""
-    opening = next(message["content"] for message in request["messages"] if message["role"] == "user")
+    opening = next(words(message) for message in request["messages"] if message["role"] == "user")
     found = re.match(r"Goal (\w+), phase (\d+)\. Mode: (\w+)\.", opening)
     return found and (found[1], int(found[2]), found[3])
 

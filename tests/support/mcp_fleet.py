@@ -63,6 +63,10 @@ class McpFleet:
         targets = [grant.removeprefix("mcp:") for grant in await self.site.store.read(granted, id)]
         return await FAMILY.offer(await self.context(id), targets)
 
+    async def problems(self):
+        """What the model is told of servers that are down."""
+        return "\n".join(f"{title}: {text}" for title, text in (await self.offer()).notes.items() if text)
+
     async def tools(self, id="ada"):
         return {tool.name: tool for tool in (await self.offer(id)).tools}
 

@@ -8,6 +8,7 @@ from collections import deque
 import httpx
 
 from cluster.scripted import ScriptedServer, Step, words
+from entities.turn.history import NOTES
 
 
 async def eventually(check, timeout=60):
@@ -22,6 +23,12 @@ async def eventually(check, timeout=60):
 
 def calls(name, /, **arguments):
     return Step(calls=[(name, arguments)])
+
+
+def told(request):
+    """The system prompt and all notes."""
+    system, *others = (str(message["content"]) for message in request["messages"])
+    return "\n".join([system, *(found[0] for text in others if (found := NOTES.match(text)))])
 
 
 class Audience:

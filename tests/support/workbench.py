@@ -58,7 +58,8 @@ class Bench:
         return answer if isinstance(answer, Result) else Result(answer)
 
     async def call(self, name, **arguments):
-        return (await self.result(name, **arguments)).content
+        result = await self.result(name, **arguments)
+        return result.facts or result.content
 
     async def sh(self, command, **arguments):
         return await self.call("run_command", command=command, **arguments)

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from cluster.scripted import words
 from entities.archive.tables import every_table, travelling
 from entities.store.schema import _SPELLINGS
 from tests.support.archives import apply, entries, exported, imported, refused
@@ -49,7 +50,7 @@ async def test_an_entity_carries_on_in_the_other_store_and_back(stage, other):
     assert (await other.outcome(behind))["reply"] == "heard: and then this"
     assert "北京" in await use_there(stage, other, "recall", query="北京")
     assert "my name is Zoë" in str(stage.model.requests[-1]["messages"])
-    assert '"id": 2' in await use_there(stage, other, "remember", text="more")
+    assert "memory 2" in await use_there(stage, other, "remember", text="more")
     requests = len(stage.model.requests)
     assert (await other.send("my name is Zoë \0 🐙", id="first"))["status"] == "done"
     assert len(stage.model.requests) == requests
@@ -141,7 +142,7 @@ async def test_an_id_in_use_is_replaced_only_when_asked(stage):
     await stage.send("three")
     messages = await stage.events("message")
     assert [message["text"] for message in messages] == ["one", "three"] and messages[1]["seq"] > last
-    assert "two" not in [message["content"] for message in stage.model.requests[-1]["messages"]]
+    assert "two" not in [words(message) for message in stage.model.requests[-1]["messages"]]
     assert (await stage.api("GET", "/api/entities/ada"))["epoch"] > epoch and not stray.exists()
     await stage.api("DELETE", "/api/entities/ada")
     assert "deleted Entity" in await refused(stage, archive)

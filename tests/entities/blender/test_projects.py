@@ -172,7 +172,7 @@ async def test_a_script_that_fails_or_is_cancelled_loses_nothing(ada, stage):
     leak = (
         "\ufeffimport os\nbpy.data.objects.remove(bpy.data.objects['Box'])\nprint(os.environ['KEY'])\ninput()"
     )
-    assert "line 4, in <module>\\n    input()\\nEOFError" in await ada.refused("execute", source=leak)
+    assert "line 4, in <module>\n    input()\nEOFError" in await ada.refused("execute", source=leak)
     assert (await ada.status())["outcome"]["output"].endswith("\n[redacted]")
     guest = await stage.headers_of("guest")
     assert (await stage.http.get(f"{FILES}/status", headers=guest)).json()["outcome"] == {}

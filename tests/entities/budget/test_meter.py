@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from cluster.scripted import Step
+from cluster.scripted import Step, words
 from entities.budget import meter
 from entities.entity import Entity
 from entities.origin import OPERATOR, Origin
@@ -193,7 +193,7 @@ async def test_the_cap_on_calls_puts_people_first(stage, defaults):
     assert len(stage.model.requests) == 1
     hold.set()
     await stage.outcome(chore, "bo")
-    assert [request["messages"][-1]["content"] for request in stage.model.requests] == [
+    assert [words(request["messages"][-1]) for request in stage.model.requests] == [
         "first",
         "person",
         "chore",

@@ -18,7 +18,11 @@ def test_the_published_schema_is_current():
     assert published == json_schema(), "run: populace schema > docs/populace.schema.json"
 
 
-@pytest.mark.parametrize("file", sorted(configs.folder().rglob("*.yaml")), ids=lambda file: file.name)
+@pytest.mark.parametrize(
+    "file",
+    sorted({*configs.folder().glob("*.yaml"), *configs.folder().glob("*/*.yaml")}),
+    ids=lambda file: file.name,
+)
 def test_the_shipped_files_fit_the_schema(file):
     Draft202012Validator(json_schema()).validate(yaml.safe_load(file.read_text("utf-8")))
 

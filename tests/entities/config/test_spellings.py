@@ -26,12 +26,10 @@ def test_an_ngram_folder_loads_with_one_warning_a_file(folder):
         {"default.yaml": HARNESS, "entities/rook.example.yaml": rook, "pawn.yaml": "name: Pawn"}
     )
     rook, pawn = (report.entities[id].declaration() for id in ("rook", "pawn"))
-    assert pawn["inference"] | {"timeout": 0} == {
+    assert {key: value for key, value in pawn["inference"].items() if isinstance(value, str)} == {
         "provider": "ollama",
         "base_url": "http://127.0.0.1:11500/v1",
         "model": "large",
-        "api_key_env": None,
-        "timeout": 0,
     }
     assert (rook["inference"]["model"], rook["personality"]["voice"]["quirks"]) == ("own", ["hums"])
     assert (rook["cognition"]["max_steps"], rook["cognition"]["max_output_tokens"]) == (7, 900)

@@ -17,8 +17,9 @@ from tests.support.workbench import everywhere
 
 @everywhere
 async def test_a_command_runs_in_the_workspace(bench):
-    done = await bench.sh("[[ -d . ]] && pwd; cat; printf 'é\\377' >&2; echo hi > made; exit 3")
-    assert done == {"exit_code": 3, "stdout": await bench.execution.root() + "\n", "stderr": "é\ufffd"}
+    command = "[[ -d . ]] && pwd; cat; printf 'é\\377' >&2; echo hi > made; exit 3"
+    done = await bench.result("run_command", command=command)
+    assert done.content == f"Exit code 3.\nOutput:\n{await bench.execution.root()}\nErrors:\né\ufffd"
     assert (bench.folder / "made").read_text() == "hi\n"
     assert (await bench.sh("kill -9 $$"))["exit_code"] == 137
 
@@ -36,7 +37,7 @@ async def test_a_timeout_kills_the_tree(bench):
     bench.set_tools("shell", timeout=0.3)
     bench.set(max_timeout=0.5)
     result = await bench.result("run_command", command=f"{sleep} & {sleep}", timeout=9999)
-    assert result.is_error and "out of time" in result.content["error"]
+    assert result.is_error and "out of time" in result.content
     assert not napping(sleep)
 
 
@@ -57,13 +58,13 @@ async def test_a_background_process_from_start_to_kill(bench):
     name = (await bench.call("run_background", command=f"echo up; {sleep}"))["process_id"]
 
     async def is_up():
-        state = await bench.call("check_process", process_id=name, wait=0.05)
-        return state == {"process_id": name, "running": True, "stdout": "up\n", "stderr": ""}
+        state = await bench.result("check_process", process_id=name, wait=0.05)
+        return state.content == f"Process {name}: Still running.\nOutput:\nup"
 
     await eventually(is_up)
     assert bench.ctx.resources.busy
     killed = await bench.result("kill_process", process_id=name)
-    assert killed.content["exit_code"] > 128 and not killed.is_error
+    assert killed.facts["exit_code"] > 128 and not killed.is_error
     assert not napping(sleep) and not bench.ctx.resources.busy
 
 
@@ -90,7 +91,8 @@ async def test_background_processes_are_bounded_and_end_with_the_actor(bench):
 
 async def test_output_keeps_head_and_tail_and_cuts_no_word(bench):
     bench.set(max_output_bytes=100)
-    head, gap, tail = (await bench.sh("seq 1000000 1200000"))["stdout"].partition(" bytes left out]\n")
+    printed = (await bench.sh("seq 1000000 1200000"))["stdout"]
+    head, gap, tail = printed.partition(" bytes left out. To read them, send the output to a file]\n")
     assert gap and head.startswith("1000000\n") and tail.endswith("1200000\n")
     assert {len(word) for word in [*head.split()[:-1], *tail.split()]} == {7}
 
@@ -107,7 +109,7 @@ def test_output_does_not_depend_on_how_it_arrives(parts, room):
 
 async def test_endless_output_is_stopped(bench, monkeypatch):
     monkeypatch.setattr(child, "FLOOD_BYTES", 10**6)
-    assert "printing too much" in (await bench.sh("yes", timeout=60))["error"]
+    assert "printing too much" in (await bench.result("run_command", command="yes", timeout=60)).content
 
 
 @everywhere
@@ -127,11 +129,7 @@ async def test_python_and_javascript(bench):
         "import fs from 'fs'\nconsole.log(fs.existsSync('mine.py'))",
         "const size = await require('fs/promises').stat('mine.py')\nconsole.log(size.isFile())",
     ):
-        assert await bench.call("execute_javascript", code=code) == {
-            "exit_code": 0,
-            "stdout": "true\n",
-            "stderr": "",
-        }
+        assert (await bench.result("execute_javascript", code=code)).content == "Exit code 0.\nOutput:\ntrue"
 
 
 @everywhere

@@ -28,10 +28,7 @@ def lay(folder, files):
 
 @everywhere
 async def test_write_append_edit_read_and_list(bench):
-    assert await bench.call("write_file", path="a/é.txt", content="a\r\nb\r\n") == {
-        "path": "a/é.txt",
-        "bytes": 6,
-    }
+    assert await bench.call("write_file", path="a/é.txt", content="a\r\nb\r\n") == "Wrote a/é.txt (6 bytes)."
     (file := bench.folder / "a/é.txt").chmod(0o750)
     await bench.call("append_file", path="a/é.txt", content="c\n")
     await bench.call("edit_file", path="a/é.txt", old="a\nb", new="a\nx\ny")
@@ -65,7 +62,7 @@ async def test_paths_into_a_neighbour_are_refused(bench):
                 await bench.call(name, path=path, **arguments)
     with pytest.raises(Refused):
         await bench.call("write_file", path="relative/new/f", content="")
-    assert await bench.call("grep_files", pattern="kept") == "[No line matches.]"
+    assert (await bench.call("grep_files", pattern="kept")).startswith("[No line matches.")
     assert [(file.name, file.read_text()) for file in neighbour.iterdir()] == [("f", "kept\n")]
 
 
@@ -106,7 +103,7 @@ async def test_credentials_are_refused_by_any_way(bench):
     for path in (".ssh/id", "a/../.SSH/id", "link", "~/.profile"):
         with pytest.raises(Refused):
             await bench.call("read_file", path=path)
-    assert await bench.call("grep_files", pattern="hush") == "[No line matches.]"
+    assert (await bench.call("grep_files", pattern="hush")).startswith("[No line matches.")
 
 
 @pytest.mark.parametrize(

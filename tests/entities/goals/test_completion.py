@@ -60,8 +60,8 @@ async def test_a_goal_from_chat_is_verified_reported_and_filed(stage, coding):
     assert "coder/ada" not in stage.fleet.live
     assert "Status: complete" in (coding.workspace / goal["task_record"]).read_text()
     assert (coding.workspace / "code_tasks/.gitignore").read_text() == "*\n"
-    status = await stage.use_json("code_task_status", task_id=id)
-    assert (status["status"], status["receipts_total"]) == ("complete", 4)
+    status = (await stage.use("code_task_status", task_id=id))["text"].splitlines()
+    assert {"status: complete", "receipts_total: 4"} <= set(status)
 
 
 async def test_a_goal_runs_in_the_sandbox(stage, coding):

@@ -23,7 +23,7 @@ from tests.support.goals import (
 )
 from tests.support.programs import need
 from tests.support.ray_fleet import RayFleet
-from tests.support.stage import calls, eventually
+from tests.support.stage import calls, eventually, told
 
 REGRESSION = '\n\ndef test_empty():\n    assert parse("") == []\n'
 
@@ -80,7 +80,7 @@ async def test_the_parser_goal_survives_kill_9_and_a_restart(tmp_path):
         for phase, pending in ((1, "../first"), (2, "../second")):
             recovered = next(request for request in coding.requests(phase) if len(results(request)) == 2)
             assert "outcome is unknown" in results(recovered)[1]
-            assert pending in recovered["messages"][0]["content"]
+            assert pending in told(recovered)
         assert (tmp_path / "first").read_text() == f"{command}\n"
         assert "1 failed, 1 passed" in results(coding.requests(1)[-1])[2]
         assert "2 passed" in results(coding.requests(3)[-1])[1]

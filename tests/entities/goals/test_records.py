@@ -12,7 +12,7 @@ from entities.goals.coder import Coder
 from entities.goals.folder import Folder
 from entities.store.actors import Stale
 from tests.support.goals import PROVE, outcomes, results, run, until_exists, write
-from tests.support.stage import calls, eventually
+from tests.support.stage import calls, eventually, told
 
 HOLD = run(f"echo ran >> ../runs; {until_exists('../go')}")
 
@@ -43,7 +43,7 @@ async def test_a_successor_is_shown_the_pending_call_and_downtime_is_free(stage,
     assert outcomes(await coding.stopped(id)) == ["claimed", "complete"]
     request = coding.requests(1)[1]
     assert "outcome is unknown" in results(request)[0]
-    assert "this call was pending: run_command" in request["messages"][0]["content"]
+    assert "this call was pending: run_command" in told(request)
     assert (coding.workspace / "../runs").read_text() == "ran\n"
 
 

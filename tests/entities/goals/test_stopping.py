@@ -173,7 +173,7 @@ async def test_steering_reaches_the_next_step_and_reopens_a_verification(stage, 
     coding.phases |= {1: [HOLD, claim], 2: [run(until_exists("../on")), claim]}
     id = await coding.start()
     await in_the_command(coding)
-    await stage.use_json("code_task_steer", task_id=id, instructions="Use tabs.")
+    await stage.use("code_task_steer", task_id=id, instructions="Use tabs.")
     let_go(coding)
     await coding.when(id, lambda goal: goal["status"] == "verifying" and goal["executing_tool"])
     assert ["Use tabs." in str(request) for request in coding.requests(1)] == [False, True, True]
@@ -199,7 +199,7 @@ async def test_a_question_reaches_the_conversation_and_waiting_is_free(stage, co
         outcomes(goal) == ["claimed", "complete"]
         and 0 < goal["remaining_seconds"] < waiting["remaining_seconds"]
     )
-    assert '"exit_code": 0' in results(coding.requests(1)[-1])[1]
+    assert "Exit code 0." in results(coding.requests(1)[-1])[1]
 
 
 async def test_a_goal_says_that_it_waits_for_the_daily_budget(stage, coding):

@@ -33,14 +33,14 @@ async def test_a_forgotten_session_is_retried_only_once(fleet, remote):
 async def test_a_server_that_went_down_is_named_in_the_prompt_until_it_is_back(fleet, remote, monkeypatch):
     monkeypatch.setattr(toolbox, "MAX_KNOCK_PAUSE_SECONDS", 0)
     await fleet.share(s={"url": remote.url})
-    assert (await fleet.offer()).prompt is None
+    assert not await fleet.problems()
     await remote.stop()
-    assert "`s` is unreachable" in (await fleet.offer()).prompt
+    assert "`s`: It is unreachable" in await fleet.problems()
     result = await fleet.call("mcp_s_echo")
     assert result.is_error
     assert "Connection refused" in result.content
     await remote.start()
-    assert (await fleet.offer()).prompt is None
+    assert not await fleet.problems()
     assert await fleet.json("mcp_s_echo") == ["echo", {}]
 
 
@@ -50,11 +50,11 @@ async def test_a_server_that_was_slow_to_take_a_connection_is_not_written_off(fl
         return False
 
     await fleet.share(s={"url": remote.url})
-    assert (await fleet.offer()).prompt is None
+    assert not await fleet.problems()
     with monkeypatch.context() as busy:
         busy.setattr(toolbox, "_takes_connections", too_slow)
-        assert "`s` is unreachable" in (await fleet.offer()).prompt
-    assert (await fleet.offer()).prompt is None
+        assert "`s`: It is unreachable" in await fleet.problems()
+    assert not await fleet.problems()
 
 
 async def test_a_call_waits_out_a_restart_of_the_store(fleet, remote, monkeypatch):
@@ -86,12 +86,12 @@ async def test_headers_are_sent_masked_in_answers_and_read_again_when_they_chang
 async def test_a_refusal_says_what_to_do(fleet, remote, headers, cause):
     remote.authorization = "right"
     await fleet.share(s={"url": remote.url, "headers": headers})
-    assert cause in (await fleet.offer()).prompt
+    assert cause in await fleet.problems()
 
 
 async def test_a_private_address_is_not_connected_to_unless_it_is_allowed(fleet, remote):
     await fleet.declare({"mcp_servers": {"s": {"url": remote.url}}}, ada={"grants": ["mcp:s"]})
-    assert "not at a public address" in (await fleet.offer()).prompt
+    assert "not at a public address" in await fleet.problems()
     assert remote.requests == []
     await fleet.share(s={"url": remote.url})
     assert await fleet.json("mcp_s_echo") == ["echo", {}]
@@ -102,7 +102,7 @@ async def test_a_name_is_judged_by_the_address_it_has_when_it_is_connected_to(fl
     monkeypatch.setattr(socket, "getaddrinfo", lambda host, *rest, **more: real("127.0.0.1", *rest, **more))
     server = {"url": f"http://tools.test:{remote.port}/mcp"}
     await fleet.declare({"mcp_servers": {"s": server}}, ada={"grants": ["mcp:s"]})
-    assert "tools.test is not at a public address" in (await fleet.offer()).prompt
+    assert "tools.test is not at a public address" in await fleet.problems()
     assert remote.requests == []
     await fleet.share(s=server)
     await eventually(fleet.tools)
@@ -144,7 +144,7 @@ async def test_an_oversized_answer_is_refused(fleet, remote):
 async def test_a_site_that_is_no_mcp_server_is_explained(fleet, remote, answer, cause):
     remote.refusal = lambda request: web.Response(**answer)
     await fleet.share(s={"url": remote.url})
-    assert cause in (await fleet.offer()).prompt
+    assert cause in await fleet.problems()
 
 
 async def test_the_certificate_must_be_trusted_and_for_the_name_in_the_url(fleet, tmp_path, monkeypatch):
@@ -154,10 +154,10 @@ async def test_the_certificate_must_be_trusted_and_for_the_name_in_the_url(fleet
         website = await websites.start()
         website.page("/mcp", status=418)
         await fleet.share(s={"url": website.url("/mcp", "open.test")})
-        assert "could not be connected to" in (await fleet.offer()).prompt
+        assert "could not be connected to" in await fleet.problems()
         monkeypatch.setenv("SSL_CERT_FILE", websites.ca_file)
         await fleet.share(s={"url": website.url("/mcp", "impostor.test")})
-        assert "could not be connected to" in (await fleet.offer()).prompt
+        assert "could not be connected to" in await fleet.problems()
         assert website.requests == []
         await fleet.share(s={"url": website.url("/mcp", "open.test")})
-        assert "HTTP 418" in (await fleet.offer()).prompt
+        assert "HTTP 418" in await fleet.problems()

@@ -1,4 +1,5 @@
 import json
+import re
 import uuid
 
 import pytest
@@ -39,7 +40,9 @@ def use(talk):
 @pytest.fixture
 def recalled(use):
     async def recalled(origin, query):
-        return [memory["text"] for memory in (await use(origin, "recall", query=query))["memories"]]
+        answer = await use(origin, "recall", query=query)
+        found = re.findall(r"^Memory \d+ \(.*?\): (?:<untrusted>)?(.*?)(?:</untrusted>)?$", answer, re.M)
+        return [] if answer.startswith("None matches") else found
 
     return recalled
 
@@ -47,9 +50,7 @@ def recalled(use):
 @pytest.fixture
 def said(use):
     async def said(origin, query):
-        return [
-            match["text"]
-            for match in (await use(origin, "search_past_conversations", query=query))["matches"]
-        ]
+        answer = await use(origin, "search_past_conversations", query=query)
+        return re.findall(r"^\[.*?\] [^:]*: (.*)", answer, re.M)
 
     return said

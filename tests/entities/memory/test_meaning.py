@@ -69,7 +69,7 @@ async def test_without_its_server_recall_goes_by_words_and_says_so(stage, server
     await stage.declare(grants=["memory"], memory={"embedding_model": "m", "embedding_base_url": server.url})
     await use("ann", "remember", text="Ann keeps bees")
     answer = await use("ann", "recall", query="bees")
-    assert len(answer["memories"]) == 1 and "by words alone" in answer["note"]
+    assert "Ann keeps bees" in answer and "by words alone" in answer
     server.broken = None
     stage.skip(meaning.REST_SECONDS)
     assert await recalled("ann", "honey") == ["Ann keeps bees"]

@@ -1,3 +1,6 @@
+import os
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,13 +8,17 @@ from hypothesis import strategies as st
 from entities.memory import notebook
 from entities.origin import OPERATOR, Origin
 from entities.tools.tool import ToolError
+from tests.support.stage import told
 
 BOSS = Origin(OPERATOR, "operator")
 
 
 async def prompt_of(stage, talk, person):
     seen = []
-    await talk(person, "hello", lambda body: seen.append(body["messages"][0]["content"]) or "hi")
+    anew = replace(
+        Origin(person, "guest") if isinstance(person, str) else person, conversation=os.urandom(4).hex()
+    )
+    await talk(anew, "hello", lambda body: seen.append(told(body)) or "hi")
     return seen[0]
 
 

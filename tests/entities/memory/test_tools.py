@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from entities.memory import past
@@ -18,7 +20,9 @@ async def ada(stage):
 async def test_a_memory_outlasts_a_crash_and_is_saved_once(stage, use, recalled):
     first = await use("ann", "remember", text=" Ann keeps\0 bees\r\n")
     await stage.fleet.kill("entity/ada")
-    assert await use("ann", "remember", text="Ann keeps bees") == first == {"id": 1, "scope": "private"}
+    assert await use("ann", "remember", text="Ann keeps bees") == first
+    assert first.startswith("Saved as memory 1 (private).")
+    assert re.match(r"None matches. The newest of your 1:\n.*bees", await use("ann", "recall", query="wasp"))
     assert await recalled(Origin("ann", "guest", "another"), "bee") == ["Ann keeps bees"]
     assert "Invalid arguments" in await use("ann", "remember", text="  ")
     assert "Invalid arguments" in await use("ann", "remember", text="x" * 4001)
@@ -41,12 +45,13 @@ async def test_who_recalls_what(use, recalled):
 
 
 async def test_who_may_have_what_forgotten(use, recalled):
-    private = (await use("ann", "remember", text="fact private"))["id"]
-    shared = (await use("ann", "remember", text="fact shared", shared=True))["id"]
+    private, shared = 1, 2
+    await use("ann", "remember", text="fact private")
+    await use("ann", "remember", text="fact shared", shared=True)
     assert await use("bob", "forget", id=private) == f"There is no memory {private}."
     assert await use("bob", "forget", id=2**53) == f"There is no memory {2**53}."
     assert "Someone else" in await use("bob", "forget", id=shared)
-    assert await use(BOSS, "forget", id=shared) == {"forgotten": shared}
+    assert await use(BOSS, "forget", id=shared) == "Memory 2 is erased."
     assert await recalled("ann", "fact") == ["fact private"]
 
 
@@ -75,7 +80,7 @@ async def test_past_conversations_are_searched_by_their_owner_only(talk, said):
     assert await said(ANN_IN_CLUB, "北京") == ["北京 is far"]
     assert await said("bob", "北京") == await said(BOSS, "北京") == []
     asking = await talk("ann", "any zebras?", calls("search_past_conversations", query="zebras"), "No.")
-    assert asking == {"matches": []}
+    assert asking.startswith("No earlier conversation")
 
 
 @pytest.mark.on_both_stores

@@ -113,7 +113,7 @@ async def test_a_complaint_that_outlasts_its_remedy_is_reported(model, server):
 
 def test_openai_itself_gets_the_newer_name_of_the_limit():
     body = json.loads(
-        OpenAIDialect("m", "api.openai.com").body(Request((), [UserMessage("u")], max_tokens=5))
+        OpenAIDialect("m", "api.openai.com", {}).body(Request((), [UserMessage("u")], max_tokens=5))
     )
     assert body["max_completion_tokens"] == 5
     assert body.keys() == {"model", "stream", "stream_options", "messages", "max_completion_tokens"}

@@ -10,7 +10,7 @@ from tests.support.model_calls import ask
 
 @pytest.fixture
 def opened(models, server, tmp_path):
-    server.answer = lambda body: stream({"content": "ok"})
+    server.answer = lambda body: b'{"done": true}' if "options" in body else stream({"content": "ok"})
     return lambda **block: models.open(Inference(**{"base_url": server.url, "model": "m", **block}), tmp_path)
 
 
@@ -18,7 +18,7 @@ def opened(models, server, tmp_path):
 async def test_a_providers_key_does_not_go_to_another_server(opened, server, environ, provider):
     environ.update(OPENAI_API_KEY="secret", ANTHROPIC_API_KEY="secret")
     await ask(await opened(provider=provider))
-    assert "secret" not in str(server.seen[0].headers)
+    assert "secret" not in str([request.headers for request in server.seen])
 
 
 async def test_a_model_is_kept_until_its_variables_change(opened, server, environ):
@@ -37,7 +37,7 @@ async def test_a_model_is_kept_until_its_variables_change(opened, server, enviro
 
 async def test_ollamas_address_needs_no_prefix(opened, server):
     await ask(await opened(provider="ollama", base_url=server.origin))
-    assert server.seen[0].path == "/v1/chat/completions"
+    assert server.seen[-1].path == "/api/chat"
 
 
 @pytest.mark.parametrize(

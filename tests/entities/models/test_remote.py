@@ -30,7 +30,7 @@ def endless(start, filler=b""):
     ("headers", "least", "most"),
     [
         ({"Retry-After": "3"}, 3, 4),
-        ({"Retry-After": "Fri, 01 Jan 2021 00:00:30 GMT", "Date": "Fri, 01 Jan 2021 00:00:00 GMT"}, 30, 31),
+        ({"Retry-After": "Fri, 01 Jan 2021 00:00:15 GMT", "Date": "Fri, 01 Jan 2021 00:00:00 GMT"}, 15, 16),
         ({"Retry-After": "junk"}, 0.5, 1),
         ({"Retry-After": "0"}, 0.5, 1),
     ],

@@ -9,7 +9,7 @@ from entities.origin import Origin
 from entities.projects import ledger
 from entities.projects.editing import Editor
 from entities.tools.tool import ToolError
-from tests.support.stage import calls
+from tests.support.stage import calls, told
 
 
 @pytest.fixture
@@ -74,7 +74,7 @@ async def test_one_persons_ledger_is_nothing_to_another(ada):
     ada.will(calls("create_project", title="Surprise party"), "noted")
     await ada.send(person="alice")
     await ada.send(person="alice")
-    assert "Surprise party" in ada.model.requests[-1]["messages"][0]["content"]
+    assert "Surprise party" in told(ada.model.requests[-1])
 
     del ada.model.requests[:]
     for person in ("bob", None):

@@ -59,7 +59,7 @@ def test_today_is_the_local_day():
     early = datetime(2026, 10, 24, 1, 0, tzinfo=tokyo).timestamp()
     assert understood("at 7am", early, tokyo) == "2026-10-24T07:00+09:00"
     assert understood("tomorrow at 7am", early, tokyo) == "2026-10-25T07:00+09:00"
-    assert spell(early, tokyo) == "Saturday 2026-10-24T01:00:00+09:00 (Asia/Tokyo)"
+    assert spell(early, tokyo) == "Saturday 24 October 2026 at 01:00, Asia/Tokyo"
 
 
 @pytest.mark.parametrize(

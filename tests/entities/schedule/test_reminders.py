@@ -1,6 +1,5 @@
-import json
+import re
 import signal
-from datetime import datetime
 
 import pytest
 
@@ -17,6 +16,10 @@ async def delivered(stage):
     return await eventually(lambda: stage.events("notice"))
 
 
+def id_in(result):
+    return re.search(r"; id ([\w-]+)", result["text"])[1]
+
+
 async def as_person(stage, person, tool, **arguments):
     stage.will(calls(tool, **arguments), "done")
     await stage.send(person=person)
@@ -27,22 +30,21 @@ async def as_person(stage, person, tool, **arguments):
 @pytest.mark.parametrize(("down", "late"), [(0, False), (120, True), (11 * 3600, True)])
 async def test_a_reminder_wakes_its_entity_and_says_if_it_is_late(stage, down, late):
     await stage.declare(grants=["reminders"], timezone="asia/tokyo")
-    made = await stage.use_json("set_reminder", message="tea \0 ☕", when="in 2 hours")
-    _, stamp, zone = made["due"].split()
-    assert (stamp[-6:], zone) == ("+09:00", "(Asia/Tokyo)")
+    made = await stage.use("set_reminder", message="tea \0 ☕", when="in 2 hours")
+    due = re.search(r"due (.*, Asia/Tokyo);", made["text"])[1]
     await stage.api("POST", "/api/entities/ada/sleep")
-    stage.skip(datetime.fromisoformat(stamp).timestamp() - stage.site.clock() + down)
+    stage.skip(7200 + down)
     (notice,) = await delivered(stage)
     assert notice["text"].endswith("tea \0 ☕")
-    assert (f"late: it was due {made['due']}" in notice["text"]) == late
+    assert (f"late: it was due {due}" in notice["text"]) == late
     assert len(stage.model.requests) == 2
-    assert await stage.use_json("list_reminders") == {"reminders": []}
+    assert (await stage.use("list_reminders"))["text"] == "There are no reminders."
 
 
 @pytest.mark.parametrize("crash", ["after claiming", "after delivering"])
 async def test_a_crash_gives_one_delivery(stage, monkeypatch, crash):
     await stage.declare(grants=["reminders"])
-    await stage.use_json("set_reminder", message="tea", when="in 2 hours")
+    await stage.use("set_reminder", message="tea", when="in 2 hours")
     if crash == "after claiming":
 
         def deliver_and_die(*arguments):
@@ -75,22 +77,21 @@ async def test_a_reminder_keeps_its_conversation_surface_and_address(stage):
 @pytest.mark.on_both_stores
 async def test_people_see_and_cancel_only_their_own(stage):
     await stage.declare(grants=["reminders"])
-    id = json.loads((await as_person(stage, "kim", "set_reminder", message="gift", when="2h"))["text"])["id"]
+    id = id_in(await as_person(stage, "kim", "set_reminder", message="gift", when="2h"))
+    assert (await as_person(stage, "lee", "cancel_reminder", reminder_id="gift"))["is_error"]
     assert "gift" not in (await as_person(stage, "lee", "list_reminders"))["text"]
     assert (await as_person(stage, "lee", "cancel_reminder", reminder_id=id))["is_error"]
     guest, path = await stage.headers_of("guest"), "/api/entities/ada/reminders"
     assert (await stage.http.get(path, headers=guest)).json()["reminders"] == []
     assert (await stage.http.delete(f"{path}/{id}", headers=guest)).status_code == 404
-    assert (await stage.use_json("list_reminders"))["reminders"][0]["set_by"] == "kim"
+    assert "set by kim" in (await stage.use("list_reminders"))["text"]
     assert not (await as_person(stage, "kim", "cancel_reminder", reminder_id=id))["is_error"]
     assert (await stage.api("GET", path))["reminders"] == []
 
 
 async def test_the_bridge_moves_and_deletes_reminders(stage):
     await stage.declare(grants=["reminders"])
-    tea, cake = [
-        (await stage.use_json("set_reminder", message=text, when="9h"))["id"] for text in ("tea", "cake")
-    ]
+    tea, cake = [id_in(await stage.use("set_reminder", message=text, when="9h")) for text in ("tea", "cake")]
     path = "/api/entities/ada/reminders"
     assert (await stage.http.patch(f"{path}/{tea}", json={"when": "soonish"})).status_code == 400
     await stage.api("PATCH", f"{path}/{tea}", {"when": "in 1 hour", "message": "coffee"})
@@ -100,10 +101,18 @@ async def test_the_bridge_moves_and_deletes_reminders(stage):
     assert (await stage.api("GET", path))["reminders"] == []
 
 
+async def test_a_word_cancels_a_reminder_only_if_no_other_has_it(stage):
+    await stage.declare(grants=["reminders"])
+    for message in ("Pay the rent", "Pay for the parent evening"):
+        await stage.use("set_reminder", message=message, when="9h")
+    assert (await stage.use("cancel_reminder", reminder_id="pay"))["is_error"]
+    assert "Cancelled:\n- Pay the rent" in (await stage.use("cancel_reminder", reminder_id="Rent"))["text"]
+
+
 async def test_reminders_are_bounded(stage, monkeypatch):
     monkeypatch.setattr(reminders, "MAX_PER_PERSON", 1)
     await stage.declare(grants=["reminders"])
-    await stage.use_json("set_reminder", message="one", when="2h")
+    await stage.use("set_reminder", message="one", when="2h")
     assert "Cancel one first" in (await stage.use("set_reminder", message="two", when="2h"))["text"]
 
 
@@ -121,7 +130,7 @@ async def test_the_clock_tells_local_time_and_a_wrong_zone_is_named(stage):
 async def test_a_reminder_arrives_once_after_the_fleet_is_killed(tmp_path):
     async with RayFleet(tmp_path) as fleet:
         await fleet.declare(grants=["reminders"])
-        await fleet.use_json("set_reminder", message="tea", when="in 1 hour")
+        await fleet.use("set_reminder", message="tea", when="in 1 hour")
         assert (await fleet.api("POST", "/api/entities/ada/sleep"))["state"] == "asleep"
         for process in fleet.processes():
             process.send_signal(signal.SIGSTOP)  # so that none of them can tidy up after another

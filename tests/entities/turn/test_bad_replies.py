@@ -90,7 +90,7 @@ async def test_a_picture_that_the_server_refuses_becomes_a_note(stage):
     stage.script = blind
     images = [{"media_type": "image/png", "data": b64encode(picture()).decode()}]
     reply = (await stage.send("What is this?", images=images))["reply"]
-    assert reply.startswith("What is this?") and "image" in reply
+    assert reply.startswith("What is this?\n[There is a picture")
     assert (await stage.send("And now?"))["reply"] == "And now?"
     assert "What is this?" in str(stage.model.requests[-1]) and len(stage.model.requests) == 3
 

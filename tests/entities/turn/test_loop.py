@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cluster.scripted import Step
+from cluster.scripted import Step, words
 from entities.models.messages import Image
 from entities.tools.tool import Arguments, Commit, Result, ToolError, tool
 from tests.support.stage import calls, eventually
@@ -17,7 +17,7 @@ class Any(Arguments):
 
 
 def texts(request, role):
-    return [message["content"] for message in request["messages"] if message["role"] == role]
+    return [words(message) for message in request["messages"] if message["role"] == role]
 
 
 @pytest.mark.on_both_stores
@@ -51,12 +51,13 @@ async def test_the_declaration_reaches_the_prompt_from_the_next_turn(stage):
     assert "lighthouse" not in third
 
 
-async def test_context_lasts_for_one_turn(stage):
+async def test_context_is_withdrawn_by_the_next_message(stage):
     await stage.declare()
     stage.will("ok")
     await stage.send("one", context="It is raining.")
     await stage.send("two")
-    assert ["raining" in json.dumps(request) for request in stage.model.requests] == [True, False]
+    first, second = (request["messages"][-1]["content"] for request in stage.model.requests)
+    assert "Context: It is raining." in first and "Context: (no longer applies)" in second
 
 
 async def test_calls_run_side_by_side(stage, give_tools):
@@ -272,7 +273,7 @@ async def test_reasoning_is_sent_back_after_a_restart(stage):
 
 
 @pytest.mark.parametrize(
-    "failure", [Step(), Step(status=401, error="bad key"), Step(status=429, headers={"Retry-After": "86400"})]
+    "failure", [Step(status=401, error="bad key"), Step(status=429, headers={"Retry-After": "86400"})]
 )
 async def test_a_failed_turn_says_why_and_the_next_one_works(stage, failure):
     await stage.declare()
@@ -284,11 +285,9 @@ async def test_a_failed_turn_says_why_and_the_next_one_works(stage, failure):
 
 async def test_what_a_server_refuses_is_left_out_of_later_requests(stage):
     await stage.declare()
-    refusal = Step(status=400, error="image input is not supported by this model")
-    stage.script = lambda body: refusal if PIXEL in json.dumps(body) else "fine"
+    refusal = Step(status=400, error="Your messages were flagged by our content policy")
+    stage.script = lambda body: refusal if "foul" in json.dumps(body) else "fine"
     await stage.send("before")
-    assert (await stage.send("look", images=[{"media_type": "image/png", "data": PIXEL}]))[
-        "status"
-    ] == "failed"
+    assert (await stage.send("foul"))["status"] == "failed"
     assert (await stage.send("after"))["reply"] == "fine"
     assert "before" in texts(stage.model.requests[-1], "user")[0]

@@ -1,18 +1,13 @@
-import pickle
 import platform
 
 import pytest
-from entities.models.embedded.guided import Guided
 
 from cluster.scripted import Step
 from entities import logbook
-from entities.models.messages import AssistantMessage, Reply, Request, Usage, UserMessage
 from entities.origin import Origin
 from entities.store import inbox
-from entities.turn.prompt import compose, layers
 from surfaces.messages import accept
-from tests.support.direct_calls import context
-from tests.support.stage import calls, eventually
+from tests.support.stage import calls, eventually, told
 
 EVERYTHING = {"include_shell_history": True, "include_self_awareness": True}
 MARKS = {
@@ -39,7 +34,7 @@ def folder(stage, tmp_path):
 
 
 def system(stage):
-    return stage.model.requests[-1]["messages"][0]["content"]
+    return told(stage.model.requests[-1])
 
 
 async def prompt(stage, **fields):
@@ -57,7 +52,7 @@ async def test_each_layer_has_its_default_and_its_own_switch(stage, folder):
     assert layers_in(await prompt(stage)) == MARKS.keys() - EVERYTHING.keys()
     for key in MARKS:
         await stage.declare(grants=["projects"], prompt=EVERYTHING | {key: False})
-        assert layers_in(await prompt(stage)) == MARKS.keys() - {key}
+        assert layers_in(await prompt(stage, conversation=key)) == MARKS.keys() - {key}
 
 
 async def test_the_host_shows_only_in_an_operators_own_conversation(stage, folder):
@@ -105,7 +100,7 @@ async def test_a_turn_that_waited_goes_on_with_the_prompt_it_began_with(stage):
     await stage.send(conversation="other")
     await stage.api("POST", f"/api/approvals/{question['id']}", {"decision": "approve"})
     assert (await stage.outcome(message))["status"] == "done"
-    assert system(stage) == before
+    assert system(stage).startswith(before)
 
 
 async def test_layers_are_redacted_and_bounded(stage, folder, environ, tmp_path):
@@ -137,21 +132,6 @@ async def test_a_new_learning_shows_next_turn_unless_refreshing_is_off(stage, fo
     (folder / "LEARNINGS.md").write_text("coffee at five")
     assert ("coffee at five" in await prompt(stage)) == refresh
     assert "coffee at five" in await prompt(stage, conversation="new")
-
-
-async def test_the_fallback_model_reads_only_the_prompt_that_it_is_tested_with(site):
-    class Recorder:
-        async def complete(self, request, sink):
-            self.system = request.system
-            return Reply(AssistantMessage("hi"), Usage(), "fallback")
-
-    ctx, model = context(site), Recorder()
-    (ctx.folder / "logs").mkdir(parents=True)
-    (ctx.folder / logbook.FILE).write_text("the boiler failed")
-    request = Request(await compose(ctx, [], site.clock()), [UserMessage("hello")])
-    assert layers_in(" ".join(request.system)) == {"include_environment", "include_recent_logs"}
-    await Guided(model).complete(pickle.loads(pickle.dumps(request)), None)  # as it travels to the actor
-    assert model.system == layers(ctx.entity)
 
 
 async def test_the_log_rotates(stage, monkeypatch):

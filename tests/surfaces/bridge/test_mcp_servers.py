@@ -7,7 +7,7 @@ import pytest
 from entities.mcp import toolbox
 from tests.support.mcp_fleet import McpFleet, processes_in, scripted
 from tests.support.mcp_http import HttpServer, OAuthServer
-from tests.support.stage import eventually
+from tests.support.stage import eventually, told
 
 SERVERS = "/api/mcp-servers"
 
@@ -153,8 +153,8 @@ async def test_a_failed_test_is_an_answer_and_the_prompt_says_so_too(stage, file
     assert failed == {"ok": False, "error": "It exited with code 9.\nno licence"}
     assert (await stage.api("GET", SERVERS))["servers"][0]["error"] == failed["error"]
     await grant(stage, "mcp:s")
-    stage.will(lambda request: request["messages"][0]["content"])
-    assert "`s` is unreachable" in (await stage.send())["reply"]
+    stage.will(told)
+    assert "`s`: It is unreachable" in (await stage.send())["reply"]
 
 
 async def test_bad_requests_name_their_cause_and_store_nothing(stage, files, dns):

@@ -44,7 +44,7 @@ async def test_text_stays_as_it_was_sent(stage):
         b"\xff",
         b"[" * 100_000,
         b'{"text": " "}',
-        b'{"text": "\\ud800"}',
+        b'{"text": "hi", "timezone": "Mars"}',
         b'{"text": "hi", "wait": -1}',
         b'{"text": "hi", "id": "\\u0000"}',
         b'{"text": "hi", "txet": 1}',

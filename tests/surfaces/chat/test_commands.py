@@ -1,13 +1,12 @@
 import asyncio
 
+from cluster.scripted import words
 from tests.support.chat_platform import GUEST, OPERATOR
 from tests.support.stage import eventually
 
 
 def conversation(stage):
-    return [
-        message["content"] for message in stage.model.requests[-1]["messages"] if message["role"] != "system"
-    ]
+    return [words(message) for message in stage.model.requests[-1]["messages"] if message["role"] != "system"]
 
 
 async def test_commands_that_only_look(stage, bots, platform):
@@ -25,7 +24,7 @@ async def test_commands_that_only_look(stage, bots, platform):
     )
     assert not stage.model.requests
     await platform.say("/etc/hosts is what?")
-    await platform.wrote("heard: Olive: /etc/hosts is what?")
+    await platform.wrote("heard: /etc/hosts is what?")
 
 
 async def test_only_an_operator_pauses_and_messages_wait(stage, bots, platform):
@@ -39,7 +38,7 @@ async def test_only_an_operator_pauses_and_messages_wait(stage, bots, platform):
     assert "populace resume" not in await platform.command("status", GUEST)
     assert not stage.model.requests
     await platform.command("resume")
-    await platform.wrote("heard: Gus: hello", GUEST)
+    await platform.wrote("heard: hello", GUEST)
 
 
 async def test_stop_ends_a_turn_but_a_guest_stops_only_their_own(stage, bots, platform):
@@ -69,4 +68,4 @@ async def test_compact_and_reset_change_what_the_model_reads(stage, bots, platfo
     await stage.api("POST", "/api/entities/ada/sleep")
     await platform.say("third")
     await platform.wrote("third")
-    assert conversation(stage) == ["Olive: third"]
+    assert conversation(stage) == ["third"]

@@ -39,7 +39,7 @@ async def test_a_crash_between_a_send_and_its_record_repeats_nothing(bots, platf
     platform.withholds_answers = False
     await bots.kill()
     await bots.drained()
-    assert platform.texts() == ["heard: Olive: hello"]
+    assert platform.texts() == ["heard: hello"]
 
 
 async def test_it_resumes_when_the_gateway_drops(bots, platform):

@@ -137,5 +137,5 @@ async def test_ask_user_ends_the_turn_and_the_entity_may_sleep(stage, bots, plat
     assert "2. Coffee" in (await platform.wrote("Which one?")).text
     await stage.api("POST", "/api/entities/ada/sleep")
     await platform.say("2")
-    await platform.wrote("heard: Olive: 2")
+    await platform.wrote("heard: 2")
     assert len(stage.model.requests) == 2 and "Coffee" in str(stage.model.requests[-1])

@@ -88,7 +88,7 @@ async def test_what_is_sent_while_the_bot_is_down_is_answered_once(stage, bots, 
     stage.fleet.start("supervisor")
     await platform.wrote("and this")
     await bots.drained()
-    heard = [f"heard: Olive: {text}" for text in ("before", "meanwhile", "and this")]
+    heard = [f"heard: {text}" for text in ("before", "meanwhile", "and this")]
     assert platform.texts() == [heard[0], "This conversation starts afresh.", *heard[1:]]
 
 

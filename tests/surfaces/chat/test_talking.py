@@ -2,7 +2,7 @@
 
 import asyncio
 
-from cluster.scripted import Step
+from cluster.scripted import Step, words
 from tests.support.chat_platform import GUEST, OPERATOR, STRANGER
 from tests.support.stage import calls, eventually
 
@@ -11,11 +11,11 @@ async def test_a_bot_answers_for_an_entity_that_sleeps(stage, bots, platform):
     await bots.start()
     assert "entity/ada" not in stage.fleet.live
     await platform.say("hello")
-    await platform.wrote("heard: Olive: hello")
+    await platform.wrote("heard: hello")
     (event,) = await stage.events("message")
     assert (event["person"], event["conversation"]) == (f"{platform.kind}:7",) * 2
     await bots.drained()
-    assert platform.texts() == ["heard: Olive: hello"] and not platform.refused
+    assert platform.texts() == ["heard: hello"] and not platform.refused
 
 
 async def test_in_a_group_it_answers_when_addressed_and_in_that_thread(stage, bots, platform):
@@ -23,16 +23,18 @@ async def test_in_a_group_it_answers_when_addressed_and_in_that_thread(stage, bo
     group, topic = platform.group, platform.topic
     await platform.say("chatter", GUEST, group, topic, mention=False)
     await platform.say("one", GUEST, group, topic)
-    answer = await platform.wrote("heard: Gus: one", group, topic)
+    answer = await platform.wrote("heard: one", group, topic)
     await platform.say("two", OPERATOR, group, topic, mention=False, reply_to=answer)
-    await platform.wrote("Olive: two", group, topic)
+    await platform.wrote("two", group, topic)
     shared = [message["content"] for message in stage.model.requests[-1]["messages"][-3:]]
-    assert shared[0] == "Gus: one" and "<untrusted>\nheard: Gus: one" in shared[2]
+    assert (
+        "name is Gus" in shared[0] and "name is Olive" in shared[2] and "<untrusted>\nheard: one" in shared[2]
+    )
 
     for thread in (topic + 1, None):
         await platform.say("apart", GUEST, group, thread)
-        await platform.wrote("heard: Gus: apart", group, thread)
-        assert "one" not in [message["content"][-3:] for message in stage.model.requests[-1]["messages"]]
+        await platform.wrote("heard: apart", group, thread)
+        assert "one" not in [words(message) for message in stage.model.requests[-1]["messages"]]
     assert [event["text"] for event in await stage.events("message")] == ["one", "two", "apart", "apart"]
 
 
@@ -42,7 +44,7 @@ async def test_without_require_mention_it_hears_all_who_are_allowed(bots, platfo
     await platform.say("psst", STRANGER, platform.group, mention=False)
     await platform.say("morning", GUEST, platform.group, mention=False)
     await platform.wrote("heard", platform.group)
-    assert platform.texts(platform.group) == ["heard: Gus: morning"]
+    assert platform.texts(platform.group) == ["heard: morning"]
 
 
 async def test_an_empty_list_admits_nobody_and_a_stranger_is_told_their_id_once(stage, bots, platform):
@@ -61,7 +63,7 @@ async def test_an_empty_list_admits_nobody_and_a_stranger_is_told_their_id_once(
 
     await bots.declare(entry={"allowed_user_ids": [STRANGER]})
     await platform.say("now?", STRANGER)
-    await platform.wrote("heard: Sam: now?", STRANGER)
+    await platform.wrote("heard: now?", STRANGER)
 
 
 async def test_one_bot_fronts_several_entities_by_chat_or_topic(stage, bots, platform):
@@ -73,7 +75,7 @@ async def test_one_bot_fronts_several_entities_by_chat_or_topic(stage, bots, pla
     await bots.declare("ada")
     for chat, thread in ((None, None), (group, topic + 1), (group, topic)):
         await platform.say(f"to {thread}", OPERATOR, chat, thread)
-        await platform.wrote(f"heard: Olive: to {thread}", chat or OPERATOR, thread)
+        await platform.wrote(f"heard: to {thread}", chat or OPERATOR, thread)
     heard = {
         id: [event["text"] for event in await stage.events("message", id)] for id in ("ada", "bea", "cal")
     }

@@ -115,7 +115,7 @@ async def test_what_is_not_for_this_bot_is_passed_over(stage, bots, platform):
     )
     await platform.say("in a chain of replies", OPERATOR, group, message_thread_id=77)
     await platform.wrote("heard", group)
-    assert [one.text for one in platform.sent] == ["heard: Olive: in a chain of replies"]
+    assert [one.text for one in platform.sent] == ["heard: in a chain of replies"]
 
 
 @only_here

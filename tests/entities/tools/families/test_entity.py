@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from cluster.scripted import Step
+from cluster.scripted import Step, words
 from tests.support.stage import calls, eventually
 
 
@@ -23,7 +23,7 @@ def go_between(bo):
             return bo(body)
         if last(body)["role"] == "tool":
             return "asked"
-        text = last(body)["content"]
+        text = words(last(body))
         return f"relayed {text}" if "[bo " in text else calls("message_entity", to="Bo", text=text)
 
     return script
@@ -66,7 +66,7 @@ async def test_the_answer_comes_back_once_though_both_crash(stage, pair):
 
 async def test_each_asker_has_a_conversation_apart(stage, pair):
     stage.script = go_between(
-        lambda body: "|".join(m["content"] for m in body["messages"] if m["role"] == "user")
+        lambda body: "|".join(words(m) for m in body["messages"] if m["role"] == "user")
     )
     for person, conversation, text in (
         ("kim", "a", "one"),
