@@ -99,7 +99,7 @@ def _check_block(block):
 def _signature(thinking, body, messages):
     """Bound to the model and to all that came before, as newer models' signatures are."""
     before = [*body.get("system", ()), *body.get("tools", ()), *_blocks(messages)]
-    plain = [{**block, "cache_control": None} for block in before if "thinking" not in block["type"]]
+    plain = [{**block, "cache_control": None} for block in before if "signature" not in block]
     return sha256(json.dumps([thinking, body["model"], plain], sort_keys=True).encode()).hexdigest()
 
 

@@ -4,10 +4,12 @@ import asyncio
 import inspect
 import json
 from collections import deque
+from unittest.mock import patch
 
 import httpx
 
 from cluster.scripted import ScriptedServer, Step, words
+from entities.tools import results
 from entities.turn.history import NOTES
 
 
@@ -86,9 +88,13 @@ class Audience:
         return (await self.events("tool_result", to))[-1]
 
     async def use_json(self, tool, /, to="ada", **arguments):
-        result = await self.use(tool, to, **arguments)
+        """The mapping that the tool answered with. One that holds several lines of text is not sent as JSON."""
+        with patch.object(results, "as_text", wraps=results.as_text) as written:
+            result = await self.use(tool, to, **arguments)
         assert not result["is_error"], result["text"]
-        return json.loads(result["text"])
+        return json.loads(
+            result["text"] if result["text"][0] in "{[" else json.dumps(written.call_args[0][0])
+        )
 
     async def question(self):
         """The oldest open approval, once there is one."""

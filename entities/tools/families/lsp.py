@@ -1,7 +1,7 @@
 """Diagnostics, definitions, references, hovers and outlines, from language servers."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal, Self
@@ -131,7 +131,7 @@ async def _after(ctx: Context, used: Tool[Any], arguments: Any, result: Result) 
     settings, content = ctx.entity.section(LspSettings), result.content
     if not (settings.auto_diagnostics and used.name in _EDITS and lsp in ctx.tools):
         return result
-    if result.is_error or not isinstance(content, Mapping) or content.get("removed"):
+    if result.is_error or str(content).startswith("Removed "):
         return result
     if not (language := language_of(arguments.path)):
         return result
@@ -145,9 +145,11 @@ async def _after(ctx: Context, used: Tool[Any], arguments: Any, result: Result) 
             async with _showing(ctx, sources, language, project, [document]) as server:
                 rows = report.diagnostics(document, await server.diagnostics(document), mildest=2)
     except ToolError as error:
-        return replace(result, content={**content, "not_checked": str(error)})
+        return replace(result, content=f"{content}\nIt was not checked: {error}")
     shown = report.capped(rows, ctx.redactor, MAX_AUTO_DIAGNOSTICS)
-    return replace(result, content={**content, "diagnostics": shown})
+    return replace(
+        result, content="\n".join([str(content), *(shown or ["Its language server found no problem."])])
+    )
 
 
 @asynccontextmanager

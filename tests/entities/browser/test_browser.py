@@ -156,7 +156,7 @@ async def test_a_site_is_used_by_two_people_who_share_nothing(
     assert "line 599" not in page and "line 599" in await use(stage, "read", offset=offset)
     await use(stage, "screenshot", full_page=True, send=True)
     jpeg = b64decode((await stage.events("tool_result"))[-1]["images"][0]["data"])
-    assert (4000).to_bytes(2) + (1280).to_bytes(2) in jpeg[:1000]
+    assert (2000).to_bytes(2) + (640).to_bytes(2) in jpeg[:1000]
     assert "data:image/jpeg" in str(stage.model.requests[-1])
     assert (await stage.events("said"))[-1]["files"][0]["size"] == len(jpeg)
 

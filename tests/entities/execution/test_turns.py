@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import zipfile
 
@@ -91,8 +92,8 @@ async def test_a_sandboxed_turn_installs_a_package_and_pushes_with_a_token(stage
         lambda body: json.dumps(body["messages"]),
     )
     turn = await stage.send("ship it")
-    results = [json.loads(event["text"]) for event in await stage.events("tool_result")]
-    assert [result["exit_code"] for result in results] == [0, 0, 0, 128, 0], results
+    results = [event["text"] for event in await stage.events("tool_result")]
+    assert [int(re.match(r"Exit code (\d+)", result)[1]) for result in results] == [0, 0, 0, 128, 0], results
     pushed = subprocess.check_output(["git", "-C", tmp_path / "repo.git", "show", "main:out.txt"])
     assert pushed == b"hello from the index"
     assert "HOME=/workspace" in turn["reply"] and "GH_TOKEN=[redacted]" in turn["reply"]

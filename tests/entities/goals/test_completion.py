@@ -1,6 +1,7 @@
 """What it takes for a goal to be complete."""
 
 import json
+import re
 
 import pytest
 
@@ -98,7 +99,7 @@ async def test_writes_and_evidence_from_before_a_change_prove_nothing(coding):
 
 async def test_a_background_process_speaks_of_the_sources_that_it_began_with(coding):
     def check(request):
-        return calls("check_process", process_id=json.loads(results(request)[0][5:])["process_id"], wait=60)
+        return calls("check_process", process_id=re.search(r"Process (\w+)", results(request)[0])[1], wait=60)
 
     coding.phases[1] = [calls("run_background", command=until_exists("a")), write("a"), check, claim, *PROVE]
     assert (await coding.finish())["candidate_evidence"] == ["e4"]

@@ -17,14 +17,14 @@ async def test_edits_come_back_with_diagnostics_and_the_server_sleeps_with_its_e
     await stage.declare(
         grants=["files"], lsp={"enabled": True, "auto_diagnostics": True, "auto_timeout": 100}
     )
-    assert await stage.use_json("write_file", path="a.txt", content="x") == {"path": "a.txt", "bytes": 1}
+    assert (await stage.use("write_file", path="a.txt", content="x"))["text"] == "Wrote a.txt (1 bytes)."
     assert not pyrights()
 
     source = "".join(f"x{n}: int = ''\n" for n in range(12))
-    shown = (await stage.use_json("write_file", path="a.py", content=source))["diagnostics"]
+    _, *shown = (await stage.use("write_file", path="a.py", content=source))["text"].splitlines()
     assert shown[0].startswith("a.py:1:11: error") and shown[10:] == ["[2 more are not shown.]"]
-    fixed = await stage.use_json("edit_file", path="a.py", old="''", new="0", replace_all=True)
-    assert fixed["diagnostics"] == []
+    fixed = await stage.use("edit_file", path="a.py", old="''", new="0", replace_all=True)
+    assert fixed["text"].endswith("found no problem.")
     assert "x0: " in (await stage.use("lsp", action="hover", file_path="a.py", line=1, character=1))["text"]
 
     assert pyrights()
@@ -35,11 +35,11 @@ async def test_edits_come_back_with_diagnostics_and_the_server_sleeps_with_its_e
 async def test_an_edit_succeeds_whatever_becomes_of_its_server(stage):
     lsp = {"enabled": True, "auto_diagnostics": True, "servers": {"python": ["false"]}, "auto_timeout": 100}
     await stage.declare(tools={"execution": {"allow_local": True}}, lsp=lsp)
-    written = await stage.use_json("write_file", path="a.py", content="x")
-    assert written["bytes"] == 1 and "pyright ended" in written["not_checked"]
+    written = (await stage.use("write_file", path="a.py", content="x"))["text"]
+    assert written.startswith("Wrote a.py") and "pyright ended" in written
 
     await stage.declare(tools={"execution": {"allow_local": True}}, lsp=lsp | {"auto_diagnostics": False})
-    assert await stage.use_json("write_file", path="a.py", content="xy") == {"path": "a.py", "bytes": 2}
+    assert (await stage.use("write_file", path="a.py", content="xy"))["text"] == "Wrote a.py (2 bytes)."
 
 
 async def test_it_is_off_until_enabled(stage):

@@ -1,5 +1,6 @@
 import os
 from dataclasses import replace
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from entities.memory import notebook
 from entities.origin import OPERATOR, Origin
+from entities.tools import results
 from entities.tools.tool import ToolError
 from tests.support.stage import told
 
@@ -33,9 +35,8 @@ async def test_knowledge_reaches_every_prompt(stage, talk, use):
 
     await change("add", "Hours", "Opens at 9.")
     await change("add", "## hours", "Shuts at 5.")
-    assert "## Hours\nOpens at 9.\nShuts at 5.\n\n## Rules\nNo refunds." in await prompt_of(
-        stage, talk, "bob"
-    )
+    prompt = await prompt_of(stage, talk, "bob")
+    assert "## Hours\nOpens at 9.\nShuts at 5." in prompt and "## Rules\nNo refunds." in prompt
     assert "knowledge.max_chars" in await change("update", "Hours", "x" * 60)
     assert "locked" in await change("remove", "rules")
     assert "needs `content`" in await change("update", "Hours")
@@ -70,7 +71,9 @@ async def test_the_journal_is_read_back_only_where_it_was_written(stage, use):
         await use(origin, "write_journal", content=content)
 
     async def read(origin, **arguments):
-        return [entry["text"] for entry in (await use(origin, "read_journal", **arguments))["entries"]]
+        with patch.object(results, "as_text", wraps=results.as_text) as written:
+            await use(origin, "read_journal", **arguments)
+        return [entry["text"] for entry in written.call_args[0][0]["entries"]]
 
     assert (await read("ann"), await read("ann", n=1)) == (["two", "one"], ["two"])
     assert (await read("bob"), await read(BOSS)) == ([forged], ["By hand."])

@@ -1,5 +1,6 @@
 import json
 from dataclasses import asdict
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -37,7 +38,9 @@ ANTHROPIC = [
 ]
 
 
-@pytest.mark.parametrize(("kind", "events"), [(OpenAIDraft, OPENAI), (AnthropicDraft, ANTHROPIC)])
+@pytest.mark.parametrize(
+    ("kind", "events"), [(OpenAIDraft, OPENAI), (partial(AnthropicDraft, thinking_is_spoken=True), ANTHROPIC)]
+)
 @given(st.data())
 def test_a_damaged_stream_fails_the_attempt_or_gives_a_reply_that_can_be_stored(kind, events, data):
     draft = kind(Request((), ()), reader := Reader(), "m", "m")

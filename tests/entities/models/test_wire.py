@@ -66,18 +66,20 @@ def test_any_history_is_valid_on_both_apis_and_keeps_its_prefix(first, rest, sys
         json.dumps(body, ensure_ascii=False).encode()  # fails on a lone surrogate
         return body
 
-    openai = sent(OpenAIDialect("m", "host"), request)
+    openai = sent(OpenAIDialect("m", "host", {}), request)
     scripted.check_request(openai)
     ids = [call["id"] for message in openai["messages"] for call in message.get("tool_calls", ())]
     assert len(set(ids)) == sum(isinstance(message, ToolMessage) for message in history)
-    anthropic_server.check_request(sent(AnthropicDialect("m", "/v1"), request))
-    earlier = sent(OpenAIDialect("m", "host"), Request(system, [first, *(m for g in rest[:-1] for m in g)]))
+    anthropic_server.check_request(sent(AnthropicDialect("m", "/v1", {}), request))
+    earlier = sent(
+        OpenAIDialect("m", "host", {}), Request(system, [first, *(m for g in rest[:-1] for m in g)])
+    )
     assert openai["messages"][: len(earlier["messages"])] == earlier["messages"]
 
 
 @given(st.lists(st.tuples(exchanges() | users.map(lambda user: [user]), st.booleans()), max_size=6))
 def test_a_memo_changes_no_request_however_the_history_changes(changes):
-    dialect, memo, messages = OpenAIDialect("m", "host"), {}, [UserMessage("first")]
+    dialect, memo, messages = OpenAIDialect("m", "host", {}), {}, [UserMessage("first")]
     for added, compacted in changes:
         messages = ([UserMessage("summary")] if compacted else messages) + added
         assert dialect.body(Request([], messages, memo=memo)) == dialect.body(Request([], messages))
@@ -87,7 +89,7 @@ def test_results_stay_with_their_calls_when_ids_are_replaced():
     said = AssistantMessage("", (ToolCall("a" * 50, "first", "{}"), ToolCall("b" * 50, "second", "{}")))
     results = [ToolMessage(call.id, call.name, call.name) for call in reversed(said.calls)]
     _, sent, *answers = json.loads(
-        OpenAIDialect("m", "").body(Request((), [UserMessage("u"), said, *results]))
+        OpenAIDialect("m", "", {}).body(Request((), [UserMessage("u"), said, *results]))
     )["messages"]
     assert {a["tool_call_id"]: a["content"] for a in answers} == {
         c["id"]: c["function"]["name"] for c in sent["tool_calls"]
@@ -97,9 +99,9 @@ def test_results_stay_with_their_calls_when_ids_are_replaced():
 @pytest.mark.parametrize("dialect", [OpenAIDialect, AnthropicDialect])
 def test_a_message_is_encoded_once(dialect, monkeypatch):
     request = Request((), [UserMessage("needle")], [ToolSpec("needle", "", {})])
-    first = dialect("m", "").body(request)
+    first = dialect("m", "", {}).body(request)
     encoded, encode = [], wire.encode
     monkeypatch.setattr(wire, "encode", lambda value: encoded.append(value) or encode(value))
-    assert dialect("m", "").body(request) == first
+    assert dialect("m", "", {}).body(request) == first
     assert encoded
     assert "needle" not in str(encoded)

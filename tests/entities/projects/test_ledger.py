@@ -63,7 +63,7 @@ async def test_a_command_that_fails_is_no_evidence(stage):
     await stage.declare(grants=["projects"], tools={"execution": {"allow_local": True}})
     await task(stage, title="Pass the check")
     await stage.use("write_file", path="check.sh", content="exit 3")
-    assert (await stage.use_json("run_command", command="bash check.sh"))["exit_code"] == 3
+    assert (await stage.use("run_command", command="bash check.sh"))["text"].startswith("Exit code 3.")
     assert "run_command, failed" in await refusal(stage, "complete", task_id="T1")
     await stage.use("run_command", command="""echo '"exit_code": 1 is what it gave before'""")
     done = await task(stage, "complete", task_id="T1", evidence="run_command gave what it should")

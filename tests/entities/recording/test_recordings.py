@@ -115,7 +115,6 @@ async def test_every_snapshot_is_what_the_model_read_and_resumes_as_that(stage):
     await stage.declare(
         session_recorder=ON, grants=["current_time"]
     )  # with room, so that nothing is compacted
-    last_read[2][-1]["content"] = last_read[2][-1]["content"].partition("[End of context]\n\n")[2]
     for turn, expected in enumerate(last_read):
         spend, asked = await stage.api("GET", "/api/overview"), len(stage.model.requests)
         resumed = await stage.api("POST", f"{ALL}/1/snapshots/{taken[3 * turn]['snapshot_id']}/resume", {})

@@ -57,7 +57,7 @@ async def test_a_tool_that_is_held_back_is_found_and_brought_in(stage, heavy_clo
     assert await after(stage, "hello") == [*before, "current_time"]
     assert await after(stage, "hello", person="alice") == before
     await stage.api("PUT", "/api/entities/ada/tools", {"grants": []})
-    assert await after(stage, "hello") == before
+    assert await after(stage, "hello") == ["manage_messages"]
 
 
 @pytest.mark.parametrize(("core_loop", "most"), [({}, 128), (DIET, 5 + 24 + 32)])
@@ -83,7 +83,7 @@ async def test_300_tools_of_a_real_server_stay_usable(stage, core_loop, most):
 async def test_a_small_server_is_listed_whole_unless_it_would_fill_the_context(stage):
     servers = {"wordy": server(20, "Record {}. " + "Very long. " * 80)}
     await stage.declare(mcp_servers=servers, core_loop=DIET)
-    assert len(await after(stage, "hello")) == 25
+    assert len(await after(stage, "hello")) == 22
     await stage.declare(mcp_servers=servers, cognition={"max_context_tokens": 4096})
     assert "mcp_wordy_weather" in await after(stage, "the weather?")
     assert len(json.dumps(stage.model.requests[-1]["tools"])) // 4 < 2048

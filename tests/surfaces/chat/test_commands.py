@@ -54,7 +54,7 @@ async def test_stop_ends_a_turn_but_a_guest_stops_only_their_own(stage, bots, pl
 
 async def test_compact_and_reset_change_what_the_model_reads(stage, bots, platform):
     await bots.start()
-    await platform.say("my name is Olive")
+    await platform.say("my name is Olive" + ", truly" * 20)
     await platform.wrote("heard")
     stage.will("She is Olive.")
     await platform.command("compact")

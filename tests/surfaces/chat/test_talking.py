@@ -110,7 +110,7 @@ async def test_a_failed_turn_and_a_full_inbox_are_explained(stage, bots, platfor
         await release.wait()
         return Step(text="")
 
-    stage.will(empty)
+    stage.will(empty, "", "")
     await platform.say("one")
     await platform.say("two")
     await platform.wrote("max_inbox")

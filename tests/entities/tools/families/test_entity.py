@@ -8,7 +8,7 @@ from tests.support.stage import calls, eventually
 
 
 def is_for(name, body):
-    return f"Your name is {name}." in json.dumps(body["messages"][0])
+    return f"You are {name}." in json.dumps(body["messages"][0])
 
 
 def last(body):
@@ -77,12 +77,12 @@ async def test_each_asker_has_a_conversation_apart(stage, pair):
         await stage.send(text, person=person, conversation=conversation)
         await settled(stage)
     seen = [event["reply"] for event in await stage.events("turn_ended", "bo")]
-    assert seen == ["Ada: one", "Ada: two", "Ada: 3", "Ada: one|Ada: 4"]
+    assert seen == ["one", "two", "3", "one|4"]
 
 
 async def test_the_message_has_the_askers_rights_and_no_more(stage, pair):
     await stage.declare("bo", grants=["reminders"])
-    await stage.use_json("set_reminder", to="bo", message="private", when="2h")
+    await stage.use("set_reminder", to="bo", message="private", when="2h")
     stage.script = go_between(
         lambda body: last(body)["content"] if last(body)["role"] == "tool" else calls("list_reminders")
     )
