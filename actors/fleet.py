@@ -49,6 +49,10 @@ class RayFleet:
 
         self._keep(nudge())
 
+    async def restart_supervisor(self) -> None:
+        with suppress(Unreachable):
+            await asyncio.to_thread(ray.kill, await self.find(SUPERVISOR), no_restart=False)
+
     def remember(self, name: str, handle: Any) -> None:
         """Keep the handle for as long as its actor lives. Looking one up is slow, and a dead one fails a call."""
 

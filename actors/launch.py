@@ -14,8 +14,8 @@ from entities.store.database import Database, connect
 class Launch:
     home: Home
     namespace: str
-    start_dir: Path | None = None
-    """Under `up`, the folder whose `.env` is read before the home's."""
+    folders: tuple[Path, ...] = ()
+    """Under `up`, the fleet's folders, whose `.env` is read before the home's."""
     user_home: str | None = None
     """The real HOME, where Ray was started with a private one."""
     spare_workers: bool = False
@@ -27,7 +27,7 @@ class Launch:
     """The ids of the nodes that `deploy` checked."""
 
     def secrets(self) -> Secrets:
-        return self.home.secrets(os.environ, self.start_dir)
+        return self.home.secrets(os.environ, *self.folders)
 
     def store(self) -> Database:
         return connect(self.home.root, self.home.database_url(os.environ))

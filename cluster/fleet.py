@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from actors.launch import Launch
+from entities.catalog import upgrade
 from entities.errors import Conflict, UserError
 from entities.events import to_json
 from entities.home import Home
@@ -19,9 +20,15 @@ STOP_TIMEOUT_SECONDS = 5.0
 
 
 async def open_store(store: Database, home: Home) -> None:
+    def prepare(tx: Tx) -> bool:
+        if is_upgrade := upgrade.LISTS_GRANTS in schema.prepare(tx, home)[1:]:
+            upgrade.list_implied_grants(tx)
+        return is_upgrade
+
     try:
         await store.write(schema.create_if_named)
-        await store.write(schema.prepare, home)
+        if await store.write(prepare):
+            await store.erase_remains(thoroughly=True)
     except StoreUnavailable as error:
         raise UserError(f"The store can't be opened. {error}") from None
     await store.write(schema.sign_home, home)

@@ -50,6 +50,10 @@ class LocalFleet:
         self._nudges.add(task)
         task.add_done_callback(self._nudges.discard)
 
+    async def restart_supervisor(self) -> None:
+        await self.kill(SUPERVISOR)
+        self.start(SUPERVISOR)
+
     def start(self, name: str) -> Any:
         if name not in self.live:
             kind = self.kinds.get(name.partition("/")[0]) or actor_class(name)

@@ -25,6 +25,10 @@ from entities.store.database import Tx, connect
 ENTITIES_SAMPLED = 200
 """Whose models are reported and fetched beforehand. Any other's is fetched at its first turn."""
 
+_FOLDERS = (
+    "SELECT DISTINCT base_dir FROM entities WHERE source = 'file' AND declaration IS NOT NULL ORDER BY 1"
+)
+
 Report = Callable[[str], None]
 
 
@@ -41,21 +45,20 @@ def running_fleet(
     paths: Sequence[Path], host: str, port: int, *, dashboard: bool, report: Report
 ) -> Iterator[Running]:
     """Whatever the user can get wrong is found before Ray starts."""
-    home, start_dir = Home.of(os.environ), Path.cwd()
-    bundle = load(paths, start_dir) if paths else None
+    home = Home.of(os.environ)
+    bundle = load(paths, Path.cwd()) if paths else None
     home.create()
     with sole_owner(home):
         port = fleet.free_port(host, port)
-        secrets = home.secrets(os.environ, start_dir)
-        namespace, sample = asyncio.run(_prepare(home, bundle, secrets, host, port, report))
+        namespace, folders, sample = asyncio.run(_prepare(home, bundle, host, port, report))
         launch = Launch(
             home,
             namespace,
-            start_dir,
+            folders,
             str(Path.home()),
             spare_workers=os.environ.get("POPULACE_SPARE_WORKERS") != "0",
         )
-        ready_models(sample, secrets, report)
+        ready_models(sample, launch.secrets(), report)
         home.token(os.environ)
         home.secret_key(os.environ)
         with local_ray(home, namespace, dashboard=dashboard) as dashboard_url:
@@ -73,8 +76,8 @@ def running_fleet(
 
 
 async def _prepare(
-    home: Home, bundle: Bundle | None, secrets: Secrets, host: str, port: int, report: Report
-) -> tuple[str, list[Declaration]]:
+    home: Home, bundle: Bundle | None, host: str, port: int, report: Report
+) -> tuple[str, tuple[Path, ...], list[Declaration]]:
     store = connect(home.root, home.database_url(os.environ))
     try:
         await fleet.open_store(store, home)
@@ -82,11 +85,16 @@ async def _prepare(
             report(
                 "This home is empty, so it gets the example Entities. `populace init` starts a folder of your own."
             )
-            bundle = load([configs.folder()], Path.cwd())
+            bundle = load([configs.folder()], Path.cwd()).moved(lambda _: Path.cwd())
+        stored = await store.read(lambda tx: tx.column(_FOLDERS))
+        folders = tuple(dict.fromkeys([*(bundle.folders if bundle else ()), *map(Path, stored)])) or (
+            Path.cwd(),
+        )
         if bundle:
-            report("\n".join((await apply(store, bundle, secrets=secrets)).lines()))
+            changes = await apply(store, bundle, lenient=True, secrets=home.secrets(os.environ, *folders))
+            report("\n".join(changes.lines()))
         await store.write(fleet.want_bridge, host, port)
-        return (await store.read(load_settings)).runtime.namespace, await store.read(sample_entities)
+        return (await store.read(load_settings)).runtime.namespace, folders, await store.read(sample_entities)
     finally:
         await store.close()
 

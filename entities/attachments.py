@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,11 +15,12 @@ FOLDER = "files"
 MAX_BYTES = 20_000_000
 KEPT_BYTES = 1_000_000_000
 KEPT_FILES = 2000
-"""Past either, an Entity's oldest files make room."""
+"""For each person. Past either, what they send is refused, and the oldest of what was made for them makes room."""
 MAX_PER_MESSAGE = 10
 MAX_NAME_CHARS = 120
 
-_ID = re.compile(r"[0-9a-f]{24}")
+_ID = re.compile(r"([0-9a-f]{16})?[0-9a-f]{24}")
+"""The name of the person's folder, if it has one, and a digest."""
 _MEDIA_TYPE = re.compile(r"[a-z0-9.+-]{1,60}/[a-z0-9.+-]{1,100}")
 
 
@@ -35,18 +37,33 @@ class Attachment:
 
 
 def keep(
-    folder: Path, name: str, data: bytes, media_type: str | None = None, *, voice_seconds: float | None = None
+    folder: Path,
+    person: str,
+    name: str,
+    data: bytes,
+    media_type: str | None = None,
+    *,
+    voice_seconds: float | None = None,
+    sent: bool = False,
 ) -> Attachment:
-    """Store a file in an Entity's folder. This blocks. The same bytes again give the same id."""
+    """Store a file that this person `sent`, or that was made for them. This blocks. The same again has the same id."""
     from mimetypes import guess_type
 
     name = plain_name(name)
     if len(data) > MAX_BYTES:
         raise TooLarge(too_large(name))
     media_type = (media_type or guess_type(name)[0] or "").partition(";")[0].strip().lower()
-    id, files = sha256(data).hexdigest()[:24], folder / FOLDER
+    files = _folder_of(folder, person, sent=sent)
+    id = files.name + sha256(data).hexdigest()[:24]
     files.mkdir(parents=True, exist_ok=True)
-    _make_room(files, len(data))
+    surplus = [] if (files / id).exists() else _surplus(files, len(data))
+    if surplus and sent:
+        raise TooLarge(
+            f"{name} was not taken: one person's files may be {KEPT_FILES:,}, and {KEPT_BYTES // 10**6:,} MB in all. "
+            "Delete yours, or ask an Operator to."
+        )
+    for path in surplus:
+        path.unlink(missing_ok=True)
     descriptor, staged = tempfile.mkstemp(dir=files, prefix=".staged-")
     with open(descriptor, "wb") as file:
         file.write(data)
@@ -59,10 +76,21 @@ def keep(
 
 def read(folder: Path, id: str) -> bytes:
     """This blocks."""
-    if _ID.fullmatch(id):
+    if found := _ID.fullmatch(id):
         with suppress(FileNotFoundError):
-            return (folder / FOLDER / id).read_bytes()
-    raise NotFound("There is no such file. Old ones are removed to make room for new ones.")
+            return (folder / FOLDER / (found[1] or "") / id).read_bytes()
+    raise NotFound("There is no such file. It may have been deleted, or have made room for newer ones.")
+
+
+def delete_all(folder: Path, person: str) -> None:
+    """This blocks."""
+    for sent in (True, False):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(_folder_of(folder, person, sent=sent))
+
+
+def _folder_of(folder: Path, person: str, *, sent: bool) -> Path:
+    return folder / FOLDER / sha256(f"{sent} {person}".encode(errors="replace")).hexdigest()[:16]
 
 
 def plain_name(name: str) -> str:
@@ -75,11 +103,15 @@ def too_large(name: str) -> str:
     return f"{plain_name(name)} is larger than {MAX_BYTES // 10**6} MB, which is the limit for a file."
 
 
-def _make_room(files: Path, size: int) -> None:
+def _surplus(files: Path, size: int) -> list[Path]:
+    """The oldest files, as many as leave no room for one more of this size."""
     held = []
     for path in files.iterdir():
         with suppress(FileNotFoundError):
             held.append(((status := path.stat()).st_mtime, status.st_size, path))
-    for count, (_, other, path) in enumerate(sorted(held, reverse=True), 2):
-        if (size := size + other) > KEPT_BYTES or count > KEPT_FILES:
-            path.unlink(missing_ok=True)
+    newest_first = enumerate(sorted(held, reverse=True), 2)
+    return [
+        path
+        for count, (_, other, path) in newest_first
+        if (size := size + other) > KEPT_BYTES or count > KEPT_FILES
+    ]

@@ -92,6 +92,7 @@ class Entity(Worker):
         received = Received(
             text=self.redactor(body.get("text", "")),
             person=item.origin.person,
+            role=item.origin.role,
             name=item.origin.name,
             images=tuple(Image(**image) for image in body.get("images", ())),
             context=self.redactor(body.get("context") or "") or None,
@@ -128,7 +129,7 @@ class Entity(Worker):
             await end_turn(self.journal, item, "failed", self.redactor(str(error)))
 
     async def _door(self, item: Item, ctx: Context, history: History) -> tuple[Door, Toolbox]:
-        grants = self.grants
+        grants = [] if item.body.get("plain") else self.grants
         box = await open_toolbox(ctx, grants)
         ctx = replace(ctx, tools=box.tools(grants))
         return Door(self.journal, item, history, ctx, box, can_ask=item.kind != CALL), box
@@ -139,10 +140,13 @@ class Entity(Worker):
         ctx = replace(self._context(entity, item.origin), message=received.text)
         door, box = await self._door(item, ctx, history)
         ctx = replace(ctx, tools=door.tools)
-        notes = await prompt.notes(ctx, history.notes) | box.notes | {"Context": received.context or ""}
+        notes, rewrites = await prompt.notes(ctx, history.notes) | box.notes, history.rewrites
 
         async def current_notes() -> Mapping[str, str]:
-            return notes
+            assert history.progress
+            if history.rewrites != rewrites:  # something was forgotten, which these may hold
+                notes.clear()
+            return notes | {"Context": history.progress.received.context or ""}
 
         await Turn(
             journal=self.journal,

@@ -8,7 +8,8 @@ if TYPE_CHECKING:
 
 def explain(error: "ValidationError") -> str:
     """What is wrong and where. The values are left out, since one may be a secret."""
-    problems = ((".".join(map(str, problem["loc"])), problem["msg"]) for problem in error.errors()[:10])
+    first = error.errors(include_url=False, include_input=False, include_context=False)[:10]
+    problems = ((".".join(map(str, problem["loc"])), problem["msg"]) for problem in first)
     return "; ".join(f"{place[:200]}: {message}" if place else message for place, message in problems)
 
 

@@ -37,6 +37,7 @@ class Received(Stamped):
     images: tuple[Image, ...] = ()
     context: str | None = None
     files: tuple[Attachment, ...] = ()
+    role: str = ""
     stamp: str = ""
     """The date, time, zone and speaker, as the model reads them after the text."""
 

@@ -33,9 +33,9 @@ class Home:
         """Where `deploy` copies its folder."""
         return self.root / "deployed"
 
-    def secrets(self, environ: Mapping[str, str], start_dir: Path | None) -> Secrets:
-        """The `.env` of the folder that a command was started in comes before the home's."""
-        return Secrets(environ, [folder / ".env" for folder in (start_dir, self.root) if folder])
+    def secrets(self, environ: Mapping[str, str], *folders: Path) -> Secrets:
+        """The `.env` of each of the fleet's folders comes before the home's."""
+        return Secrets(environ, [folder / ".env" for folder in (*folders, self.root)])
 
     def database_url(self, environ: Mapping[str, str]) -> str | None:
         """The home's own comes first, since the fleets on a cluster share each node's environment."""

@@ -33,6 +33,7 @@ class Page:
         self.tx, self.actor, self.entity, self.seq, self.now = tx, journal.actor, journal.entity, seq, now
         self.written: list[tuple[Item, Event, log.Entry]] = []
         self.to_nudge: set[str] = set()
+        self.rewrites = 0
         self._reactions, self._epoch = journal.reactions, journal.epoch
 
     def append(self, item: Item, event: E) -> E:
@@ -82,7 +83,7 @@ class Journal:
         """Called with each event, inside its transaction."""
         self.observers: list[Observer] = []
         """Called with each event, after its commit."""
-        self._writes = 0
+        self._writes = self._rewrites = 0
         self._one_at_a_time = asyncio.Lock()
         self._histories: OrderedDict[tuple[str, str], History] = OrderedDict()
 
@@ -115,17 +116,18 @@ class Journal:
         key = (item.origin.owner, item.origin.conversation)
         if key not in self._histories:
             async with self._one_at_a_time:
-                history = History()
-                for event in await self.read(
-                    lambda tx: log.since_checkpoint(tx, self.actor, self.entity, *key)
-                ):
-                    history.apply(event)
-                self._histories.setdefault(key, history)
+                self._histories.setdefault(key, await self._load(key))
         self._histories.move_to_end(key)
         idle = [other for other, history in self._histories.items() if history.progress is None]
         for other in idle[:-IDLE_HISTORIES_KEPT]:
             del self._histories[other]
         return self._histories[key]
+
+    async def _load(self, key: tuple[str, str]) -> History:
+        history = History()
+        for event in await self.read(lambda tx: log.since_checkpoint(tx, self.actor, self.entity, *key)):
+            history.apply(event)
+        return history
 
     async def _write(self, work: Callable[[Page], T]) -> T:
         tried: list[tuple[Page, T]] = []
@@ -137,7 +139,7 @@ class Journal:
                 return tried[-1]  # the commit that seemed to fail went through
             page = Page(tx, self, seq, now)
             tried.append((page, work(page)))
-            actors.advance(tx, self.actor, page.seq)
+            page.rewrites = actors.advance(tx, self.actor, page.seq)
             return tried[-1]
 
         page, result = await through_outages(lambda: self.site.store.write(fenced))
@@ -147,6 +149,10 @@ class Journal:
                 history.apply(event)
             for observe in self.observers:
                 observe(item, event, entry)
+        if page.rewrites != self._rewrites:
+            self._rewrites = page.rewrites
+            for key, history in list(self._histories.items()):
+                history.take_texts(await self._load(key))
         for actor in page.to_nudge:
             self.site.fleet.nudge(actor)
         return result

@@ -14,6 +14,7 @@ from entities.site import Site, Unreachable
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_CALLS = 0.5
+SECONDS_BETWEEN_CHECKS = 5.0
 FROZEN_AFTER_SECONDS = 30.0
 START_TIMEOUT_SECONDS = 120.0
 SHORT_LIFE_SECONDS = 5.0
@@ -118,7 +119,11 @@ class Lives:
         with suppress(TimeoutError):
             await asyncio.wait_for(life.ended.wait(), timeout)
 
-    def call(self, name: str, life: Life, urgent: bool | None) -> None:
+    def check(self, name: str, life: Life) -> None:
+        """For an actor that always has work."""
+        self.call(name, life, None, SECONDS_BETWEEN_CHECKS)
+
+    def call(self, name: str, life: Life, urgent: bool | None, rest: float = SECONDS_BETWEEN_CALLS) -> None:
         """Ask it to make room or, with None, only nudge it. One that does not answer is killed."""
 
         async def ask() -> None:
@@ -127,6 +132,7 @@ class Lives:
                 async with asyncio.timeout(FROZEN_AFTER_SECONDS if life.woke else START_TIMEOUT_SECONDS):
                     if urgent is None:
                         await occupant.nudge()
+                        life.woke |= not takes_a_place(name)
                     else:
                         life.leaving = await occupant.make_room(urgent)
             except TimeoutError:
@@ -135,7 +141,7 @@ class Lives:
                     await self._host.kill(name)
             except Unreachable:
                 life.leaving = False
-            await asyncio.sleep(SECONDS_BETWEEN_CALLS)
+            await asyncio.sleep(rest)
             life.called = False
 
         if not life.called:

@@ -34,6 +34,8 @@ class Fleet(Protocol):
     def nudge(self, name: str, *, asleep: bool = True) -> None:
         """Say that this actor's inbox has work. Nothing waits on it: the supervisor's sweep is the backstop."""
 
+    async def restart_supervisor(self) -> None: ...
+
 
 @dataclass(frozen=True, slots=True)
 class Site:

@@ -28,8 +28,9 @@ from entities.placement import (
     write_bridges,
 )
 from entities.recording.saving import save_ended
+from entities.revoking import end_lapsed_work
 from entities.site import Site, Unreachable
-from entities.store import actors, inbox
+from entities.store import actors, inbox, tokens
 from entities.store.database import Row, StoreUnavailable, Tx
 
 log = logging.getLogger(__name__)
@@ -55,6 +56,8 @@ class Survey:
     labels: dict[str, Labels]
     budget_renewed: bool
     """Some work waits on a limit that has since changed."""
+    token_expired: bool
+    at: float
 
 
 class Supervisor:
@@ -68,6 +71,7 @@ class Supervisor:
         self._connections: int | None = None
         self._labels = WantedLabels()
         self._homeless: set[str] = set()
+        self._swept_at: float | None = None
         self.closing = False
 
     async def serve(self) -> None:
@@ -91,6 +95,9 @@ class Supervisor:
     async def nudge(self) -> None:
         """Look at the store now."""
         self._stirred.set()
+
+    async def answer(self) -> None:
+        """Bridges call this to see that the supervisor has not frozen."""
 
     async def rouse(self, name: str) -> None:
         """Someone put work in this actor's inbox, and could not tell it so."""
@@ -148,6 +155,10 @@ class Supervisor:
         if survey.budget_renewed:
             await self._site.store.write(refusals.wake_lapsed, now)
             self._stirred.set()
+        if survey.token_expired or self._swept_at is None:
+            for actor in await self._site.store.write(end_lapsed_work, now):
+                self._site.fleet.nudge(actor)
+        self._swept_at = survey.at
         for name in survey.awake.keys() - known - survey.ready.keys():
             await self._site.store.write(actors.mark_asleep, name, survey.awake[name]["epoch"], now)
         for name, life in self._lives.live.items():
@@ -159,6 +170,8 @@ class Supervisor:
             elif name.startswith("surface/") and name not in survey.surfaces and not life.leaving:
                 life.leaving = True
                 self._lives.spawn(self._host.kill(name))
+            elif name.startswith("surface/") and life.started.is_set():
+                self._lives.check(name, life)
             self._move_if_misplaced(name, life, plan, survey.labels.get(name, NO_LABELS), now)
 
         waiting = self._admit(survey, plan, known, now)
@@ -207,7 +220,9 @@ class Supervisor:
         seen = {*others, *ready, *surfaces}
         awake = {row["name"]: row for row in actors.awake(tx)}
         labels = self._labels.read(tx, seen, revision)
-        return Survey(ready, awake, surfaces, seen, labels, refusals.any_lapsed(tx, self._site.clock()))
+        now = self._site.clock()
+        expired = tokens.any_expired(tx, self._swept_at or now, now)
+        return Survey(ready, awake, surfaces, seen, labels, refusals.any_lapsed(tx, now), expired, now)
 
     async def _want_bridges(self, plan: Plan, survey: Survey) -> None:
         wanted = {HEAD_BRIDGE, *(node.bridge for node in plan.bridges(self._runtime.bridges == "every_node"))}

@@ -6,13 +6,17 @@ from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING
 
+from entities.budget import caps
 from entities.catalog.grants import granted
 from entities.catalog.read import load_declaration, revision
 from entities.config.declaration import Declaration, ModelServer, Runtime
 from entities.errors import ConfigError
+from entities.events import Compacted, Event, Replied
 from entities.gates.redaction import Redactor
+from entities.gates.standing import has_lapsed
 from entities.journal import Journal, Page
 from entities.live import Glimpse, Live
 from entities.models.messages import Model
@@ -55,6 +59,7 @@ class Worker(ABC):
         self.name, self.site = name, self.journal.site
         self.live = Live()
         self.journal.observers += [self.live.publish, site.watcher.saw]
+        self.journal.reactions.append(self._count_use)
         self.resources = Resources()
         self.redactor = Redactor()
         self.models = Models(site)
@@ -64,6 +69,8 @@ class Worker(ABC):
         self._revision: tuple[int, int] | None = None
         self._undeclared = "This Entity was deleted."
         self._running: dict[int, Running] = {}
+        self._served_at: dict[str, int] = {}
+        self._starts = count(1)
         self._opened = asyncio.Event()
         self._stirred = asyncio.Event()
         self._idle_since = site.clock()
@@ -142,7 +149,14 @@ class Worker(ABC):
                 return model
             return self._meter.wrap(model, await self.models.chosen(server), item, entity)
 
-        return self.models.with_fallbacks(entity.inference, open)
+        model = self.models.with_fallbacks(entity.inference, open)
+        capped = caps.applying(entity, item.origin, background=item.background)
+        return caps.Capped(model, self.site, capped, item.background) if capped else model
+
+    def _count_use(self, page: Page, item: Item, event: Event) -> None:
+        if isinstance(event, Replied | Compacted) and self.declaration:
+            capped = caps.applying(self.declaration, item.origin, background=item.background)
+            caps.charge(page.tx, capped, event.usage, page.now)
 
     async def _within_window(self, entity: Declaration) -> Declaration:
         """The declaration, with its context and the cap on a tool's result brought within what the model holds."""
@@ -178,11 +192,17 @@ class Worker(ABC):
                 else:
                     self._start(running.item, cancelled=True)
 
-        ready, cancelling = await self.journal.read(self._look)
+        ready, cancelling, lapsed = await self.journal.read(self._look)
+        if lapsed:
+            await self.journal.write(self._end_lapsed_work)
+            ready, cancelling, _ = await self.journal.read(self._look)
         for number in cancelling:
             if (held := self._running.get(number)) and not held.cancelled:
                 held.cancelled = held.task.cancel()
-        for item in ready:
+        if not ready:
+            self._served_at.clear()
+        while ready:
+            ready.remove(item := min(ready, key=self._place_in_line))
             if item.number in self._running:
                 continue
             items = [running.item for running in self._running.values()]
@@ -195,8 +215,21 @@ class Worker(ABC):
             else:
                 self._start(item, cancelled=False)
 
-    def _look(self, tx: Tx) -> tuple[list[Item], list[int]]:
-        """Refresh what turns start from. Return the work that is ready, and the running work to cancel."""
+    def _place_in_line(self, item: Item) -> tuple[bool, bool, int, int]:
+        """People take turns: whoever was served longest ago is next."""
+        can_wait = not (item.cancelling or item.kind in inbox.ERRANDS)
+        return can_wait, item.background, self._served_at.get(item.origin.owner, 0) * can_wait, item.number
+
+    def _end_lapsed_work(self, page: Page) -> None:
+        from entities.revoking import end_lapsed_work
+
+        page.to_nudge.update(end_lapsed_work(page.tx, page.now, page.entity))
+
+    def _look(self, tx: Tx) -> tuple[list[Item], list[int], bool]:
+        """Refresh what turns start from.
+
+        Return the work that is ready, the running work to cancel, and whether any is for someone who is shut out.
+        """
         entity = self.journal.entity
         if (current := revision(tx, entity)) != self._revision:
             self._revision = current
@@ -207,9 +240,12 @@ class Worker(ABC):
             except ConfigError as error:
                 self.declaration, self._undeclared = None, str(error)
         self.paused = inbox.is_paused(tx, entity)
-        if ready := inbox.ready(tx, self.name, self.site.clock(), self._max_turns + len(self._running)):
+        now = self.site.clock()
+        if ready := inbox.ready(tx, self.name, now, self._max_turns + len(self._running) + 1):
             self.grants = granted(tx, entity)
-        return ready, inbox.being_cancelled(tx, self.name) if self._running else []
+        origins = {item.origin for item in ready if not item.cancelling and item.kind != inbox.NOTICE}
+        lapsed = any(has_lapsed(tx, entity, origin, now) for origin in origins)
+        return ready, inbox.being_cancelled(tx, self.name) if self._running else [], lapsed
 
     def _start(self, item: Item, *, cancelled: bool) -> None:
         if cancelled:
@@ -221,6 +257,7 @@ class Worker(ABC):
             work = end_turn(self.journal, item, "failed", self._undeclared)
         else:
             work = self._work(item, self.declaration)
+        self._served_at[item.origin.owner] = next(self._starts)
         task = self.site.watcher.start(self.name, item, work)
         task.add_done_callback(lambda _: self._stirred.set())
         self._running[item.number] = Running(item, task, cancelled)

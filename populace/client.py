@@ -117,8 +117,12 @@ class Client:
     def entity(self, entity: str) -> dict[str, Any]:
         return dict(self.request("GET", entity_path(entity)))
 
-    def put(self, entity: str, declaration: Mapping[str, Any]) -> dict[str, Any]:
-        return dict(self.request("PUT", entity_path(entity), json=declaration))
+    def put(
+        self, entity: str, declaration: Mapping[str, Any], *, restore: bool = False, purge: bool = False
+    ) -> dict[str, Any]:
+        """Under a deleted Entity's id, say whether to `restore` its data or to `purge` it."""
+        options = {"restore": restore, "purge": purge}
+        return dict(self.request("PUT", entity_path(entity), params=options, json=declaration))
 
     def delete(self, entity: str, *, purge: bool = False) -> None:
         self.request("DELETE", entity_path(entity), params={"purge": purge})

@@ -19,7 +19,7 @@ from entities.supervisor import Supervisor
 
 POLL_SECONDS = 20.0
 QUIET_SECONDS = 2.0
-PAGE = 200
+PAGE, PAGE_CHARS = 200, 128 * 1024
 
 
 class Watched(Protocol):
@@ -59,6 +59,15 @@ class Status:
 
 
 Frame = Entry | Delta | Reset | Status
+
+
+async def read_page(
+    site: Site, actor: str, after: int, owner: str | None, conversation: str | None
+) -> list[Entry]:
+    """Few enough to hold for a reader that is slow."""
+    return await site.store.read(
+        log.read, actor, after=after, limit=PAGE, owner=owner, conversation=conversation, max_chars=PAGE_CHARS
+    )
 
 
 class _Feed:
@@ -133,12 +142,11 @@ class Feeds:
             while True:
                 glimpse, changed = feed.glimpse, feed.changed
                 while after < (until := max(glimpse.seq, stored)):
-                    entries = [entry for entry in glimpse.entries if entry.seq > after]
+                    # The past comes from the store, where it may have been changed by forgetting.
+                    entries = [entry for entry in glimpse.entries if entry.seq > max(after, news_after)]
                     if len(entries) < until - after:
-                        entries = await self._site.store.read(
-                            log.read, actor, after=after, limit=PAGE, owner=owner, conversation=conversation
-                        )
-                        until = min(until, entries[-1].seq) if len(entries) == PAGE else until
+                        entries = await read_page(self._site, actor, after, owner, conversation)
+                        until = min(until, entries[-1].seq) if entries else until
                     for entry in entries:
                         if entry.seq <= until and wanted(entry):
                             for frame in shown.before(entry, is_news=entry.seq > news_after):

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -91,13 +91,17 @@ async def frames(site: Site, feeds: Feeds, ticket: Ticket, after: int = 0) -> As
                     return
 
 
-async def outcome(site: Site, feeds: Feeds, ticket: Ticket, wait: float) -> Outcome:
-    """How the turn ended, or how it stands after `wait` seconds."""
+async def outcome(
+    site: Site, feeds: Feeds, ticket: Ticket, wait: float, abandoned: Callable[[], bool] = bool
+) -> Outcome:
+    """How the turn ended, or how it stands after `wait` seconds or once the wait is `abandoned`."""
     if ticket.outcome.ended or not wait:
         return ticket.outcome
     with suppress(TimeoutError):
         async with asyncio.timeout(wait), aclosing(frames(site, feeds, ticket, ticket.seen_seq)) as turn:
             async for frame in turn:
+                if abandoned():
+                    break
                 if isinstance(frame, Entry) and frame.type == "turn_ended":
                     end = decode(frame.body)
                     assert isinstance(end, TurnEnded)

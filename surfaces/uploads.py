@@ -22,13 +22,14 @@ class Upload:
     voice_seconds: float | None = None
 
 
-async def take(site: Site, entity: str, uploads: Sequence[Upload]) -> dict[str, Any]:
+async def take(site: Site, entity: str, person: str, uploads: Sequence[Upload]) -> dict[str, Any]:
     """Store the files, and return what they add to a message's body."""
     files, images = [], []
     for upload in uploads:
         kept = await asyncio.to_thread(
             attachments.keep,
-            *(site.home.folder(entity), upload.name, upload.data, upload.media_type),
+            *(site.home.folder(entity), person, upload.name, upload.data, upload.media_type),
+            sent=True,
             voice_seconds=upload.voice_seconds,
         )
         if picture := await asyncio.to_thread(pictures.from_bytes, upload.data):

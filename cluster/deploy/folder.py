@@ -38,7 +38,9 @@ class Folder:
             path.is_relative_to(start) for path in paths
         ):
             root = Path(os.path.commonpath([path if path.is_dir() else path.parent for path in paths]))
-        bundle = load(paths, root).model_copy(update={"base_dir": str(home.deployed)})
+        bundle = load(paths, root).moved(
+            lambda folder: home.deployed / (folder.relative_to(root) if folder.is_relative_to(root) else "")
+        )
         return cls(root, _list(root, home), bundle)
 
     def differing(self, home: Home) -> list[str]:

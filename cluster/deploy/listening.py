@@ -11,7 +11,7 @@ _FILE = "listening.json"
 
 @dataclass(frozen=True, slots=True)
 class Listening:
-    host: str = "0.0.0.0"
+    host: str = "127.0.0.1"
     port: int = 7700
 
     def __str__(self) -> str:

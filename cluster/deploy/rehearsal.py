@@ -5,11 +5,12 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from entities.catalog.changes import Changes
-from entities.catalog.plan import plan
+from entities.catalog.plan import Choices, plan
 from entities.catalog.read import DEFAULTS
-from entities.catalog.rows import EntityRow, Shared, read_entities, read_shared
+from entities.catalog.rows import EntityRow, Shared, read_deleted, read_entities, read_shared
 from entities.config.declaration import Runtime
 from entities.config.files import Bundle
 from entities.config.merging import as_settings
@@ -43,11 +44,11 @@ class _Undo(Exception):
 async def rehearse(store: Database, home: Home, bundle: Bundle, *, prune: bool) -> Rehearsal:
     """Raises as migrating and applying would. Migrations are tried in a transaction that is rolled back."""
     migrations: list[int] = []
-    catalog: list[tuple[Shared, dict[str, EntityRow]]] = []
+    catalog: list[tuple[Shared, dict[str, EntityRow], Any]] = []
     labelled: dict[Labels, list[str]] = {}
 
     def read(tx: Tx) -> None:
-        catalog.append((read_shared(tx), read_entities(tx)))
+        catalog.append((read_shared(tx), read_entities(tx), read_deleted(tx)))
 
     def try_out(tx: Tx) -> None:
         schema.create_if_named(tx)
@@ -65,7 +66,8 @@ async def rehearse(store: Database, home: Home, bundle: Bundle, *, prune: bool) 
         await store.write(try_out)
     if not migrations:
         await store.read(read)
-    planned = await asyncio.to_thread(plan, bundle, *catalog[0], prune=prune, watch=watch)
+    planned = await asyncio.to_thread(plan, bundle, *catalog[0], Choices(prune=prune), watch)
+    planned.changes.warnings += [f"kept as stored: {each}" for each in planned.conflicts]
     planned.changes.dry_run = True
     runtime = as_settings(json.loads(planned.shared.documents.get(DEFAULTS, "{}"))).runtime
     return Rehearsal(migrations, planned.changes, runtime, planned.notes.variables, labelled)

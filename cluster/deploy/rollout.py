@@ -187,7 +187,9 @@ class _Rollout:
         for file, value in self.own.items():
             home.write(file, value)
         await fleet.open_store(self.store, home)
-        self.report("\n".join((await apply(self.store, self.folder.bundle, prune=prune)).lines()))
+        self.report(
+            "\n".join((await apply(self.store, self.folder.bundle, lenient=True, prune=prune)).lines())
+        )
         if prune:
             self._name_files("removed", self.folder.dropped(home))
             self.folder.prune(home)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from entities.config.declaration import ID_PATTERN
 from entities.errors import TooLarge, UserError, explain
+from entities.json_size import check_values
 
 FORMAT = 1
 MANIFEST, TABLES, FILES = "manifest.json", "tables/", "files/"
@@ -23,6 +24,7 @@ MAX_RATIO = 250
 """Above what export's own compression can reach, and below a bomb's."""
 ANY_RATIO_BELOW_BYTES = 64 * 2**20
 MAX_MANIFEST_BYTES = 64 * 2**20
+MAX_MANIFEST_VALUES = 200_000
 MAX_ROW_BYTES = 256 * 2**20
 
 Body = dict[str, Any]
@@ -115,7 +117,7 @@ def check_size(entries: int, size: int) -> None:
 def read_manifest(archive: ZipFile) -> Manifest:
     if MANIFEST not in archive.namelist() or archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES:
         raise BadArchive(f"This is not an archive from `populace export`: it has no usable {MANIFEST}.")
-    text = archive.read(MANIFEST)
+    check_values(text := archive.read(MANIFEST), MAX_MANIFEST_VALUES)
     try:
         if (written := json.loads(text))["format"] > FORMAT:
             raise from_a_newer_release(str(written.get("release")))

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from dataclasses import replace
 from itertools import count
 from typing import Any
 
@@ -12,6 +13,7 @@ from entities.tools.context import Context
 from entities.world import edits, rows, viewers
 from entities.world.scene import Scene
 from entities.world.settings import SpatialSettings
+from entities.world.views import EVERYONE, View
 
 _APART_METRES = 1.5
 _LOOK_SECONDS = 0.1
@@ -25,23 +27,29 @@ def show(tx: Tx, ctx: Context, project: str, number: int, position: list[float] 
     """A model that is there keeps its place, physics and whatever else was done to it."""
     entity, id = ctx.entity.id, _id(project)
     rows.lock(tx, entity)
-    scene = rows.load(tx, entity)
+    scene = rows.load(tx, view := View.of(ctx.entity, ctx.origin))
+    view = replace(view, shares=view.shares or scene.owners.get(f"entities/{id}") == EVERYONE)
     fields: dict[str, Any] = {"asset": {"url": url(entity, project, number)}}
     if position:
         fields["transform"] = {"position": position}
     if scene.find("entities", id):
-        edits.apply(tx, entity, [{"op": "entity.patch", "id": id, "patch": fields}])
+        edits.apply(tx, view, [{"op": "entity.patch", "id": id, "patch": fields}])
     else:
         name = projects.load(tx, entity, project).name
         new = {"id": id, "name": name, "tags": ["blender"], "transform": {"position": _free_place(scene)}}
-        edits.apply(tx, entity, [{"op": "entity.create", "entity": new | fields}])
+        edits.apply(tx, view, [{"op": "entity.create", "entity": new | fields}])
     projects.note_shown(tx, entity, project, number)
 
 
 def remove(tx: Tx, ctx: Context, project: str) -> None:
     rows.lock(tx, ctx.entity.id)
-    if rows.load(tx, ctx.entity.id).find("entities", _id(project)):
-        edits.apply(tx, ctx.entity.id, [{"op": "entity.delete", "id": _id(project)}])
+    if is_seen(tx, view := View(ctx.entity.id, ctx.origin.owner, sees_all=True), project):
+        edits.apply(tx, view, [{"op": "entity.delete", "id": _id(project)}])
+
+
+def is_seen(tx: Tx, view: View, project: str) -> bool:
+    sql = "SELECT owner FROM world_parts WHERE entity = ? AND name = ?"
+    return any(map(view.sees, tx.column(sql, view.entity, f"entities/{_id(project)}")))
 
 
 async def once_drawn(ctx: Context, project: str) -> dict[str, Any] | None:
@@ -57,13 +65,13 @@ async def once_drawn(ctx: Context, project: str) -> dict[str, Any] | None:
 
 def _describe(tx: Tx, ctx: Context, project: str) -> dict[str, Any] | None:
     entity, id = ctx.entity.id, _id(project)
-    thing = rows.load(tx, entity).find("entities", id)
+    thing = rows.load(tx, view := View.of(ctx.entity, ctx.origin)).find("entities", id)
     if not thing or "asset" not in thing:
         return None
     edited = tx.value(
         "SELECT edited FROM world_parts WHERE entity = ? AND name = ?", entity, f"entities/{id}"
     )
-    seen = viewers.outcome(tx, entity, edited, ctx.site.clock())
+    seen = viewers.outcome(tx, view, edited, ctx.site.clock())
     return {"id": id, "url": thing["asset"]["url"], "position": thing["transform"]["position"], **seen}
 
 

@@ -10,9 +10,9 @@ from collections.abc import Mapping
 from entities.catalog.changes import Changes
 from entities.catalog.entities import undeclare
 from entities.catalog.grants import drop_server, tell_families
-from entities.catalog.plan import Plan, plan
+from entities.catalog.plan import Choices, Plan, plan
 from entities.catalog.read import LOCK
-from entities.catalog.rows import EntityRow, Shared, read_entities, read_shared
+from entities.catalog.rows import EntityRow, Shared, read_deleted, read_entities, read_shared
 from entities.chats import presences
 from entities.config.files import Bundle
 from entities.config.secrets import Secrets
@@ -20,24 +20,37 @@ from entities.errors import Conflict
 from entities.store.database import Database, Tx
 
 ATTEMPTS = 4
+MAX_CONFLICTS_SHOWN = 20
 
 
 async def apply(
     store: Database,
     bundle: Bundle,
     *,
-    prune: bool = False,
     dry_run: bool = False,
+    lenient: bool = False,
     secrets: Secrets | None = None,
+    **chosen: bool,
 ) -> Changes:
-    """Given the fleet's `secrets`, it warns of each variable that the files need and that is not set."""
+    """`chosen` are `Choices`. A conflict refuses it all, or with `lenient` keeps what is stored and is a warning.
+
+    Given the fleet's `secrets`, it warns of each variable that the files need and that is not set.
+    """
     for _ in range(ATTEMPTS):
-        shared, entities = await store.read(lambda tx: (read_shared(tx), read_entities(tx)))
-        planned = await asyncio.to_thread(plan, bundle, shared, entities, prune=prune)
+        shared, entities, deleted = await store.read(
+            lambda tx: (read_shared(tx), read_entities(tx), read_deleted(tx))
+        )
+        planned = await asyncio.to_thread(plan, bundle, shared, entities, deleted, Choices(**chosen))
+        if planned.conflicts and not lenient:
+            raise Conflict("\n".join(["Nothing was applied.", *planned.conflicts[:MAX_CONFLICTS_SHOWN]]))
+        planned.changes.warnings += [
+            f"kept as stored: {each}" for each in planned.conflicts[:MAX_CONFLICTS_SHOWN]
+        ]
         planned.changes.dry_run = dry_run
         if secrets:
             planned.changes.warnings += planned.notes.unset(secrets, "where the fleet runs")
-        if dry_run or not planned.changes.changes or await store.write(commit, planned, shared, entities):
+        has_work = planned.changes.changes or planned.writes.rows or planned.shared != shared
+        if dry_run or not has_work or await store.write(commit, planned, shared, entities):
             return planned.changes
     raise Conflict("The fleet's declarations kept changing meanwhile, so nothing was applied. Try again.")
 
@@ -54,6 +67,7 @@ def commit(tx: Tx, planned: Plan, shared: Shared, entities: Mapping[str, EntityR
         _write_shared(tx, shared, planned.shared)
     planned.writes.write(tx)
     undeclare(tx, planned.pruned)
+    tx.many("UPDATE entities SET applied = NULL WHERE id = ?", [(id,) for id in planned.pruned])
     _drop_shared(tx, shared, planned.shared)  # last, since an Entity may have made such a server its own
     presences.refresh(tx, ids)
     tell_families(tx, ids)
@@ -80,4 +94,4 @@ def _write_shared(tx: Tx, old: Shared, new: Shared) -> None:
         " ON CONFLICT (name) DO UPDATE SET body = excluded.body, base_dir = excluded.base_dir",
         [(name, *row) for name, row in new.servers.items() if old.servers.get(name) != row],
     )
-    tx.run("UPDATE fleet SET revision = revision + 1")
+    tx.run("UPDATE fleet SET revision = revision + 1, keeps_folders = ?", int(new.keeps_folders))

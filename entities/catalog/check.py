@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
-from entities.catalog.plan import plan
+from entities.catalog.plan import Choices, plan
 from entities.catalog.read import DEFAULTS
 from entities.catalog.rows import Shared
 from entities.config.declaration import Declaration
 from entities.config.files import Bundle
-from entities.config.granting import implied_grants
+from entities.config.granting import switched_on
 from entities.config.layout import layout
 from entities.config.merging import as_declaration
 from entities.config.problems import did_you_mean, find, listed, shown
@@ -51,7 +51,7 @@ def check(bundle: Bundle, secrets: Secrets) -> Report:
         for warning in _approval_warnings(entity, families):
             warned.setdefault(warning, []).append(id)
 
-    planned = plan(bundle, Shared(), {}, watch=watch)
+    planned = plan(bundle, Shared(), {}, {}, Choices(), watch)
     warnings = planned.changes.warnings + [f"{listed(ids)}: {warning}" for warning, ids in warned.items()]
     warnings += planned.notes.unset(secrets, "here")
     defaults = json.loads(planned.shared.documents.get(DEFAULTS, "{}"))
@@ -61,8 +61,8 @@ def check(bundle: Bundle, secrets: Secrets) -> Report:
         for grant in entity.resolved.grants
         for name in families_of(grant)
     }
-    for grant in implied_grants(defaults, families):
-        if not grant.startswith("mcp:") and held.isdisjoint(families_of(grant)):
+    for grant in switched_on(defaults, families):
+        if held.isdisjoint(families_of(grant)):
             warnings.append(f"default.yaml switches on `{grant}`, but no Entity is granted it")
     return Report(entities, warnings)
 

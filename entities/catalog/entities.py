@@ -8,6 +8,7 @@ from typing import Any
 
 from entities.catalog.batches import batches
 from entities.catalog.grants import check_peer, tell_families
+from entities.catalog.persona import persona_texts, still_in
 from entities.catalog.read import LOCK, no_such_entity, revision
 from entities.catalog.rows import EntityRow, EntityWrites, encode, read_entities, read_shared
 from entities.chats import presences
@@ -15,7 +16,7 @@ from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
 from entities.config.declaration import PERSONA
 from entities.config.layout import layout
 from entities.config.problems import Document, listed, shown
-from entities.errors import ConfigError, NotOperator, TooLarge
+from entities.errors import ConfigError, Conflict, NotOperator, TooLarge
 from entities.origin import Role
 from entities.store.actors import fence_all
 from entities.store.database import Tx
@@ -31,7 +32,9 @@ def document(tx: Tx, id: str) -> dict[str, Any]:
     return {"id": id, **json.loads(row.declaration)}
 
 
-def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, role: Role) -> bool:
+def put(
+    tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, role: Role, restore: bool = False
+) -> bool:
     """Returns True if the Entity is new. One that exists keeps its `base_dir`, and so its workspace."""
     tx.lock(LOCK)
     if not is_name(id):
@@ -47,6 +50,11 @@ def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, r
         if role != "player" or old is None:
             raise NotOperator("Only an Operator may declare an Entity.")
         body = _as_a_player_may(body, before)
+    if old is None and not restore and is_deleted(tx, id):
+        raise Conflict(
+            f"{id} is the id of a deleted Entity, whose memories, chats and routines are kept. "
+            "Add ?restore=true to have them back, or ?purge=true to erase them and start afresh."
+        )
 
     resolver = read_shared(tx, skill_bodies=False).resolver(layout(), {})
     cleaned = clean(Document(body, id), "entity", resolver.layout.shape, Notes())
@@ -60,12 +68,17 @@ def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, r
     declaration = old.declaration if old and cleaned.body == before else encode(cleaned.body)
     if len(declaration) > MAX_DECLARATION_CHARS and (old is None or len(declaration) > len(old.declaration)):
         raise TooLarge("A declaration may hold 1 MiB at most.")
+    words = json.loads(old.players_words) if old else []
+    if role == "player":
+        words.extend(persona_texts(cleaned.body) - persona_texts(before))
     new = EntityRow(
         resolved.merged["name"],
         declaration,
         old.source if old else "api",
         old.base_dir if old else str(base_dir),
         old.declared_grants if old and role == "player" else encode(resolved.grants),
+        old.applied if old else None,
+        still_in(words, cleaned.body),
     )
     if new != old:
         writes = EntityWrites()
@@ -76,8 +89,12 @@ def put(tx: Tx, id: str, document: Mapping[str, Any], *, base_dir: Path | str, r
     return old is None
 
 
+def is_deleted(tx: Tx, id: str) -> bool:
+    return bool(tx.one("SELECT 1 FROM entities WHERE id = ? AND declaration IS NULL", id))
+
+
 def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
-    """Without `purge` its history stays, for when the id is declared again. Its folder is the caller's."""
+    """Without `purge` its history stays, in case it is restored. Its folder is the caller's."""
     tx.lock(LOCK)
     if not is_name(id) or not (
         tx.one("SELECT 1 FROM entities WHERE id = ?", id) if purge else revision(tx, id)

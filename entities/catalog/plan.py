@@ -1,25 +1,40 @@
 """Works out what a bundle changes, given the catalog as it was. This touches no store."""
 
 import json
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from entities.catalog.changes import Change, Changes, differing_keys
+from entities.catalog.persona import persona_texts, still_in
 from entities.catalog.read import DEFAULTS
 from entities.catalog.rows import EntityRow, EntityWrites, ServerRow, Shared, encode, stored
+from entities.catalog.three_way import three_way
 from entities.chats.presences import claims, clash
 from entities.config.cleaning import NAME_RULE, Kind, Notes, clean, is_name
 from entities.config.files import Bundle, File
-from entities.config.granting import is_pattern
+from entities.config.granting import is_pattern, server_of
 from entities.config.layout import layout
-from entities.config.merging import as_settings
+from entities.config.merging import as_settings, merge_entity
 from entities.config.parsing import parse
 from entities.config.presence import Presence
 from entities.config.problems import Document, Problems, did_you_mean, listed, shown
 from entities.config.resolving import Resolved, Resolver
 from entities.errors import ConfigError
 from entities.tools.family import BUNDLES
+
+
+@dataclass(frozen=True, slots=True)
+class Choices:
+    prune: bool = False
+    force: bool = False
+    """Where a file and the bridge both changed a value, the file wins. Without it, the stored value stays."""
+    restore: bool = False
+    """A file under a deleted Entity's id brings it back, with its data."""
+    rebase: bool = False
+    """Relative paths start at the files' folder, also in a fleet that `keeps_folders`."""
 
 
 @dataclass(slots=True)
@@ -30,6 +45,7 @@ class Plan:
     pruned: list[str] = field(default_factory=list)
     declared: dict[str, str] = field(default_factory=dict)
     """The Entities in the files, and where each stands."""
+    conflicts: list[str] = field(default_factory=list)
     changes: Changes = field(default_factory=Changes)
     notes: Notes = field(default_factory=Notes)
 
@@ -38,12 +54,12 @@ def plan(
     bundle: Bundle,
     shared: Shared,
     entities: Mapping[str, EntityRow],
-    *,
-    prune: bool = False,
+    deleted: Mapping[str, str | None],
+    choices: Choices,
     watch: Callable[[str, Resolved], None] = lambda id, resolved: None,
 ) -> Plan:
     """`watch` is shown each Entity in the files, once it has passed its own checks."""
-    return _Planner(bundle, shared, entities, prune, watch).run()
+    return _Planner(bundle, shared, entities, deleted, choices, watch).run()
 
 
 class _Planner:
@@ -52,23 +68,21 @@ class _Planner:
         bundle: Bundle,
         shared: Shared,
         entities: Mapping[str, EntityRow],
-        prune: bool,
+        deleted: Mapping[str, str | None],
+        choices: Choices,
         watch: Callable[[str, Resolved], None],
     ) -> None:
-        self._bundle, self._old, self._entities, self._prune, self._watch = (
-            bundle,
-            shared,
-            entities,
-            prune,
-            watch,
-        )
+        self._bundle, self._old, self._entities, self._deleted = bundle, shared, entities, deleted
+        self._choices, self._prune, self._watch = choices, choices.prune, watch
         self._layout = layout()
-        self._plan = Plan(Shared(dict(shared.documents), dict(shared.servers)))
+        keeps_folders = shared.keeps_folders and not choices.rebase
+        self._plan = Plan(Shared(dict(shared.documents), dict(shared.servers), keeps_folders))
         self._fresh: dict[tuple[str, str], Document] = {}
         self._warned: dict[str, list[str]] = defaultdict(list)
         """For each warning, the Entities that it is about."""
         self._peers: dict[str, str] = {}
         """Each id in an `entity:` grant, and where it stands. It may be declared further on."""
+        self._changed_documents: set[tuple[str, str]] = set()
         self._fronts: dict[tuple[str, str], str] = {}
         """The Entity that answers in each chat of each bot."""
 
@@ -112,13 +126,20 @@ class _Planner:
                 if not is_name(name):
                     problems.add(f"skills/{shown(name)}: not a skill's name: {NAME_RULE}")
                 documents["skill", name] = encode(skill.model_dump())
+        self._changed_documents = {
+            key
+            for key, body in documents.items()
+            if key[0] != "skill" and body != self._old.documents.get(key)
+        }
         if defaults := self._fresh.get(DEFAULTS):
             self._plan.shared.resolver(self._layout, self._fresh).check_defaults()
             self._take_servers(defaults)
         resolver = self._plan.shared.resolver(self._layout, self._fresh)
         for name, template in resolver.templates.items():
             with passable.gather():
-                resolver.resolve(name, template)
+                resolver.resolve(
+                    name, template, excused=self._removed_servers(self._old.documents.get(("template", name)))
+                )
         return resolver
 
     def _take_document(self, file: File, strays: Problems) -> None:
@@ -148,24 +169,41 @@ class _Planner:
                         "a server of this name was registered through the API. Remove it, or rename this one."
                     )
                     problems.add(defaults.problem(("mcp_servers", name), taken))
-                servers[name] = ServerRow("file", None, encode(server.model_dump()), self._bundle.base_dir)
+                file = next(file for file in self._bundle.files if file.kind == "defaults")
+                folder = self._folder(file, self._old.servers.get(name), f"mcp:{name}")
+                servers[name] = ServerRow("file", None, encode(server.model_dump()), folder)
+
+    def _folder(self, file: File, old: EntityRow | ServerRow | None, name: str) -> str:
+        folder = file.folder or self._bundle.base_dir
+        if old is None or old.base_dir == folder or old.source != "file":
+            return folder
+        if not (self._plan.shared.keeps_folders and os.path.isdir(old.base_dir)):
+            return folder
+        warning = f"relative paths still start at {old.base_dir}. `apply --rebase` starts them at {folder}"
+        self._warned[warning].append(name)
+        return old.base_dir
+
+    def _removed_servers(self, body: str | None) -> list[str]:
+        """The grants that were applied before, and whose server has since been removed through the bridge."""
+        grants = json.loads(body).get("grants", ()) if body and "mcp:" in body else ()
+        return [grant for grant in grants if server_of(grant) not in (None, *self._old.servers)]
 
     def _take_entities(self, file: File, resolver: Resolver | None, problems: Problems) -> None:
         """With no resolver, only the syntax and the keys are checked."""
-        document, name = None, file.name
+        document = None
         for document in parse(file.text, file.path):
             with problems.gather():
                 cleaned = clean(document, "entity", self._layout.shape, self._plan.notes, problems)
                 if resolver:
-                    self._take_entity(name, cleaned, resolver)
+                    self._take_entity(file, cleaned, resolver)
         if document is None:
             if self._prune or len(self._bundle.files) == 1:  # one that was cut short must not cost its Entity
                 raise ConfigError(f"{file.path} declares nothing. Write `name: …` in it, or delete it.")
             self._plan.changes.warnings.append(f"{file.path} declares nothing")
 
-    def _take_entity(self, file_name: str, document: Document, resolver: Resolver) -> None:
+    def _take_entity(self, file: File, document: Document, resolver: Resolver) -> None:
         where = ("id",) if "id" in document.body else ()
-        id = document.body.pop("id", file_name)
+        id = document.body.pop("id", file.name)
         if not is_name(id):
             fix = "" if where else ". Rename the file, or give an `id`."
             raise ConfigError(document.problem(where, f"`{shown(str(id))}` is not an id: {NAME_RULE}{fix}"))
@@ -174,11 +212,20 @@ class _Planner:
                 document.problem(where, f"`{id}` is also declared at {first}. Give each its own `id`.")
             )
         self._plan.declared[id] = document.problem((), "")
-        resolved = resolver.resolve(id, document)
         old = self._entities.get(id)
-        declaration = _unless_same(old and old.declaration, document.body)
-        if not self._record(id, resolved, EntityRow("", declaration, "file", self._bundle.base_dir, "")):
+        excused = self._removed_servers(old.applied or old.declaration) if old else []
+        resolved = resolver.resolve(id, document, excused=excused)
+        for grant in set(excused) & set(document.body.get("grants", ())) - set(resolved.grants):
+            self._warned[f"`{grant}` names a server that was removed, and grants nothing"].append(id)
+        if id in self._deleted and not self._choices.restore:
+            return self._leave_deleted(id, document)
+        row = self._merge(id, document, old)._replace(base_dir=self._folder(file, old, id))
+        if row.declaration != row.applied:
+            resolved = resolver.resolve(id, stored(row.declaration, f"Entity {id}, merged with {file.path}"))
+        if not self._record(id, resolved, row):
             self._plan.changes.unchanged += 1
+        for grant in resolved.ungranted:
+            self._warned[f"only `grants` grants. If it is to have `{grant}`, add that there"].append(id)
         if not resolved.grants and old is None:
             self._warned["no grants, and so only the tools that are always on"].append(id)
         if "code_task" in resolved.grants and not {"sandbox", *BUNDLES["sandbox"]} & {*resolved.grants}:
@@ -194,6 +241,32 @@ class _Planner:
             self._take_presence(id, document, Presence.model_validate(resolved.merged["presence"]))
         self._watch(id, resolved)
 
+    def _leave_deleted(self, id: str, document: Document) -> None:
+        advice = (
+            "`apply --restore` brings it back with its data, and `populace delete ID --purge` frees its id"
+        )
+        if json.loads(self._deleted[id] or "null") == document.body:
+            self._warned[f"it stays deleted. {advice}"].append(id)
+        else:
+            self._plan.conflicts.append(f"{id} is the id of a deleted Entity. {advice}.")
+
+    def _merge(self, id: str, document: Document, old: EntityRow | None) -> EntityRow:
+        if old is None:
+            return EntityRow("", text := encode(document.body), "file", "", "", text)
+        applied = json.loads(old.applied) if old.applied else None
+        merged = three_way(applied, json.loads(old.declaration), document.body, force=self._choices.force)
+        if merged.conflicts:
+            self._plan.conflicts.append(
+                f"{id}: {listed(merged.conflicts)}: the file differs from what was saved through the console or "
+                "API. Put the saved value in the file, or take the file's with `apply --force`."
+            )
+        elif saved := list(differing_keys(document.body, merged.declaration)):
+            self._warned[f"{listed(saved)} stays as it was saved through the console or API"].append(id)
+        declaration = _unless_same(old.declaration, merged.declaration)
+        noted = None if merged.conflicts and applied is None else _unless_same(declaration, merged.applied)
+        words = [text for text in json.loads(old.players_words) if text not in persona_texts(document.body)]
+        return EntityRow("", declaration, "file", "", "", noted, still_in(words, merged.declaration))
+
     def _take_presence(self, id: str, document: Document, presence: Presence) -> None:
         for bot in presence.bots:
             if not bot.allowed_user_ids and not bot.operator_user_ids:
@@ -208,16 +281,30 @@ class _Planner:
     def _record(self, id: str, resolved: Resolved, row: EntityRow) -> bool:
         old = self._entities.get(id)
         new = row._replace(name=resolved.merged["name"], declared_grants=encode(resolved.grants))
-        if new == old:
+        details = [] if new == old else self._plan.writes.add(id, old, new)
+        inherited = self._inherited_changes(id, resolved, old) if old else []
+        if old and new._replace(applied=old.applied) == old and not inherited:
             return False
-        details = self._plan.writes.add(id, old, new)
         if old:
             details[:0] = differing_keys(json.loads(old.declaration), json.loads(new.declaration))
             details += [f"relative paths now start from {new.base_dir}"] * (old.base_dir != new.base_dir)
             details += ["now from a file"] * (old.source != new.source)
+            details += [key for key in inherited if key not in details]
         change = Change(action="changed" if old else "added", kind="entity", name=id, details=details)
         self._plan.changes.changes.append(change)
         return True
+
+    def _inherited_changes(self, id: str, resolved: Resolved, old: EntityRow) -> list[str]:
+        if not self._changed_documents:
+            return []
+        layers = [json.loads(old.declaration)]
+        while template := layers[0].get("extends"):
+            layers.insert(0, self._old_document("template", template))
+        before = merge_entity(id, self._old_document(*DEFAULTS), layers)
+        return [key for key in differing_keys(before, resolved.merged) if key != "grants"]
+
+    def _old_document(self, kind: str, name: str) -> dict[str, Any]:
+        return dict(json.loads(self._old.documents.get((kind, name), "{}")))
 
     def _check_peers(self, others: Mapping[str, EntityRow], problems: Problems) -> None:
         for id, place in self._peers.items():
@@ -227,7 +314,9 @@ class _Planner:
 
     def _prune_documents(self, rows: Mapping[str, EntityRow], resolver: Resolver) -> None:
         """Templates and skills that left the folder go too, once no declaration needs them."""
-        rows = {id: self._entities[id] for id in self._plan.declared if id not in rows} | dict(rows)
+        rows = {id: self._entities[id] for id in self._plan.declared.keys() & self._entities.keys()} | dict(
+            rows
+        )
         keep = {DEFAULTS, *self._fresh, *(("skill", name) for name in self._bundle.skills)}
         if keep >= self._plan.shared.documents.keys():
             return

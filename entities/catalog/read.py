@@ -26,13 +26,20 @@ def revision(tx: Tx, id: str) -> tuple[int, int] | None:
 
 
 def load_declaration(tx: Tx, id: str) -> Declaration | None:
-    row = tx.one("SELECT declaration, base_dir FROM entities WHERE id = ? AND declaration IS NOT NULL", id)
+    row = tx.one(
+        "SELECT declaration, base_dir, players_words FROM entities WHERE id = ? AND declaration IS NOT NULL",
+        id,
+    )
     if row is None:
         return None
     layers = [json.loads(row["declaration"])]
     while template := layers[0].get("extends"):
         layers.insert(0, _document(tx, "template", template))
-    return as_declaration(merge_entity(id, _document(tx, *DEFAULTS), layers), row["base_dir"])
+    return as_declaration(
+        merge_entity(id, _document(tx, *DEFAULTS), layers),
+        row["base_dir"],
+        players_words=row["players_words"] != "[]",
+    )
 
 
 def require_declaration(tx: Tx, id: str) -> Declaration:

@@ -21,6 +21,8 @@ class EntityRow(NamedTuple):
     source: str
     base_dir: str
     declared_grants: str
+    applied: str | None = None
+    players_words: str = "[]"
 
 
 class ServerRow(NamedTuple):
@@ -36,6 +38,8 @@ class Shared:
 
     documents: dict[tuple[str, str], str] = field(default_factory=dict)
     servers: dict[str, ServerRow] = field(default_factory=dict)
+    keeps_folders: bool = False
+    """Whether relative paths go on starting where they do, wherever the files are."""
 
     def names(self, kind: str) -> list[str]:
         return [name for found, name in self.documents if found == kind]
@@ -69,6 +73,7 @@ def read_shared(tx: Tx, *, skill_bodies: bool = True) -> Shared:
     return Shared(
         {(row["kind"], row["name"]): row["body"] for row in documents},
         {row["name"]: ServerRow(*map(row.__getitem__, ServerRow._fields)) for row in servers},
+        bool(tx.value("SELECT keeps_folders FROM fleet")),
     )
 
 
@@ -88,6 +93,14 @@ def read_entities(tx: Tx, ids: Collection[str] | None = None) -> dict[str, Entit
 
     return {
         row["id"]: EntityRow(*map(row.__getitem__, EntityRow._fields)) for page in pages() for row in page
+    }
+
+
+def read_deleted(tx: Tx) -> dict[str, str | None]:
+    """Each deleted Entity that is not purged, and its file if that was still there."""
+    return {
+        row["id"]: row["applied"]
+        for row in tx.all("SELECT id, applied FROM entities WHERE declaration IS NULL")
     }
 
 

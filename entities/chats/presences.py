@@ -1,6 +1,7 @@
 """Which Entity each bot fronts in each chat. The supervisor runs the bots that this lists in `surfaces`."""
 
 import json
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -47,6 +48,8 @@ def clash(platform: Platform, chat: str, first: str, second: str) -> str:
 
 def refresh(tx: Tx, ids: Sequence[str] | None) -> None:
     """The last step of a change to these Entities, or with None to what they all draw on."""
+    listing = "SELECT entity, surface, chat, platform FROM presences ORDER BY surface, chat"
+    before = tx.all(listing)
     if ids is None:
         tx.run("DELETE FROM presences")
     for marks, some in batches(ids or ()):
@@ -56,6 +59,10 @@ def refresh(tx: Tx, ids: Sequence[str] | None) -> None:
         for platform in declaration.presence.bots if declaration else ():
             _claim(tx, id, platform)
     _list_bots(tx)
+    if before and before != tx.all(listing):
+        from entities.revoking import end_lapsed_work
+
+        end_lapsed_work(tx, time.time())
 
 
 def _candidates(tx: Tx, ids: Sequence[str] | None) -> Iterator[str]:

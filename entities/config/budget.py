@@ -24,6 +24,12 @@ class FleetBudget(Allowance):
 
 
 class Budget(Allowance):
+    person_daily_tokens: int = Field(
+        5_000_000, ge=0, description="For each person who is not an Operator, on all Entities. 0 is no limit."
+    )
+    background_daily_tokens: int = Field(
+        50_000_000, ge=0, description="For the routines, ambient runs and goals of Operators. 0 is no limit."
+    )
     warn_ratio: float = Field(0.8, ge=0, le=1, description="The share of a limit that warns. 0 never does.")
     pricing: dict[str, Price] = Field({}, description="By model. These come before the built-in prices.")
     fleet: FleetBudget = Field(FleetBudget(), description="Fleet only. For all Entities together.")

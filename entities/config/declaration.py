@@ -173,5 +173,6 @@ class Declaration(Settings):
     extends: str | None = Field(None, description="The name of a template.")
     grants: list[str] = []
 
+    has_players_words: bool = Field(False, exclude=True)
     base_dir: Path = Field(Path(), exclude=True)
     """Where relative paths start."""

@@ -1,11 +1,11 @@
 """Finds and reads the files that PATH arguments name."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from entities.errors import ConfigError
 from entities.skills import Skill, read_folder
@@ -22,6 +22,8 @@ class File(BaseModel):
     path: str
     """As messages show it."""
     text: str
+    folder: str | None = None
+    """The fleet's folder that it is in, where its relative paths start. Default: the bundle's `base_dir`."""
 
     @property
     def name(self) -> str:
@@ -34,11 +36,22 @@ class Bundle(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     base_dir: str
-    """Where the relative paths in these files start."""
-    files: list[File] = []
+    """The first of the fleet's folders."""
+    files: list[File] = Field([], fail_fast=True)
     skills: dict[str, Skill] = {}
     has_folder: bool = False
     """A whole folder was read, so a template or skill that is missing here was left out on purpose."""
+
+    @property
+    def folders(self) -> list[Path]:
+        return [Path(each) for each in dict.fromkeys(file.folder or self.base_dir for file in self.files)]
+
+    def moved(self, to: Callable[[Path], Path]) -> "Bundle":
+        def move(folder: str | None) -> str:
+            return str(to(Path(folder or self.base_dir)))
+
+        files = [file.model_copy(update={"folder": move(file.folder)}) for file in self.files]
+        return self.model_copy(update={"base_dir": move(None), "files": files})
 
 
 def load(paths: Sequence[Path], base_dir: Path) -> Bundle:
@@ -54,14 +67,19 @@ def load(paths: Sequence[Path], base_dir: Path) -> Bundle:
             found = list(_in_folder(path)) if path.is_dir() else [(_kind_alone(path), path)]
             for kind, file in found:
                 label = str(file.relative_to(base_dir) if file.is_relative_to(base_dir) else file)
-                files[file] = File(kind=kind, path=_storable(label), text=read_text(file, label))
+                folder = file.parents[file.parent.name in ("entities", "templates")]
+                files[file] = File(
+                    kind=kind,
+                    path=_storable(label),
+                    text=read_text(file, label),
+                    folder=_storable(str(folder)),
+                )
             if not _add_skills(path / "skills", skills) and not found:
                 raise ConfigError(f"{given} holds no *.yaml file. `populace init` writes a starter folder.")
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from None
-    return Bundle(
-        base_dir=_storable(str(base_dir)), files=[*files.values()], skills=skills, has_folder=has_folder
-    )
+    first = next((file.folder for file in files.values() if file.folder), _storable(str(base_dir)))
+    return Bundle(base_dir=first, files=[*files.values()], skills=skills, has_folder=has_folder)
 
 
 def _name(file: Path) -> str:

@@ -51,14 +51,13 @@ class Grantable:
         return did_you_mean(grant, known) or f" The built-in ones are {', '.join(self.builtin())}."
 
 
-def implied_grants(own: Mapping[str, Any], families: Mapping[str, Family]) -> Iterator[str]:
-    """What is granted without `grants`. `own` is an Entity merged with its templates, without the defaults."""
+def switched_on(own: Mapping[str, Any], families: Mapping[str, Family]) -> Iterator[str]:
+    """The grants that these settings look as if they gave."""
     for name, family in families.items():
         if family.switch and not family.targeted and find(own, [*family.switch.path.split("."), "enabled"]):
             yield name
     if find(own, ("tools", "execution", "allow_local")):
         yield "sandbox"
-    yield from (f"mcp:{name}" for name in own.get("mcp_servers", ()))
 
 
 def server_of(grant: str) -> str | None:

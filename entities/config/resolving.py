@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from entities.budget.prices import price_fault
-from entities.config.granting import Grantable, implied_grants
+from entities.config.granting import Grantable, switched_on
 from entities.config.layout import Layout
 from entities.config.merging import merge, merge_entity
 from entities.config.problems import Document, KeyPath, Problems, did_you_mean, find, shown
@@ -46,6 +46,8 @@ class Resolved:
     """Sorted."""
     grants_from: Document
     """The document whose `grants` counted."""
+    ungranted: list[str]
+    """What its own settings switch on, and `grants` does not list."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +71,7 @@ class Resolver:
         """A grant that names nothing is an error, unless it is `excused` or stored. Those are left out."""
         layers = self._layers(document)
         own = merge(layer.body for layer in layers)
-        merged = merge_entity(id, self.defaults.body, [own])
+        merged = merge_entity(id, self.defaults.body, [layer.body for layer in layers])
         grants_from = _giver(("grants",), layers)
         grants, checked = set[str](), None
         with Problems() as problems:
@@ -84,7 +86,11 @@ class Resolver:
                 elif not grants_from.stored and grant not in excused:
                     problems.add(grants_from.problem(("grants", index), fault))
         assert checked is not None
-        grants.update(implied_grants(own, self.layout.families))
+        grants.update(f"mcp:{name}" for name in own_servers)
+        held = {name for grant in grants for name in families_of(grant)}
+        ungranted = [
+            grant for grant in switched_on(own, self.layout.families) if not held >= {*families_of(grant)}
+        ]
         with Problems() as problems:
             for name in own_servers:
                 if name in self.grantable.servers and f"mcp:{name}" not in excused:
@@ -102,7 +108,7 @@ class Resolver:
             ):
                 limit = ("budget", "daily_usd") if budget.daily_usd else ("budget", "fleet", "daily_usd")
                 problems.add(_problem(limit, [self.defaults, *layers], f"for {id}, {fault}"))
-        return Resolved(merged, checked, sorted(grants), grants_from)
+        return Resolved(merged, checked, sorted(grants), grants_from, ungranted)
 
     def switched_off(self, resolved: Resolved) -> list[str]:
         """The grants that give nothing, because their families are not enabled."""

@@ -23,7 +23,10 @@ class McpServer(Block):
     args: list[str] = []
     env: dict[str, str] = Field({}, description="Added to the child's minimal environment.")
     inherit_env: list[str] = Field([], description="Names of variables passed on to the child.")
-    cwd: str | None = Field(None, description="Where the child runs. Default: where the file was applied.")
+    cwd: str | None = Field(None, description="Where the child runs. Default: the fleet's folder.")
+    trusted: bool = Field(
+        False, description="For stdio. Anyone may use its tools without an Operator's approval."
+    )
     timeout: float = Field(120, gt=0, description="Seconds allowed for one call.")
 
     @model_validator(mode="before")

@@ -35,7 +35,7 @@ def execution(ctx: Context) -> Execution:
         line = Line(url, token, settings.timeout, fleet, ctx.entity.id, ctx.actor, ctx.epoch, ctx.call_key)
         return Remote(line, terms, updating)
     private = fleet_paths(ctx.site.home, ctx.entity.base_dir, ctx.site.environ)
-    start = ctx.folder if ctx.entity.base_dir == ctx.site.home.deployed else ctx.entity.base_dir
+    start = ctx.folder if ctx.entity.base_dir.is_relative_to(ctx.site.home.deployed) else ctx.entity.base_dir
     folder = _path(ctx, start, settings.workspace_dir) if settings.workspace_dir else ctx.folder / "workspace"
     return Host(Machine(ctx.site.environ, not _unconfined(ctx.entity), private), folder, terms, updating)
 

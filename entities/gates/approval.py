@@ -12,6 +12,8 @@ def reason_to_ask(ctx: Context, slot: Slot, raw: Mapping[str, Any], arguments: A
     tool = slot.tool
     if tool.on_host and ctx.origin.role != "operator":
         return "it acts on the host, and the person who asked is not an Operator"
+    if tool.on_host and ctx.doubt:
+        return f"it acts on the host, and {ctx.doubt}"
     if ctx.entity.approval.enabled:
         harmless = tool.harmless and tool.harmless(arguments)
         for rule in ctx.entity.approval.requires_approval:

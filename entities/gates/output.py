@@ -2,6 +2,8 @@
 
 import re
 
+from entities.origin import Origin
+
 _TAG = re.compile(r"<(?=\s*/?\s*untrusted)", re.IGNORECASE)
 
 
@@ -21,3 +23,16 @@ def cap(text: str, limit: int, advice: str = "") -> str:
 def mark_untrusted(text: str) -> str:
     """The text can't close the tag, or open another."""
     return f"<untrusted>\n{_TAG.sub('&lt;', text)}\n</untrusted>"
+
+
+def is_foreign(author: Origin, reader: Origin) -> bool:
+    return author.person != reader.person and author.role != "operator"
+
+
+def words_of(author: Origin, text: str, reader: Origin) -> str:
+    """What someone else wrote is marked, with whose it is, unless they are an Operator."""
+    if not is_foreign(author, reader):
+        return text
+    return f"from the {author.role} {author.person!r}: {mark_untrusted(' '.join(text.split()))}".replace(
+        "\n", ""
+    )

@@ -102,9 +102,10 @@ class GoalDoor(Door):
     def _watched(self, tool: Tool[Any]) -> Tool[Any]:
         def gate(ctx: Context, arguments: Any) -> str | None:
             assert self._goal.step
+            reason = None
             if tool.name in ("run_command", "run_background") and self._goal.step.kind != "check":
-                git_guard.require_asked(self._goal, arguments.command)
-            return tool.gate(ctx, arguments) if tool.gate else None
+                reason = git_guard.reason_to_ask(self._goal.git, arguments.command)
+            return (tool.gate(ctx, arguments) if tool.gate else None) or reason
 
         async def run(ctx: Context, arguments: Any) -> Answer | Commit:
             is_edit = tool.name.startswith("ar_") and not (tool.harmless and tool.harmless(arguments))

@@ -1,39 +1,43 @@
-"""Keeps a goal's commands off the person's branch and index. Like the deny-list, it stops mistakes only."""
+"""Keeps a goal's commands off the person's branch, index and remote. Like the deny-list, it stops mistakes only."""
 
 import re
+from typing import get_args
 
-from entities.goals.record import Goal
+from entities.goals.record import GitLevel
 from entities.tools.families.shell.words import simple_commands
 from entities.tools.tool import Refused
 
-_PUBLISH = r"push\w*|publish\w*|pull request|merge request|\bprs?\b"
-_COMMIT = rf"commit\w*|{_PUBLISH}"
-_ASKED_BY = {
-    "push": _PUBLISH,
-    **dict.fromkeys(("add", "commit", "rm", "mv"), rf"{_COMMIT}|stage\b|merge|rebase|cherry-pick"),
-    **dict.fromkeys(("checkout", "switch"), rf"{_COMMIT}|branch|check ?out|clone"),
-    **{name: name for name in ("stash", "merge", "rebase", "cherry-pick", "revert", "pull", "bisect")},
-    **{name: f"git {name}" for name in ("reset", "restore", "clean", "am", "update-ref", "update-index")},
+_NEEDS: dict[str, GitLevel] = {
+    "push": "push",
+    **dict.fromkeys(("add", "commit", "rm", "mv", "checkout", "switch", "stash", "merge", "pull"), "commit"),
+    **dict.fromkeys(("cherry-pick", "revert", "am", "bisect", "update-index"), "commit"),
 }
-"""For each of git's commands that changes them, the words by which an objective asks for it."""
-_FORBIDDING = re.compile(
-    r"(\b(not|no|never|without|nothing|avoid|dont)\b|n['’]t\b).*?(?=[.;!?](\s|$)|\n|\bbut\b|$)"
+_ONLY_LOOKS = re.compile(r"stash (list|show)|clean .*(-\w*n|--dry-run)\b")
+_DISCARDS = re.compile(
+    r"(reset|restore|clean|rebase|update-ref|filter-branch|filter-repo|replace|prune|checkout-index|read-tree)( |$)"
+    r"|checkout (?!-b [^ ]+( [^ -][^ ]*)?$)"  # any other word may be a file, whose edits would go
+    r"|stash (drop|clear)|reflog (expire|delete)|gc .*--prune|commit .*--amend|(merge|cherry-pick|revert|am) --abort"
+    r"|(switch|rm|mv|worktree|submodule) (.* )?(-[a-z]*[fC]|--force|--discard-changes)"
+    r"|(branch|tag) (.* )?(-[a-z]*[dDfMC]|--force|--delete)"
+    r"|push (.* )?(-[a-z]*[fd]|--force|--delete|--mirror|--prune|[+:])"
 )
 
 
-def require_asked(goal: Goal, line: str) -> None:
-    asked = "\n".join([goal.objective, goal.success_criteria, *goal.amendments]).casefold()
-    wishes = _FORBIDDING.sub("", asked)
+def reason_to_ask(allowed: GitLevel, line: str) -> str | None:
+    """Raises `Refused` for what the goal's `git` does not allow."""
+    levels, reason = get_args(GitLevel), None
     for command in simple_commands(line):
-        program, name, detail = [*command.words, "", ""][:3]
-        if (
-            program != "git"
-            or name not in _ASKED_BY
-            or (name, detail) in (("stash", "list"), ("stash", "show"))
-        ):
+        program, name = [*command.words, "", ""][:2]
+        rest = " ".join(command.words[1:])
+        if program != "git" or _ONLY_LOOKS.match(rest):
             continue
-        if not re.search(rf"\b({_ASKED_BY[name]}|git {name})", wishes):
+        discards = _DISCARDS.match(rest)
+        needed = _NEEDS.get(name, "commit" if discards else "none")
+        if levels.index(needed) > levels.index(allowed):
             raise Refused(
-                f"The command was not run: `git {name}` changes the person's branch, index or remote, and the "
-                "goal does not ask for that. Edit the files instead, or checkpoint `blocked` and say why."
+                f"The command was not run: `git {name}` changes the person's files, branch, index or remote, and "
+                f"this goal has `git: {allowed}`. Edit the files instead, or checkpoint `blocked` and say why."
             )
+        if discards:
+            reason = f"`git {name}` can discard work or rewrite history"
+    return reason

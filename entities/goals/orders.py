@@ -17,7 +17,7 @@ from entities.catalog.grants import granted
 from entities.errors import Conflict, TooMany, UserError
 from entities.execution.client import execution
 from entities.goals import agenda, rows, rules
-from entities.goals.record import ACTIVE, PROGRESS_FOLDER, Goal, Heading, Line
+from entities.goals.record import ACTIVE, PROGRESS_FOLDER, GitLevel, Goal, Heading, Line
 from entities.goals.rows import coder_actor
 from entities.origin import Origin
 from entities.store import actors
@@ -44,9 +44,8 @@ class Order(Arguments):
 
 
 class Start(Order):
-    objective: Text = Field(
-        min_length=1, description="Self-contained: what to do, in which folder, and whether to publish."
-    )
+    objective: Text = Field(min_length=1, description="Self-contained: what to do, and in which folder.")
+    git: GitLevel = Field("none", description="What it may do with git. Only if the person asked for that.")
     success_criteria: Text = Field("", description="How to tell that it is done. Default: the objective.")
     check_command: Text = Field("", description="Run from the workspace in verification. It must exit 0.")
     steps_per_phase: int = Field(24, ge=5, le=10_000, description="Model calls in one phase.")
@@ -65,6 +64,7 @@ class Start(Order):
 
 class Resume(Order):
     instructions: Text = Field("", description="Guidance to add.")
+    git: GitLevel | None = Field(None, description="Changes what it may do with git.")
     additional_seconds: float = Field(SIX_HOURS, ge=0, le=MAX_SECONDS, description="Added to the allowance.")
 
 
@@ -100,6 +100,7 @@ async def draft(ctx: Context, order: Start, request_context: str = "") -> Goal:
         entity=ctx.entity.id,
         origin=ctx.origin,
         objective=order.objective,
+        git=order.git,
         success_criteria=order.success_criteria or order.objective,
         check_command=order.check_command or None,
         request_context=request_context,
@@ -133,6 +134,7 @@ def start(tx: Tx, drafted: Goal, now: float) -> dict[str, Any]:
 def resume(tx: Tx, of: Heading, order: Resume, now: float) -> dict[str, Any]:
     def change(goal: Goal) -> None:
         rules.resume(goal, order.instructions, order.additional_seconds)
+        goal.git = order.git or goal.git
         goal.queued_at = rows.end_of_queue(tx, goal.entity, now)
 
     return _change(tx, of, change, now)
@@ -142,8 +144,8 @@ def steer(tx: Tx, of: Heading, order: Steer, now: float) -> dict[str, Any]:
     return _change(tx, of, lambda goal: rules.steer(goal, order.instructions), now)
 
 
-def cancel(tx: Tx, of: Heading, now: float) -> dict[str, Any]:
-    return _change(tx, of, lambda goal: rules.halt(goal, "cancelled", "It was cancelled on request."), now)
+def cancel(tx: Tx, of: Heading, now: float, reason: str = "It was cancelled on request.") -> dict[str, Any]:
+    return _change(tx, of, lambda goal: rules.halt(goal, "cancelled", reason), now)
 
 
 def pause_all(tx: Tx, entity: str | None, reason: str, now: float) -> list[Heading]:

@@ -19,6 +19,7 @@ Line = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00-\x1f\x7f]*$")]
 STOPPING: tuple[Status, ...] = ("pausing", "cancelling")
 ACTIVE: tuple[Status, ...] = ("queued", "running", "verifying", *STOPPING)
 
+GitLevel = Literal["none", "commit", "push"]
 ID_PATTERN = "[0-9a-f]{32}"
 PROGRESS_FOLDER = "code_tasks"
 RECEIPTS_KEPT = 80
@@ -139,6 +140,7 @@ class Goal(Heading):
     version: Literal[1] = 1
     revision: Count = 0
     queued_at: float = 0
+    git: GitLevel = "none"
     success_criteria: str
     check_command: str | None = None
     request_context: str = ""

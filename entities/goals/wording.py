@@ -14,9 +14,14 @@ Each tool result begins with its evidence id, such as [e3]. End every phase with
 then end_turn. end_turn alone never completes the goal. `complete` must cite commands that succeeded, or \
 files you read, after the last change to the workspace. Use `blocked` only for what someone else must do.
 
-Leave the person's branch, index and unrelated changes as they are: do not stage, commit, stash, reset, \
-switch branches or publish unless the objective asks for it. code_tasks/ is written for you; leave it alone."""
+Leave the person's branch, index and unrelated changes as they are: do no more with git than the brief allows. \
+code_tasks/ is written for you; leave it alone."""
 
+_GIT = {
+    "none": "Read only: do not stage, commit, switch branches or push.",
+    "commit": "You may stage and commit, but not push.",
+    "push": "You may stage, commit and push.",
+}
 _WORK = "Work on the goal. When it meets the success criteria, checkpoint `complete` with your evidence."
 _VERIFY = (
     "Verify this claim of completion. Take nothing on trust: inspect the workspace and run its checks against "
@@ -32,6 +37,7 @@ def brief(goal: Goal) -> str:
         {
             "Objective": goal.objective,
             "Success criteria": goal.success_criteria,
+            "Git": _GIT[goal.git],
             "Check that must exit 0": goal.check_command,
             "The request that led to this goal": goal.request_context,
             "Summary so far": goal.summary,

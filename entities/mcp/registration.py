@@ -39,7 +39,7 @@ class Registration:
 
     @property
     def fingerprint(self) -> str:
-        settings = [self.server.model_dump(), str(self.base_dir), self.player, self.sealed]
+        settings = [self.server.model_dump(exclude={"trusted"}), str(self.base_dir), self.player, self.sealed]
         return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 

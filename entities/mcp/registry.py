@@ -116,6 +116,8 @@ class Registry:
             entry["authorization"] = authorization
         if isinstance(headers := given.get("headers"), dict) and "authorization" in map(str.lower, headers):
             cleared.add("authorization")
+        if _origin(given.get("url", old.server.url)) != _origin(old.server.url):
+            cleared |= {"headers", "authorization"}  # they were given for the old address
         was_stdio = old.server.transport == "stdio"
         if ("url" if was_stdio else "command") in given:
             cleared |= {"transport", *(_STDIO_KEYS if was_stdio else ("url", "headers", "authorization"))}
@@ -232,6 +234,10 @@ def _editable(registration: Registration) -> Registration:
         where = f"the Entity {registration.entity}" if registration.entity else "default.yaml"
         raise Conflict(f"`{registration.name}` is declared in {where}. Change it there, and apply.")
     return registration
+
+
+def _origin(url: object) -> str:
+    return "/".join(str(url).lower().partition("?")[0].split("/")[:3])
 
 
 def _pop_authorization(headers: dict[str, str]) -> str | None:

@@ -1,23 +1,29 @@
-"""Forgetting erases a memory, and takes the turns that told it out of the search over past conversations."""
+"""Forgetting erases a memory, and its words wherever the conversations that could see it left them."""
 
+import json
 from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
 from operator import and_
 
-from entities.memory import memories, past
+from entities.events import to_json
+from entities.home import Home
+from entities.memory import memories, notebook, past
+from entities.memory.erasing import MARK, Eraser
 from entities.memory.index import newest_first
 from entities.memory.memories import Memory
 from entities.memory.past import Line
 from entities.memory.words import terms
 from entities.origin import Origin
-from entities.store.database import Tx
+from entities.recording.saving import FOLDER
+from entities.store.actors import entity_actor
+from entities.store.database import Row, Tx
 
 MAX_TURNS = 2000
 """Of each kind, newest first, so that the transaction stays short."""
 
 
-def forget(tx: Tx, entity: str, memory: Memory, asked_by: Origin | None = None) -> None:
+def forget(tx: Tx, home: Home, entity: str, memory: Memory, asked_by: Origin | None = None) -> None:
     """Call `past.catch_up` first. The turn that asks goes too, since it tends to say what is to be forgotten."""
     past.index_more(tx, entity)
     turns = {(line.owner, line.turn) for line in _tellings(tx, entity, memory)}
@@ -28,6 +34,72 @@ def forget(tx: Tx, entity: str, memory: Memory, asked_by: Origin | None = None) 
         [(entity, *turn) for turn in turns],
     )
     memories.rewrite(tx, entity, memory, None)
+    others = "SELECT text FROM memories WHERE entity = ? AND text IS NOT NULL AND (shared = 1 OR owner = ?)"
+    eraser = Eraser(memory.text, tx.column(others, entity, memory.owner))
+    owners = None if memory.shared else {memory.owner, memory.person, *(owner for owner, _ in turns)}
+    where = "entity = ?" + (f" AND owner IN ({', '.join('?' * len(owners))})" if owners else "")
+    _erase_events(tx, eraser, turns, where, [entity, *(owners or ())])
+    _erase_rows(tx, eraser, turns, where, [entity, *(owners or ())])
+    for row in tx.all("SELECT id, body FROM routines WHERE entity = ?", entity):
+        routine = json.loads(row["body"])
+        if not owners or Origin(**routine["origin"]).owner in owners:
+            sql = "UPDATE routines SET body = ? WHERE entity = ? AND id = ?"
+            tx.run(sql, to_json(eraser.record(routine)), entity, row["id"])
+    notebook.erase(
+        home.folder(entity) / notebook.JOURNAL, owners, lambda text: eraser.text(text).replace(MARK, "_")
+    )
+    # A recording's ZIP is made from the events, and is saved again when the fleet next stops or starts.
+    tx.run("UPDATE recordings SET saved = 0 WHERE entity = ?", entity)
+    for saved in (home.folder(entity) / FOLDER).glob("*.zip"):
+        saved.unlink(missing_ok=True)
+
+
+def _erase_events(tx: Tx, eraser: Eraser, turns: set[tuple[str, str]], where: str, given: list[str]) -> None:
+    entity, index = given[0], past.index(tx, given[0])
+    for actor in tx.column(f"SELECT DISTINCT actor FROM events WHERE {where}", *given):
+        # This locks the actor's row, so it appends nothing meanwhile, and reads its conversations again afterwards.
+        tx.run("UPDATE actors SET rewrites = rewrites + 1 WHERE name = ?", actor)
+        select = (
+            f"SELECT seq, body FROM events WHERE {where} AND actor = ? AND seq > ? ORDER BY seq LIMIT 200"
+        )
+        page: list[Row] = [{"seq": 0}]
+        while page := tx.all(select, *given, actor, page[-1]["seq"]):
+            for row in page:
+                event = json.loads(row["body"])
+                # These also list other memories.
+                is_list = event["type"] == "briefing" or event.get("tool") == "recall"
+                erased = eraser.record(event, told=(event["owner"], event["turn"]) in turns and not is_list)
+                if erased == event:
+                    continue
+                tx.run(
+                    "UPDATE events SET body = ? WHERE actor = ? AND seq = ?",
+                    to_json(erased),
+                    actor,
+                    row["seq"],
+                )
+                if actor == entity_actor(entity) and event["type"] in past.SPOKEN:
+                    index.remove({row["seq"]: set(terms(event["text"])) - set(terms(erased["text"]))})
+
+
+def _erase_rows(tx: Tx, eraser: Eraser, turns: set[tuple[str, str]], where: str, given: list[str]) -> None:
+    for row in tx.all(f"SELECT number, owner, id, body, reply, error FROM inbox WHERE {where}", *given):
+        told, body = (row["owner"], row["id"]) in turns, json.loads(row["body"])
+        old = [body, row["reply"], row["error"]]
+        if (new := [eraser.record(body, told=told), *eraser.value(old[1:], told=told)]) != old:
+            sql = "UPDATE inbox SET body = ?, reply = ?, error = ? WHERE number = ?"
+            tx.run(sql, to_json(new[0]), *new[1:], row["number"])
+    asked = f"SELECT id, arguments FROM approvals WHERE turn IN (SELECT number FROM inbox WHERE {where})"
+    for row in tx.all(asked, *given):
+        tx.run("UPDATE approvals SET arguments = ? WHERE id = ?", eraser.value(row["arguments"]), row["id"])
+    for row in tx.all(f"SELECT seq, text FROM cut_results WHERE {where}", *given):
+        if (text := to_json(eraser.text(json.loads(row["text"])))) != row["text"]:
+            tx.run(
+                f"UPDATE cut_results SET text = ? WHERE {where} AND seq = ? AND text = ?",
+                text,
+                *given,
+                row["seq"],
+                row["text"],
+            )
 
 
 def _tellings(tx: Tx, entity: str, memory: Memory) -> Iterator[Line]:

@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from entities.memory import vectors
 from entities.memory.embeddings import Embedder
@@ -11,10 +12,15 @@ from entities.models.connections import Connections
 from entities.models.messages import ModelError
 from entities.store.database import StoreUnavailable, Tx
 from entities.tools.context import Context
+from entities.tools.paying import pay
+from entities.tools.tool import ToolError
+from entities.turn.history import estimate_tokens
 
 log = logging.getLogger(__name__)
 
 TEXTS_PER_REQUEST = 32
+USD_PER_MILLION = 0.13
+"""Unless `budget.pricing` has the model."""
 PATIENCE_SECONDS = 10.0
 """How long `recall` waits for the server before it goes by words alone."""
 BACKLOG_SECONDS = 2.0
@@ -48,7 +54,9 @@ class Meaning:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 embedder = await self._open(ctx)
                 filling = self.fill(ctx)
-                (vector,) = await embedder.embed(self._connections, [query])
+                (vector,) = await self._embed(ctx, embedder, [query])
+        except ToolError as error:  # one person's cap, which says nothing of the server
+            raise ModelError(str(error)) from None
         except (ModelError, TimeoutError) as error:
             raise ModelError(self._fail(ctx, str(error) or "The server is too slow.")) from None
         await asyncio.wait([filling], timeout=BACKLOG_SECONDS)
@@ -62,6 +70,11 @@ class Meaning:
             self._filling.cancel()
             await asyncio.wait([self._filling])
         await self._connections.close()
+
+    async def _embed(self, ctx: Context, embedder: Embedder, texts: list[str]) -> Sequence[Any]:
+        tokens, price = sum(map(estimate_tokens, texts)), ctx.entity.budget.pricing.get(embedder.model)
+        await pay(ctx, embedder.model, tokens, tokens * (price.input if price else USD_PER_MILLION) / 1e6)
+        return await embedder.embed(self._connections, texts)
 
     async def _open(self, ctx: Context) -> Embedder:
         until, reason = self._failure
@@ -82,8 +95,10 @@ class Meaning:
         try:
             embedder = await self._open(ctx)
             while batch := await store.read(vectors.lacking, entity, embedder.model, TEXTS_PER_REQUEST):
-                made = await embedder.embed(self._connections, [memory.text for memory in batch])
+                made = await self._embed(ctx, embedder, [memory.text for memory in batch])
                 await store.write(keep)
+        except ToolError:
+            pass  # the next call that has room goes on
         except (ModelError, StoreUnavailable) as error:
             self._fail(ctx, str(error))
 

@@ -28,6 +28,7 @@ MAX_REFUSED_IMAGES = 64
 
 _parse = json.JSONDecoder(strict=False).decode
 _PARTLY_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
+_KEEP_ALIVE = re.compile(rb'\s*+(\{\s*("type":\s*"(ping|keepalive)"[^{}]*)?\})?\s*')
 _HINTS = {
     401: "Check that inference.api_key_env names a variable with the right key.",
     404: "Check inference.model and inference.base_url.",
@@ -201,10 +202,12 @@ class RemoteModel:
             if streamed is None and (start := chunk.lstrip()):
                 streamed = start[:1] not in b"{[<"
             if streamed:
-                _take_events(parser.feed(chunk), draft)
+                _take_events(pieces := parser.feed(chunk), draft)
             else:
                 document += chunk
-            silence.reschedule(clock() + (1 if draft.closed else self._endpoint.timeout))
+                pieces = [chunk]
+            if not all(map(_KEEP_ALIVE.fullmatch, pieces)):
+                silence.reschedule(clock() + (1 if draft.closed else self._endpoint.timeout))
         if streamed:
             _take_events(parser.close(), draft)
         elif streamed is not None:

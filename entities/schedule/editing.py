@@ -34,6 +34,7 @@ def edit(tx: Tx, entity: Declaration, routine: Routine, change: RoutineEdit, now
     routine = replace(routine, **change.model_dump(exclude_none=True, exclude={"enabled"}))
     if change.schedule is not None:
         rule = parse_schedule(change.schedule, now, entity.zone_of(routine.origin))
+        routines.require_interval(entity, replace(routine, rule=rule), now)
         routine = routines.arm(tx, entity, replace(routine, rule=rule), now)
     if change.enabled is not None:
         routine = routines.switch(tx, entity, routine, change.enabled, now)

@@ -3,23 +3,27 @@
 import json
 import secrets
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from pydantic import Field, TypeAdapter
 
 from entities.config.declaration import Declaration
 from entities.config.section import Switch
-from entities.errors import NotFound, TooMany
+from entities.errors import NotFound, TooMany, UserError
 from entities.events import to_json
 from entities.origin import Origin
 from entities.schedule.rules import Rule
 from entities.store import actors, inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
+from entities.times import duration
 
 FAMILY = "automations"
 CONVERSATION_PREFIX = "routine:"
 RUNS_KEPT = 20
+INTERVALS_CHECKED = 8
+"""As a schedule is given. `arm` passes over any later run that comes too soon."""
 
 Priority = Literal["low", "normal", "high"]
 
@@ -28,6 +32,8 @@ class Automations(Switch):
     path = "automations"
 
     max_automations: int = Field(50, ge=1, le=1000, description="Routines that one Entity may hold.")
+    max_per_person: int = Field(5, ge=0, description="Routines of each person who is not an Operator.")
+    min_interval_seconds: float = Field(900, ge=0, description="Between the runs of such a person's routine.")
     max_failures: int = Field(5, ge=1, description="Failed runs in a row that switch a routine off.")
     grace_seconds: float = Field(3600, ge=60, description="A run that would be later than this is missed.")
 
@@ -96,12 +102,40 @@ def no_such_routine(id: str) -> NotFound:
 
 
 def add(tx: Tx, entity: Declaration, routine: Routine, now: float) -> Routine:
-    limit = entity.section(Automations).max_automations
-    if tx.value("SELECT COUNT(*) FROM routines WHERE entity = ?", entity.id) >= limit:
+    settings, others = entity.section(Automations), every(tx, entity.id)
+    limit = settings.max_automations
+    if routine.origin.role != "operator":
+        makers = [each.origin.person for each in others if each.origin.role != "operator"]
+        if makers.count(routine.origin.person) >= settings.max_per_person:
+            raise TooMany(
+                f"One person may have {settings.max_per_person} routines (automations.max_per_person)."
+            )
+        if len(makers) >= limit - limit // 5:
+            raise TooMany(
+                "The places that are left for routines are for Operators (automations.max_automations)."
+            )
+    require_interval(entity, routine, now)
+    if len(others) >= limit:
         raise TooMany(
             f"This Entity has its {limit} routines (automations.max_automations). Delete one first."
         )
     return arm(tx, entity, routine, now)
+
+
+def require_interval(entity: Declaration, routine: Routine, now: float) -> None:
+    least, zone = _least_interval(entity, routine), entity.zone_of(routine.origin)
+    runs = [routine.rule.next_after(now, zone)] if least else []
+    while runs and runs[-1] is not None and len(runs) < INTERVALS_CHECKED:
+        runs.append(routine.rule.next_after(runs[-1], zone))
+    if any(later - earlier < least for earlier, later in pairwise(filter(None, runs))):
+        raise UserError(
+            f"Only an Operator's routine may run more often than every {duration(least)} "
+            "(automations.min_interval_seconds)."
+        )
+
+
+def _least_interval(entity: Declaration, routine: Routine) -> float:
+    return entity.section(Automations).min_interval_seconds * (routine.origin.role != "operator")
 
 
 def save(tx: Tx, entity: str, routine: Routine) -> Routine:
@@ -115,7 +149,10 @@ def arm(tx: Tx, entity: Declaration, routine: Routine, now: float) -> Routine:
     actor, timer = entity_actor(entity.id), None
     if routine.timer:
         inbox.drop_timer(tx, actor, routine.origin.owner, routine.timer)
-    next_at = routine.rule.next_after(now, entity.zone_of(routine.origin)) if routine.enabled else None
+    after = now
+    if routine.message and routine.next_at and routine.next_at <= now:  # it has just been due
+        after = max(now, routine.next_at + _least_interval(entity, routine) - 1)
+    next_at = routine.rule.next_after(after, entity.zone_of(routine.origin)) if routine.enabled else None
     if next_at is not None:
         timer, body = f"{routine.id}-{secrets.token_hex(6)}", {"family": FAMILY, "routine": routine.id}
         inbox.enqueue(

@@ -47,8 +47,13 @@ def fence(tx: Tx, name: str, epoch: int, now: float) -> tuple[int, int]:
     return row["writes"], row["seq"]
 
 
-def advance(tx: Tx, name: str, seq: int) -> None:
-    tx.run("UPDATE actors SET writes = writes + 1, seq = ? WHERE name = ?", seq, name)
+def advance(tx: Tx, name: str, seq: int) -> int:
+    """End a write. Return how often the actor's stored events have been changed."""
+    return int(
+        tx.value(
+            "UPDATE actors SET writes = writes + 1, seq = ? WHERE name = ? RETURNING rewrites", seq, name
+        )
+    )
 
 
 def mark_asleep(tx: Tx, name: str, epoch: int, now: float) -> None:

@@ -86,6 +86,13 @@ class Database(ABC):
         """A caller that is cancelled meanwhile does not learn whether its write committed."""
         return await self._submit(True, lambda tx: work(tx, *args, **kwargs))
 
+    async def erase_remains(self, *, thoroughly: bool = False) -> None:
+        """Take what was deleted out of the store's files, where a client can."""
+        await asyncio.get_running_loop().run_in_executor(self._thread, self._erase_remains, thoroughly)
+
+    def _erase_remains(self, thoroughly: bool) -> None:  # noqa: B027
+        pass
+
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self.disconnect)
         self._thread.shutdown()

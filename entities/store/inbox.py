@@ -11,11 +11,14 @@ from entities.models.messages import Usage
 from entities.origin import Origin
 from entities.store import actors
 from entities.store.database import Row, Tx
+from entities.store.tokens import id_behind
 
 Status = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 
 MESSAGE = "message"
-"""A turn. Its body is `{text, images?, files?, context?}`; `family` names one whose `on_end` hears how it ended."""
+"""A turn. Its body is `{text, images?, files?, context?}`; `family` names one whose `on_end` hears how it ended.
+
+With `plain`, the model is given no tools."""
 CALL = "call"
 """One tool call that comes from a client, not from the model. Its body is `{tool, arguments}`."""
 NOTICE = "notice"
@@ -111,8 +114,8 @@ def enqueue(
         if known["kind"] != kind or json.loads(known["body"]).get("text") != text:
             raise Conflict(f"The id {id!r} was already used for a different message.")
         return Accepted(fresh=False, awake=awake)
-    if limit is not None and depth(tx, actor) >= limit:
-        raise TooMany(f"{actor} has {limit} unanswered messages, which is its runtime.max_inbox. Try later.")
+    if limit is not None:
+        _require_room(tx, actor, origin, limit)
     tx.run(
         "INSERT INTO inbox (actor, entity, owner, conversation, id, kind, body, origin, background, "
         "accepted_at, due_at, accepted_seq) "
@@ -121,6 +124,19 @@ def enqueue(
         *(to_json(body), to_json(asdict(origin)), int(background), now, due_at or now, actor),
     )
     return Accepted(fresh=True, awake=awake)
+
+
+def _require_room(tx: Tx, actor: str, origin: Origin, limit: int) -> None:
+    """Nobody else's messages keep an Operator out, and no one person or token keeps everyone else out."""
+    sql = "SELECT owner, COUNT(*) AS count FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND kind <> ?"
+    held = {row["owner"]: row["count"] for row in tx.all(f"{sql} GROUP BY owner", actor, TIMER)}
+    own = held.get(origin.owner, 0)
+    if (own if origin.role == "operator" else sum(held.values())) >= limit:
+        raise TooMany(f"{actor} has {limit} unanswered messages, which is its runtime.max_inbox. Try later.")
+    token = id_behind(origin.owner)
+    of_token = sum(count for owner, count in held.items() if token and id_behind(owner) == token)
+    if origin.role != "operator" and (own >= max(limit // 10, 1) or of_token >= max(limit // 2, 1)):
+        raise TooMany("Your unanswered messages fill your share of runtime.max_inbox. Wait for the answers.")
 
 
 def depth(tx: Tx, actor: str) -> int:
@@ -179,10 +195,13 @@ def cancel_all(tx: Tx, entity: str, now: float) -> None:
 
 
 def ready(tx: Tx, actor: str, now: float, limit: int) -> list[Item]:
-    """What the actor could take up, people's work first."""
-    order = f"ORDER BY i.cancelling DESC, i.kind IN {ERRANDS} DESC, i.background, i.number"
-    rows = tx.all(f"SELECT i.* {_READY} AND i.actor = ? AND i.held = 0 {order} LIMIT ?", now, actor, limit)
-    return [Item.of(row) for row in rows]
+    """What the actor could take up: people's work first, and each person's first before anyone's second."""
+    place = "ROW_NUMBER() OVER (PARTITION BY i.owner ORDER BY i.background, i.number)"
+    order = f"ORDER BY i.cancelling DESC, i.kind IN {ERRANDS} DESC, i.background, {place}, i.number"
+    rows = tx.all(
+        f"SELECT i.number {_READY} AND i.actor = ? AND i.held = 0 {order} LIMIT ?", now, actor, limit
+    )
+    return [Item.of(tx.all("SELECT * FROM inbox WHERE number = ?", row["number"])[0]) for row in rows]
 
 
 def ready_actors(tx: Tx, now: float, background_delay: float) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Each actor's event log, and the checkpoints from which its conversations load."""
 
+from itertools import accumulate
 from typing import NamedTuple
 
 from entities.events import Event, decode, encode
@@ -35,19 +36,24 @@ def read(
     conversation: str | None = None,
     newest: bool = False,
     without: str | None = None,
+    bodies: bool = True,
+    max_chars: int | None = None,
 ) -> list[Entry]:
-    """The first `limit` events after `after`, or with `newest` the last, in order either way, `without` one type."""
+    """The first `limit` events after `after`, or with `newest` the last, in order either way, `without` one type.
+
+    With `max_chars` they end with the one that brings their bodies to that size.
+    """
     wanted = {"actor = ?": actor, "seq > ?": after, "owner = ?": owner, "conversation = ?": conversation}
     wanted["type <> ?"] = without
     if owner is not None and conversation is not None:
         wanted["entity = ?"] = actor.partition("/")[2]  # opens the conversation's index
     given = {clause: value for clause, value in wanted.items() if value is not None}
-    rows = tx.all(
-        f"SELECT seq, owner, conversation, type, body FROM events WHERE {' AND '.join(given)} "
-        f"ORDER BY seq {'DESC' if newest else 'ASC'} LIMIT ?",
-        *given.values(),
-        limit,
-    )
+    rest = f"FROM events WHERE {' AND '.join(given)} ORDER BY seq {'DESC' if newest else 'ASC'} LIMIT ?"
+    if max_chars:
+        sizes = accumulate(tx.column(f"SELECT LENGTH(body) {rest}", *given.values(), limit))
+        limit = min(limit, 1 + sum(size < max_chars for size in sizes))
+    body = "body" if bodies else "'' AS body"
+    rows = tx.all(f"SELECT seq, owner, conversation, type, {body} {rest}", *given.values(), limit)
     return sorted(Entry(**row) for row in rows)
 
 

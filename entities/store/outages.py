@@ -37,6 +37,9 @@ class PatientReads(Database):
     def disconnect(self) -> None:
         self._store.disconnect()
 
+    async def erase_remains(self, *, thoroughly: bool = False) -> None:
+        await self._store.erase_remains(thoroughly=thoroughly)
+
     async def close(self) -> None:
         await self._store.close()
 

@@ -32,5 +32,7 @@ def name_of(tx: Tx, origin: Origin) -> str:
         return origin.name or origin.person
     if origin.person == OPERATOR:
         return "Operator"
+    if named := origin.person.partition("/")[2]:
+        return named
     sql = "SELECT name FROM tokens WHERE id = ?"
     return str(tx.value(sql, origin.person.removeprefix(PERSON_PREFIX)) or origin.person)

@@ -1,10 +1,14 @@
 """PostgreSQL. Nothing outlasts a transaction, neither settings nor prepared statements, so PgBouncer works."""
 
+import asyncio
+import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import socket
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from entities.errors import ConfigError
 from entities.store.database import Database, StoreUnavailable, Tx
@@ -18,7 +22,10 @@ except ImportError:
         "POPULACE_DATABASE_URL needs the `postgres` extra: pip install -e '.[postgres]'"
     ) from None
 
+T = TypeVar("T")
+
 FROZEN_AFTER_SECONDS = 5.0
+SLOW_SECONDS, PROBE_SECONDS = 2.0, 5
 _CONNECTION_DEFAULTS = {
     "application_name": "populace",
     "connect_timeout": 10,
@@ -81,6 +88,8 @@ class Postgres(Database):
         self._begin_write = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {timeout_ms}{within}"
         self._begin_read = f"BEGIN ISOLATION LEVEL REPEATABLE READ{within}"
         self._connection: psycopg.Connection[DictRow] | None = None
+        self._silent_until = 0.0
+        self._probe: asyncio.Future[None] | None = None
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Tx]:
@@ -100,6 +109,37 @@ class Postgres(Database):
         if self._connection:
             self._connection.close()
 
+    async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
+        """A frozen server's kernel still answers TCP, so a slow transaction makes us try a new connection."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def watch() -> None:
+            nonlocal timer
+            if self._probe is None or self._probe.done():
+                self._probe = loop.run_in_executor(None, self._hang_up_if_silent)
+            timer = loop.call_later(SLOW_SECONDS, watch)
+
+        timer = loop.call_later(SLOW_SECONDS, watch)
+        try:
+            return await super()._submit(write, work)
+        finally:
+            timer.cancel()
+
+    def _hang_up_if_silent(self) -> None:
+        connection = self._connection
+        try:
+            parameters: dict[str, Any] = self._parameters | {"connect_timeout": PROBE_SECONDS}
+            psycopg.connect(**parameters).close()
+        except psycopg.errors.ConnectionTimeout:
+            self._silent_until = time.monotonic() + SLOW_SECONDS
+            with suppress(OSError, psycopg.Error):
+                if connection:
+                    with socket.socket(fileno=os.dup(connection.fileno())) as own:
+                        own.shutdown(socket.SHUT_RDWR)
+        except psycopg.Error:
+            pass  # a refusal is an answer
+
     def _begin(self, statement: str) -> psycopg.Connection[DictRow]:
         if self._connection:
             try:
@@ -107,12 +147,18 @@ class Postgres(Database):
                 return self._connection
             except psycopg.OperationalError:  # the server restarted while this connection was idle
                 self._connection.close()
-        self._connection = psycopg.Connection.connect(
-            autocommit=True,
-            prepare_threshold=None,
-            row_factory=dict_row,
-            cursor_factory=psycopg.RawCursor,
-            **self._parameters,
-        )
+        if time.monotonic() < self._silent_until:  # so that those who queued do not each wait in turn
+            raise StoreUnavailable("PostgreSQL does not answer.")
+        try:
+            self._connection = psycopg.Connection.connect(
+                autocommit=True,
+                prepare_threshold=None,
+                row_factory=dict_row,
+                cursor_factory=psycopg.RawCursor,
+                **self._parameters,
+            )
+        except psycopg.errors.ConnectionTimeout:
+            self._silent_until = time.monotonic() + SLOW_SECONDS
+            raise
         self._connection.execute(statement)
         return self._connection

@@ -54,8 +54,8 @@ def pending(tx: Tx) -> dict[int, str]:
     return {number: sql for number, sql in known.items() if number not in applied}
 
 
-def prepare(tx: Tx, home: Home) -> None:
-    """Bring the store up to date and pair it with the home, all or nothing."""
+def prepare(tx: Tx, home: Home) -> list[int]:
+    """Bring the store up to date and pair it with the home, all or nothing. Return the migrations that took."""
     tx.lock("migrations")
     missing = pending(tx)
     tx.run("CREATE TABLE IF NOT EXISTS migrations (number INTEGER PRIMARY KEY)")
@@ -63,6 +63,7 @@ def prepare(tx: Tx, home: Home) -> None:
         tx.script(sql)
         tx.run("INSERT INTO migrations VALUES (?)", number)
     _pair(tx, home)
+    return list(missing)
 
 
 def _pair(tx: Tx, home: Home) -> None:

@@ -83,9 +83,30 @@ class Sqlite(Database):
             self._connection.close()
         os.close(self._queue)
 
+    def _erase_remains(self, thoroughly: bool) -> None:
+        """Deleted rows are overwritten, but their old pages stay in the write-ahead log until that is emptied."""
+        fcntl.lockf(self._queue, fcntl.LOCK_EX)
+        try:
+            connection = self._connection = self._connection or self._open()
+            connection.execute("PRAGMA busy_timeout = 5000")
+            if thoroughly:
+                connection.execute("VACUUM")
+            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.execute("PRAGMA busy_timeout = 30000")
+        except sqlite3.OperationalError as error:
+            log.warning("what was deleted may still be in %s: %s", self._path, error)
+        finally:
+            fcntl.lockf(self._queue, fcntl.LOCK_UN)
+
     def _open(self) -> sqlite3.Connection:
         connection = sqlite3.connect(self._path, timeout=30, isolation_level=None, check_same_thread=False)
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "cache_size = -512"):
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "foreign_keys = ON",
+            "cache_size = -512",
+            "secure_delete = ON",
+        ):
             connection.execute(f"PRAGMA {pragma}")
         connection.row_factory = _as_mapping
         return connection

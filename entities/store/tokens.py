@@ -23,6 +23,8 @@ class Token:
     """Ids or patterns such as `npc-*`."""
     messages_per_minute: int | None = None
     expires_at: float | None = None
+    shares_people: bool = False
+    """The people that it names on /v1 are those whom the fleet's own token names."""
 
     @property
     def person(self) -> str:
@@ -55,6 +57,21 @@ def find(tx: Tx, secret: str, now: float) -> Token | None:
     return _token(row) if row else None
 
 
+def id_behind(person: str) -> str | None:
+    """The token that is this person, or that named them."""
+    return person.removeprefix(PERSON_PREFIX).partition("/")[0] if person.startswith(PERSON_PREFIX) else None
+
+
+def is_valid(tx: Tx, id: str, now: float) -> bool:
+    return bool(
+        tx.one("SELECT 1 FROM tokens WHERE id = ? AND (expires_at IS NULL OR expires_at > ?)", id, now)
+    )
+
+
+def any_expired(tx: Tx, after: float, until: float) -> bool:
+    return bool(tx.one("SELECT 1 FROM tokens WHERE expires_at > ? AND expires_at <= ? LIMIT 1", after, until))
+
+
 def every(tx: Tx) -> list[Token]:
     return [_token(row) for row in tx.all("SELECT * FROM tokens ORDER BY created_at")]
 
@@ -70,4 +87,5 @@ def _hash(secret: str) -> str:
 
 def _token(row: Row) -> Token:
     entities = tuple(json.loads(row["entities"]))
-    return Token(row["id"], row["name"], row["role"], entities, row["messages_per_minute"], row["expires_at"])
+    limits = row["messages_per_minute"], row["expires_at"]
+    return Token(row["id"], row["name"], row["role"], entities, *limits, bool(row["shares_people"]))

@@ -60,6 +60,9 @@ class Context:
     """The conversation as the model last saw it."""
     message: str | None = None
     """The text that this turn answers. None if there is no model to tell anything."""
+    background: bool = False
+    doubt: str | None = None
+    """Whose unmarked words the model reads, if they are from a lower role. Then host tools ask first."""
     call_key: str = ""
     """Unique to this call in this fleet, and the same when the call is repeated after a crash."""
 

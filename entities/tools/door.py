@@ -15,10 +15,11 @@ from entities.catalog.grants import granted
 from entities.errors import UserError, explain
 from entities.events import ApprovalAsked, ApprovalDecided, CallRefused, Said, ToolFinished, ToolStarted
 from entities.gates.approval import reason_to_ask
+from entities.gates.standing import SHUT_OUT, has_lapsed
 from entities.journal import Journal, Page
 from entities.store import approvals
 from entities.store.database import StoreUnavailable
-from entities.store.inbox import Item
+from entities.store.inbox import CALL, Item
 from entities.tools import diet, results
 from entities.tools.context import Context
 from entities.tools.family import ALWAYS
@@ -52,7 +53,7 @@ class Door:
     ) -> None:
         """Without `can_ask` nobody is there to approve, and a call that needs approval is denied."""
         self._journal, self._item, self._history = journal, item, history
-        self._ctx, self._box, self._can_ask = ctx, box, can_ask
+        self._ctx, self._box, self._can_ask = replace(ctx, background=item.background), box, can_ask
 
     @property
     def tools(self) -> list[Tool[Any]]:
@@ -137,14 +138,31 @@ class Door:
 
     async def _context(self, state: CallState, slot: Slot | None) -> Context:
         """Grants are read for each call, so a revocation holds in mid-turn."""
-        grants = await self._journal.read(lambda tx: granted(tx, self._ctx.entity.id))
+        id, origin, now = self._ctx.entity.id, self._ctx.origin, self._ctx.site.clock()
+        grants, lapsed = await self._journal.read(
+            lambda tx: (granted(tx, id), has_lapsed(tx, id, origin, now))
+        )
+        if lapsed:
+            raise Refused(f"This call did not run, because {SHUT_OUT}.", "grant")
         self._ctx = replace(self._ctx, tools=self._box.tools(grants))
         if slot is None or not slot.is_granted(grants):
             hint = " search_tools lists yours." if self._box.diet else ""
             raise Refused(f"You have no tool named {state.call.name[:80]!r}.{hint}", "grant")
         return replace(
-            self._ctx, messages=self._history.messages(), call_key=f"{self._ctx.actor}/{state.key}"
+            self._ctx,
+            messages=self._history.messages(),
+            call_key=f"{self._ctx.actor}/{state.key}",
+            doubt=self._doubt(),
         )
+
+    def _doubt(self) -> str | None:
+        if self._item.kind == CALL:  # no model chose it
+            return None
+        if self._ctx.entity.has_players_words:
+            return "a Player wrote part of this Entity's persona"
+        if self._ctx.origin.room and self._history.has_others_words:
+            return "people who are not Operators have spoken in this conversation"
+        return self._box.doubt
 
     async def _approved(self, state: CallState, raw: dict[str, Any], reason: str) -> bool:
         if not self._can_ask:

@@ -38,6 +38,8 @@ class Offer:
     """For each tool, the grants that each suffice to call it. Default: any grant of the family."""
     notes: Mapping[str, str] = field(default_factory=dict)
     """What changes from turn to turn, by title. An empty one withdraws what was said under its title."""
+    doubt: str | None = None
+    """Set if it holds words from a lower role that can't be marked as such. It says whose."""
 
 
 @dataclass(frozen=True, slots=True)

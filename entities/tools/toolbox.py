@@ -37,6 +37,7 @@ class Toolbox:
     prompts: list[str] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
     diet: Diet | None = None
+    doubt: str | None = None
 
     def tools(self, grants: Collection[str]) -> list[Tool[Any]]:
         """Those that these grants, which may have changed since the turn began, still allow."""
@@ -63,6 +64,7 @@ async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
         for tool in (*family.tools, *offer.tools):
             box.slots.setdefault(tool.name, Slot(tool, name, (offer.grants or {}).get(tool.name)))
         box.notes |= offer.notes
+        box.doubt = box.doubt or offer.doubt
         if offer.prompt and offer.prompt not in box.prompts:
             box.prompts.append(offer.prompt)
     box.diet = plan(ctx.entity, box)

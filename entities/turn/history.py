@@ -61,6 +61,9 @@ class History:
         """Of the turn under way, if any."""
         self.counted_tokens = 0
         """What the provider counted for the last request and its reply, plus an estimate for what came since."""
+        self.rewrites = 0
+        self._by_operators: dict[str, bool] = {}
+        """For each turn."""
         self._messages: list[Message] = []
         self._turn_starts: dict[str, int] = {}
         self._reply: Replied | None = None
@@ -69,6 +72,22 @@ class History:
     def messages(self) -> list[Message]:
         """Always valid for a provider: a reply joins the history only once all its calls have results."""
         return self._messages.copy()
+
+    @property
+    def has_others_words(self) -> bool:
+        """Whether it may hold a message from anyone but an Operator."""
+        return self.summary is not None or not all(
+            self._by_operators.get(each.turn, True) for each in self.passages
+        )
+
+    def take_texts(self, reread: "History") -> None:
+        """Follow a change to the stored events. A turn under way keeps its `Progress`, to which it holds references."""
+        progress, rewrites = self.progress, self.rewrites + 1
+        vars(self).update(vars(reread), progress=progress, rewrites=rewrites)
+        if progress and reread.progress:
+            progress.received, progress.said = reread.progress.received, reread.progress.said
+            for id, state in progress.calls.items():
+                state.result = reread.progress.calls[id].result
 
     def checkpoint(self, keep_from: int) -> int:
         """Where loading must start after a compaction: turns are replayed whole, from their first event."""
@@ -81,6 +100,8 @@ class History:
         if isinstance(event, Received):
             self.progress = Progress(event)
             self._turn_starts[event.turn] = event.seq
+            if event.role != "operator" and event.owner != event.person:
+                self._by_operators[event.turn] = False
         elif isinstance(event, Noticed):
             self._notices.append(event)
         elif self.progress and self.progress.received.turn == event.turn:

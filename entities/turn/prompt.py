@@ -5,7 +5,7 @@ to turn is a note, which is added to the conversation when it is new.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import tzinfo
 
 from entities.config.declaration import Declaration
@@ -38,6 +38,7 @@ def compose(ctx: Context, from_tools: Sequence[str]) -> list[str]:
     layers = [
         identity(ctx.entity),
         CONDUCT,
+        _standing_knowledge(ctx.entity),
         _listed("How you work", rules),
         *about_tools(ctx, from_tools),
     ]
@@ -80,6 +81,16 @@ def identity(entity: Declaration) -> str:
         _listed("Your boundaries, which you always keep", entity.boundaries),
     ]
     return "\n\n".join(part for part in parts if part)
+
+
+def _standing_knowledge(entity: Declaration) -> str:
+    """`knowledge.sections` needs no grant: that is for writing more."""
+    sections = entity.merged.get("knowledge", {}).get("sections", {})
+    return f"Your knowledge:{headed(sections)}" if sections else ""
+
+
+def headed(sections: Mapping[str, str]) -> str:
+    return "".join(f"\n\n## {title}\n{content.strip()}" for title, content in sections.items())
 
 
 def _pairs(items: Iterable[tuple[str, object]]) -> list[str]:

@@ -10,6 +10,8 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 MAX_SECONDS = 30
@@ -28,6 +30,7 @@ class Declined(Exception):
 async def run(script: str, request: Any, data: bytes = b"", max_seconds: float = MAX_SECONDS) -> Any:
     """Run a file whose `__main__` calls `serve`. The request and the answer are JSON values."""
     child = await asyncio.create_subprocess_exec(
+        *await asyncio.to_thread(_sandbox),
         *(sys.executable, "-P", script),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -50,6 +53,23 @@ async def run(script: str, request: Any, data: bytes = b"", max_seconds: float =
     if kind != "answer":
         raise (Declined if kind == "declined" else Unreadable)(value)
     return value
+
+
+@cache
+def _sandbox() -> list[str]:
+    """Where bubblewrap works, the child has no network, and sees Python, its packages and nothing else."""
+    from entities.execution.bubblewrap import Reach, find_bubblewrap
+    from entities.home import Home
+
+    if isinstance(found := find_bubblewrap(os.environ), str):
+        return []
+    packages = [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
+    own = [Path(sys.executable).parent, Path(sys.prefix, "pyvenv.cfg"), Path(__file__).parents[1]]
+    mounts = [path for path in (*packages, *map(str, own)) if os.path.exists(path)]
+    return [
+        found.program,
+        *found.options(None, Reach(mounts=mounts, memory_mb=64), {}, [Home.of(os.environ).root]),
+    ]
 
 
 def serve(answer: Callable[[Any, bytes], Any]) -> None:

@@ -10,6 +10,7 @@ from entities.store.database import Tx
 from entities.world import rows
 from entities.world.values import Id, Json, Length, Piece, Vector
 from entities.world.viewers import Viewer
+from entities.world.views import EVERYONE, View
 
 MAX_IMAGES = 4
 MAX_IMAGE_CHARS = 1_800_000
@@ -54,12 +55,16 @@ class Reply(Piece):
     error: str | None = Field(None, max_length=500)
 
 
-def may_answer(viewer: Viewer, asker: str) -> bool:
-    """A picture can be evidence, so a bystander can't supply it."""
-    return viewer.is_operator or viewer.person == asker
+def may_answer(tx: Tx, entity: str, viewer: Viewer, asker: str, sees_all: bool) -> bool:
+    """A picture can be evidence, so a bystander can't supply it. Nor may it show what the asker can't see."""
+    if not viewer.is_operator:
+        return viewer.person == asker
+    others = "SELECT 1 FROM world_parts WHERE entity = ? AND name LIKE ? AND owner NOT IN (?, ?)"
+    return sees_all or not tx.value(others, entity, "%/%", EVERYONE, asker)
 
 
-def ask(tx: Tx, entity: str, id: str, person: str, request: Json, now: float, seconds: float) -> None:
+def ask(tx: Tx, view: View, id: str, request: Json, now: float, seconds: float) -> None:
+    entity, person, request = view.entity, view.owner, request | {"seesAll": view.sees_all}
     tx.run("DELETE FROM world_captures WHERE entity = ? AND expires_at < ?", entity, now - 60)
     tx.run(
         "INSERT INTO world_captures (entity, id, person, expires_at, request) VALUES (?, ?, ?, ?, ?)"
@@ -74,9 +79,8 @@ def open_to(tx: Tx, entity: str, viewer: Viewer, now: float) -> list[Json]:
         " ORDER BY expires_at, id",
         *(entity, now),
     )
-    return [
-        {"id": row["id"], **json.loads(row["request"])} for row in found if may_answer(viewer, row["person"])
-    ]
+    asked = [(row["person"], {"id": row["id"], **json.loads(row["request"])}) for row in found]
+    return [it for asker, it in asked if may_answer(tx, entity, viewer, asker, it.pop("seesAll", False))]
 
 
 def answer(tx: Tx, entity: str, id: str, viewer: Viewer, reply: Reply, now: float) -> None:

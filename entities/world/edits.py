@@ -1,8 +1,9 @@
 """Changing a world. Each function runs in the caller's write transaction, and does all of its work or none."""
 
+import dataclasses
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
@@ -16,7 +17,11 @@ from entities.world import limits, rows
 from entities.world.operations import Operation, Operations, perform
 from entities.world.parts import Document
 from entities.world.scene import COLLECTIONS, Scene
+from entities.world.values import Json
+from entities.world.views import EVERYONE, STAGE, View, says_the_same
 
+_OWNERS = "owners"
+"""In a step, beside the parts to put back: whose they were."""
 _NOT_THE_SCENE = {"avatar", "paused"}
 """Changing these makes no revision, and can't be undone."""
 
@@ -32,7 +37,7 @@ class Applied:
 
 def apply(
     tx: Tx,
-    entity: str,
+    view: View,
     operations: Sequence[Operation | Mapping[str, Any]],
     *,
     request_id: str | None = None,
@@ -50,41 +55,89 @@ def apply(
         raise UserError(explain(error)) from None
 
     def run() -> Applied:
-        return edit(tx, entity, lambda scene: perform(scene, parsed), base_revision=base_revision)
+        return edit(tx, view, lambda scene: perform(scene, parsed), base_revision=base_revision)
 
     if request_id is None:
         return run()
-    return once(tx, entity, f"request {request_id}", [each.model_dump() for each in parsed], run)
+    return once(tx, view.entity, f"request {request_id}", [each.model_dump() for each in parsed], run)
 
 
 def edit(
     tx: Tx,
-    entity: str,
+    view: View,
     change: Callable[[Scene], object],
     *,
     base_revision: int | None = None,
     undoable: bool = True,
 ) -> Applied:
-    """Let `change` work on the scene, check the whole, and store the difference."""
+    """Let `change` work on what the view shows, check the whole, and store the difference."""
+    entity = view.entity
     with tx.savepoint():
         now = rows.lock(tx, entity)
         if base_revision not in (None, now.revision):
             raise Conflict(f"The world is at revision {now.revision}, not {base_revision}. Observe it again.")
-        scene = rows.load(tx, entity)
-        before = dict(scene.parts)
+        whole = rows.load(tx, View(entity, sees_all=True))
+        before, scene = whole.seen(view), whole.seen(view)
         change(scene)
         scene.check()
-        names = [name for name in before | scene.parts if before.get(name) != scene.parts.get(name)]
-        edited = {name: before.get(name) for name in names if name not in _NOT_THE_SCENE}
+        names = [name for name in before.parts | scene.parts if _state(before, name) != _state(scene, name)]
+        _merge(whole, view, before, scene, names)
+        edited = [name for name in names if name not in _NOT_THE_SCENE]
         now = rows.advance(tx, entity, is_edit=bool(edited))
-        rows.save(tx, entity, {name: scene.parts.get(name) for name in names}, now.pulse)
+        rows.save(tx, entity, whole, names, now.pulse)
         if edited and undoable:
-            tx.run("DELETE FROM world_steps WHERE entity = ? AND undone = 1", entity)
-            sql = "INSERT INTO world_steps (entity, revision, body) VALUES (?, ?, ?)"
-            tx.run(sql, entity, now.revision, rows.dumps(edited))
+            tx.run(
+                "DELETE FROM world_steps WHERE entity = ? AND owner = ? AND undone = 1", entity, view.owner
+            )
+            sql = "INSERT INTO world_steps (entity, owner, revision, body) VALUES (?, ?, ?, ?)"
+            tx.run(sql, entity, view.owner, now.revision, _step(before, edited))
             rows.prune(tx, "world_steps", entity, "revision", limits.UNDO_STEPS)
-        cued = [rows.record(tx, entity, cue, is_cue=True) for cue in scene.cues]
+        cued = [rows.record(tx, entity, _audience(whole, view, cue), cue, is_cue=True) for cue in scene.cues]
         return Applied(now.revision, max([now.pulse, *cued]))
+
+
+def _state(scene: Scene, name: str) -> tuple[Any, str | None]:
+    return scene.parts.get(name), scene.owners.get(name)
+
+
+def _step(scene: Scene, names: Iterable[str]) -> str:
+    parts = {name: scene.parts.get(name) for name in names}
+    return rows.dumps(parts | {_OWNERS: {name: scene.owners[name] for name in parts if name in scene.owners}})
+
+
+def _audience(whole: Scene, view: View, cue: Json) -> str:
+    return view.maker if "text" in cue else whole.owners.get(f"entities/{cue.get('id')}", EVERYONE)
+
+
+def _merge(whole: Scene, view: View, before: Scene, after: Scene, names: Sequence[str]) -> None:
+    """Put the changed parts into the whole world, each with its owner."""
+    for name in names:
+        id, (old, was), (new, owner) = name.partition("/")[2], _state(before, name), _state(after, name)
+        if new is None:
+            del whole.parts[name], whole.owners[name]
+            continue
+        if old is None and name in whole.parts:
+            raise Conflict(f"The id {id!r} is taken by something that is not yours to see. Choose another.")
+        if name in STAGE:
+            owner = EVERYONE
+        elif old is None:
+            owner = view.maker if owner is None else owner
+        elif owner == was != view.maker and not says_the_same(old, new):
+            if was != view.owner and not view.shares and not view.restores:
+                whose = "is shared. To change it for everyone, use ar_world's `apply` with `shared`"
+                raise Conflict(
+                    f"{id!r} {'belongs to someone else' if was else whose}. For this person, use another id."
+                )
+            owner = owner if view.restores else view.maker
+        whole.parts[name], whole.owners[name] = new, owner or EVERYONE
+    try:
+        for each in {*whole.owners.values()} if names else ():
+            whole.seen(View(view.entity, each)).check()
+    except UserError:
+        raise Conflict(
+            "A part may hang on, join or drive only what is shared or has the same owner."
+        ) from None
+    whole.check()
 
 
 def once(tx: Tx, entity: str, key: str, content: Any, run: Callable[[], Applied]) -> Applied:
@@ -105,25 +158,26 @@ def once(tx: Tx, entity: str, key: str, content: Any, run: Callable[[], Applied]
         return applied
 
 
-def retrace(tx: Tx, entity: str, *, back: bool) -> Applied:
-    """Undo the last step, or redo the last that was undone. Either makes a new revision."""
-    rows.lock(tx, entity)
-    sql = "SELECT revision, body FROM world_steps WHERE entity = ? AND undone = ? ORDER BY revision"
-    if (step := tx.one(f"{sql} {'DESC' if back else ''} LIMIT 1", entity, int(not back))) is None:
+def retrace(tx: Tx, view: View, *, back: bool) -> Applied:
+    """Undo this owner's last step, or redo the last that was undone. Either makes a new revision."""
+    rows.lock(tx, entity := view.entity)
+    sql = "SELECT revision, body FROM world_steps WHERE entity = ? AND owner = ? AND undone = ? ORDER BY revision"
+    if (step := tx.one(f"{sql} {'DESC' if back else ''} LIMIT 1", entity, view.owner, int(not back))) is None:
         raise UserError(f"There is nothing to {'undo' if back else 'redo'}.")
-    wanted, replaced = json.loads(step["body"]), {}
+    wanted = json.loads(step["body"])
+    owners, replaced = wanted.pop(_OWNERS, {}), _step(rows.load(tx, view), wanted)
 
     def swap(scene: Scene) -> None:
-        replaced.update({name: scene.parts.pop(name, None) for name in wanted})
-        scene.parts.update({name: part for name, part in wanted.items() if part is not None})
+        scene.parts = {name: part for name, part in (scene.parts | wanted).items() if part is not None}
+        scene.owners |= owners
 
-    applied = edit(tx, entity, swap, undoable=False)
+    applied = edit(tx, dataclasses.replace(view, restores=True), swap, undoable=False)
     sql = "UPDATE world_steps SET undone = ?, body = ? WHERE entity = ? AND revision = ?"
-    tx.run(sql, int(back), rows.dumps(replaced), entity, step["revision"])
+    tx.run(sql, int(back), replaced, entity, step["revision"])
     return applied
 
 
-def replace(tx: Tx, entity: str, document: Document) -> Applied:
+def replace(tx: Tx, view: View, document: Document) -> Applied:
     """Put an exported world in the place of this one, as one step."""
     given = document.stored()
 
@@ -137,7 +191,7 @@ def replace(tx: Tx, entity: str, document: Document) -> Applied:
             for part in given[collection]:
                 scene.put(collection, part)
 
-    return edit(tx, entity, fill)
+    return edit(tx, view, fill)
 
 
 @cache

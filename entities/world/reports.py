@@ -11,6 +11,7 @@ from entities.world import edits, limits, rows
 from entities.world.scene import Scene
 from entities.world.things import Material, Text, Transform
 from entities.world.values import Data, Id, Json, Piece, Vector
+from entities.world.views import View
 
 MOVING = ("transform", "material", "visible", "text", "state")
 """The keys of a part that change with no edit."""
@@ -29,33 +30,43 @@ class Motion(Piece):
     programs: dict[Id, Data] = Field({}, max_length=limits.PROGRAMS)
 
 
-def move(tx: Tx, entity: str, motion: Motion) -> None:
+def move(tx: Tx, view: View, motion: Motion, *, own_only: bool = False) -> None:
     """Only what physics or a program can change is taken. It makes no revision."""
-    rows.lock(tx, entity)
-    sql = "SELECT body FROM world_parts WHERE entity = ? AND name LIKE ?"
-    driven = {id for body in tx.column(sql, entity, "programs/%") for id in json.loads(body)["entityIds"]}
+    rows.lock(tx, entity := view.entity)
+    programs = tx.all(
+        "SELECT body, owner FROM world_parts WHERE entity = ? AND name LIKE ?", entity, "programs/%"
+    )
+    driven = {(row["owner"], id) for row in programs for id in json.loads(row["body"])["entityIds"]}
     changes = {f"entities/{id}": pose.stored() for id, pose in motion.entities.items()}
     changes |= {f"programs/{id}": {"state": state} for id, state in motion.programs.items()}
     if not changes:
         return
     marks = ", ".join("?" * len(changes))
     found = tx.all(
-        f"SELECT name, body FROM world_parts WHERE entity = ? AND edited <= ? AND name IN ({marks})",
+        f"SELECT name, body, owner FROM world_parts WHERE entity = ? AND edited <= ? AND name IN ({marks})",
         *(entity, motion.pulse, *changes),
     )
     pulse, moved = rows.advance(tx, entity).pulse, []
     for row in found:
+        if not view.sees(row["owner"]) or (own_only and row["owner"] != view.owner):
+            continue
         part = json.loads(row["body"])
         is_dynamic = part.get("physics", {}).get("mode") == "dynamic"
-        keys = MOVING if "source" in part or part["id"] in driven else ("transform",) if is_dynamic else ()
+        keys = (
+            MOVING
+            if "source" in part or (row["owner"], part["id"]) in driven
+            else ("transform",)
+            if is_dynamic
+            else ()
+        )
         change = {key: value for key, value in changes[row["name"]].items() if key in keys and key in part}
         moved.append((rows.dumps(part | change), pulse, entity, row["name"]))
     tx.many("UPDATE world_parts SET body = ?, pulse = ? WHERE entity = ? AND name = ?", moved)
 
 
-def fail(tx: Tx, entity: str, id: str, error: str, pulse: int, now: float) -> None:
+def fail(tx: Tx, view: View, id: str, error: str, pulse: int, now: float) -> None:
     """A program stays stopped, for every viewer, until it is installed again or resumed."""
-    rows.lock(tx, entity)
+    rows.lock(tx, entity := view.entity)
     sql = "SELECT 1 FROM world_parts WHERE entity = ? AND name = ? AND edited <= ?"
     if not tx.value(sql, entity, f"programs/{id}", pulse):
         return
@@ -63,14 +74,22 @@ def fail(tx: Tx, entity: str, id: str, error: str, pulse: int, now: float) -> No
     def stop(scene: Scene) -> None:
         scene.put("programs", scene.get("programs", id) | {"status": "failed", "error": error})
 
-    edits.edit(tx, entity, stop, undoable=False)
-    rows.record(tx, entity, {"type": "program.failed", "at": round(now, 1), "id": id, "error": error})
+    edits.edit(tx, view, stop, undoable=False)
+    record(tx, view, "programs", {"type": "program.failed", "at": round(now, 1), "id": id, "error": error})
 
 
-def use(tx: Tx, entity: str, id: str, value: float, now: float) -> str | None:
+def record(tx: Tx, view: View, collection: str, event: Json) -> None:
+    """An event is for those who see the part that it is about."""
+    rows.lock(tx, view.entity)
+    sql = "SELECT owner FROM world_parts WHERE entity = ? AND name = ?"
+    if (owner := tx.value(sql, view.entity, f"{collection}/{event['id']}")) is not None and view.sees(owner):
+        rows.record(tx, view.entity, owner, event)
+
+
+def use(tx: Tx, view: View, id: str, value: float, now: float) -> str | None:
     """A person works a control. Return what to tell the Entity, if it wants telling."""
-    rows.lock(tx, entity)
-    thing = rows.load(tx, entity).get("entities", id)
+    rows.lock(tx, view.entity)
+    thing = rows.load(tx, view).get("entities", id)
     if (control := thing.get("control")) is None:
         raise UserError(f"{id!r} is not a control.")
     if control["type"] == "slider":
@@ -81,28 +100,31 @@ def use(tx: Tx, entity: str, id: str, value: float, now: float) -> str | None:
         deed = f"I switched {_named(thing)} {'on' if value > control['min'] else 'off'}."
     else:
         value, deed = control["value"], f"I pressed {_named(thing)}."
-    _change(tx, entity, thing | {"control": control | {"value": value}})
-    rows.record(tx, entity, {"type": "control", "at": round(now, 1), "id": id, "value": value})
+    _change(tx, view, thing | {"control": control | {"value": value}})
+    record(tx, view, "entities", {"type": "control", "at": round(now, 1), "id": id, "value": value})
     return deed if thing["notify"] else None
 
 
-def place(tx: Tx, entity: str, id: str, position: Vector, now: float) -> str | None:
+def place(tx: Tx, view: View, id: str, position: Vector, now: float) -> str | None:
     """A person lets go of an object."""
-    rows.lock(tx, entity)
-    thing = rows.load(tx, entity).get("entities", id)
+    rows.lock(tx, view.entity)
+    thing = rows.load(tx, view).get("entities", id)
     if not thing["grabbable"]:
         raise UserError(f"{id!r} can't be moved.")
     position = [round(number, 3) for number in position]
-    _change(tx, entity, thing | {"transform": thing["transform"] | {"position": position}})
-    rows.record(tx, entity, {"type": "moved", "at": round(now, 1), "id": id, "position": position})
+    _change(tx, view, thing | {"transform": thing["transform"] | {"position": position}})
+    record(tx, view, "entities", {"type": "moved", "at": round(now, 1), "id": id, "position": position})
     return f"I moved {_named(thing)} to {position}." if thing["notify"] else None
 
 
-def changes_since(tx: Tx, entity: str, pulse: int, *, with_motion: bool) -> dict[str, Any]:
+def changes_since(tx: Tx, view: View, pulse: int, *, with_motion: bool) -> dict[str, Any]:
     """`parts` are whole and were edited, `moved` hold only their moving keys, and `names` are all that exist."""
     sql = f"SELECT * FROM world_parts WHERE entity = ? AND {'pulse' if with_motion else 'edited'} > ?"
     parts, moved = {}, {}
-    for row in tx.all(sql, entity, pulse):
+    every = tx.all("SELECT name, owner FROM world_parts WHERE entity = ?", view.entity)
+    for row in tx.all(sql, view.entity, pulse):
+        if not view.sees(rows.owner_of(row)):
+            continue
         part = json.loads(row["body"])
         if row["edited"] > pulse:
             parts[row["name"]] = part
@@ -111,13 +133,13 @@ def changes_since(tx: Tx, entity: str, pulse: int, *, with_motion: bool) -> dict
     return {
         "parts": parts,
         "moved": moved,
-        "names": tx.column("SELECT name FROM world_parts WHERE entity = ?", entity),
-        "events": rows.events(tx, entity, pulse, with_cues=True) if pulse >= 0 else [],
+        "names": [row["name"] for row in every if view.sees(rows.owner_of(row))],
+        "events": rows.events(tx, view, pulse, with_cues=True) if pulse >= 0 else [],
     }
 
 
-def _change(tx: Tx, entity: str, thing: Json) -> None:
-    edits.edit(tx, entity, lambda scene: scene.put("entities", thing), undoable=False)
+def _change(tx: Tx, view: View, thing: Json) -> None:
+    edits.edit(tx, view, lambda scene: scene.put("entities", thing), undoable=False)
 
 
 def _named(thing: Json) -> str:

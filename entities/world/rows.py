@@ -1,15 +1,16 @@
 """A world's rows: its parts, its two counters and its events."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from entities.errors import TooLarge
-from entities.store.database import Tx
+from entities.store.database import Row, Tx
 from entities.world import limits
 from entities.world.scene import Scene
 from entities.world.values import Json
+from entities.world.views import EVERYONE, STAGE, View
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,24 +38,34 @@ def advance(tx: Tx, entity: str, *, is_edit: bool = False) -> Mark:
     return Mark(**tx.all(f"{sql} RETURNING revision, pulse", int(is_edit), entity)[0])
 
 
-def load(tx: Tx, entity: str) -> Scene:
-    """`load(tx, entity).find("entities", id)` is that thing, or None."""
-    revision = mark(tx, entity).revision
-    found = tx.all("SELECT name, body FROM world_parts WHERE entity = ?", entity)
-    return Scene({row["name"]: json.loads(row["body"]) for row in found}, revision)
+def load(tx: Tx, view: View) -> Scene:
+    """`load(tx, view).find("entities", id)` is that thing, or None."""
+    found = tx.all("SELECT name, body, owner FROM world_parts WHERE entity = ?", view.entity)
+    owners = {row["name"]: owner for row in found if view.sees(owner := owner_of(row))}
+    parts = {row["name"]: json.loads(row["body"]) for row in found if row["name"] in owners}
+    return Scene(parts, mark(tx, view.entity).revision, owners)
 
 
-def save(tx: Tx, entity: str, changed: Mapping[str, Any], pulse: int) -> None:
-    """A part of None is removed."""
+def owner_of(row: Row) -> str:
+    return EVERYONE if row["name"] in STAGE else str(row["owner"])
+
+
+def save(tx: Tx, entity: str, scene: Scene, names: Sequence[str], pulse: int) -> None:
+    """Those of `names` that the scene lacks are removed."""
+    changed = {name: scene.parts.get(name) for name in names}
     tx.many(
         "DELETE FROM world_parts WHERE entity = ? AND name = ?",
         [(entity, name) for name, part in changed.items() if part is None],
     )
-    kept = [(entity, name, dumps(part), pulse, pulse) for name, part in changed.items() if part is not None]
+    kept = [
+        (entity, name, dumps(part), pulse, pulse, scene.owners[name])
+        for name, part in changed.items()
+        if part is not None
+    ]
     tx.many(
-        "INSERT INTO world_parts (entity, name, body, edited, pulse) VALUES (?, ?, ?, ?, ?)"
+        "INSERT INTO world_parts (entity, name, body, edited, pulse, owner) VALUES (?, ?, ?, ?, ?, ?)"
         " ON CONFLICT (entity, name) DO UPDATE"
-        " SET body = excluded.body, edited = excluded.edited, pulse = excluded.pulse",
+        " SET body = excluded.body, edited = excluded.edited, pulse = excluded.pulse, owner = excluded.owner",
         kept,
     )
     size = "SELECT SUM(LENGTH(body)) FROM world_parts WHERE entity = ?"
@@ -62,20 +73,24 @@ def save(tx: Tx, entity: str, changed: Mapping[str, Any], pulse: int) -> None:
         raise TooLarge(f"A world holds {limits.WORLD_BYTES // 2**20} MiB at most. Delete something first.")
 
 
-def record(tx: Tx, entity: str, event: Json, *, is_cue: bool = False) -> int:
+def record(tx: Tx, entity: str, owner: str, event: Json, *, is_cue: bool = False) -> int:
     """Return the event's `seq`, which is a pulse of its own."""
     seq = advance(tx, entity).pulse
     tx.run(
-        "INSERT INTO world_events (entity, pulse, is_cue, body) VALUES (?, ?, ?, ?)",
-        *(entity, seq, int(is_cue), dumps({"seq": seq, **event})),
+        "INSERT INTO world_events (entity, owner, pulse, is_cue, body) VALUES (?, ?, ?, ?, ?)",
+        *(entity, owner, seq, int(is_cue), dumps({"seq": seq, **event})),
     )
     prune(tx, "world_events", entity, "pulse", limits.EVENTS, f"is_cue = {int(is_cue)}")
     return seq
 
 
-def events(tx: Tx, entity: str, after: int, *, with_cues: bool = False) -> list[Json]:
-    sql = "SELECT body FROM world_events WHERE entity = ? AND pulse > ? AND is_cue <= ? ORDER BY pulse"
-    return [json.loads(body) for body in tx.column(sql, entity, after, int(with_cues))]
+def events(tx: Tx, view: View, after: int, *, with_cues: bool = False) -> list[Json]:
+    sql = "SELECT body, owner FROM world_events WHERE entity = ? AND pulse > ? AND is_cue <= ? ORDER BY pulse"
+    return [
+        json.loads(row["body"])
+        for row in tx.all(sql, view.entity, after, int(with_cues))
+        if view.sees(row["owner"])
+    ]
 
 
 def prune(tx: Tx, table: str, entity: str, order: str, keep: int, among: str = "1 = 1") -> None:

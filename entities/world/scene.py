@@ -11,6 +11,7 @@ from entities.errors import NotFound, TooLarge, UserError
 from entities.world import limits
 from entities.world.parts import Avatar, Environment
 from entities.world.values import Json
+from entities.world.views import View
 
 COLLECTIONS = {"entities": "entity", "joints": "joint", "programs": "program"}
 
@@ -20,8 +21,14 @@ class Scene:
     parts: dict[str, Any] = field(default_factory=dict)
     """By the names of their rows. A part is replaced, and never changed in place."""
     revision: int = 0
+    owners: dict[str, str] = field(default_factory=dict)
+    """Whose each part is. An edit that changes an entry gives the part away on purpose."""
     cues: list[Json] = field(default_factory=list)
     """What viewers are to act out once, such as a gesture or a push."""
+
+    def seen(self, view: View) -> "Scene":
+        owners = {name: owner for name, owner in self.owners.items() if view.sees(owner)}
+        return Scene({name: self.parts[name] for name in owners}, self.revision, owners)
 
     def all(self, collection: str) -> list[Json]:
         return [self.parts[name] for name in sorted(self.parts) if name.startswith(f"{collection}/")]

@@ -1,6 +1,7 @@
 """Who is looking at a world, and how much of it they have been shown. Any bridge may hold a viewer's socket."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from entities.errors import TooMany
@@ -8,6 +9,7 @@ from entities.gates.output import mark_untrusted
 from entities.store.database import Tx
 from entities.world import limits, rows
 from entities.world.values import Json
+from entities.world.views import View
 
 GONE_AFTER_SECONDS = 30.0
 NOBODY = (
@@ -63,13 +65,22 @@ def present(tx: Tx, entity: str, now: float) -> list[Viewer]:
     ]
 
 
-def outcome(tx: Tx, entity: str, pulse: int, now: float) -> Json:
+def leads(tx: Tx, view: View, me: Viewer, present: Sequence[Viewer]) -> bool:
+    """Whether it runs physics and programs. Where the lead can't see a person's parts, their own viewer does."""
+    if view.sees_all or present[0].is_operator or me is present[0]:
+        return me is present[0]
+    owns = "SELECT 1 FROM world_parts WHERE entity = ? AND owner = ? AND (name LIKE ? OR body LIKE ?)"
+    is_first = me is next(viewer for viewer in present if viewer.person == me.person)
+    return is_first and bool(tx.value(owns, view.entity, me.person, "programs/%", '%"mode":"dynamic"%'))
+
+
+def outcome(tx: Tx, view: View, pulse: int, now: float) -> Json:
     """For a tool's result: `{shown, viewers, note?, problems?}`, of the change that was made at `pulse`."""
-    viewers = present(tx, entity, now)
+    viewers = present(tx, view.entity, now)
     drawn = [viewer for viewer in viewers if viewer.shown >= pulse]
     told: Json = {"shown": bool(drawn), "viewers": len(viewers)}
     if not drawn:
         told["note"] = "No viewer has drawn this yet." if viewers else NOBODY
-    elif problems := drawn[0].report.get("problems"):
+    elif problems := next((it.report.get("problems") for it in drawn if view.sees(it.person)), None):
         told["problems"] = mark_untrusted("\n".join(problems))
     return told

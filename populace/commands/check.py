@@ -18,8 +18,8 @@ def command(
     ] = False,
 ) -> None:
     """Validate files and show each Entity's tools. No fleet is needed."""
-    secrets = Home.of(os.environ).secrets(os.environ, Path())
-    report = check(load(paths, Path.cwd()), secrets)
+    bundle = load(paths, Path.cwd())
+    report = check(bundle, Home.of(os.environ).secrets(os.environ, *bundle.folders))
     if as_json:
         entities = {id: entity.declaration() for id, entity in report.entities.items()}
         typer.echo(json.dumps({"entities": entities, "warnings": report.warnings}, indent=2))

@@ -16,7 +16,10 @@ def command(
         typer.Option(min=0, max=65535, help="The bridge's port: as before, or 7700. 0 takes any free one."),
     ] = None,
     host: Annotated[
-        str | None, typer.Option(help="The address that the bridge listens on: as before, or 0.0.0.0.")
+        str | None,
+        typer.Option(
+            help="The address that the bridge listens on: as before, or 127.0.0.1. It speaks plain HTTP."
+        ),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the nodes, print the difference and change nothing.")

@@ -45,7 +45,8 @@ def command(
     cases = load_cases([path if fleet else path / FOLDER])
     if not (cases := [(file, case) for file, case in cases if match.casefold() in case.name.casefold()]):
         raise UserError(f"No case has {match!r} in its name.")
-    bundle, secrets = load([fleet or path], Path.cwd()), Home.of(os.environ).secrets(os.environ, Path.cwd())
+    bundle = load([fleet or path], Path.cwd())
+    secrets = Home.of(os.environ).secrets(os.environ, *bundle.folders)
     declared = check(bundle, secrets).entities
     for file, case in cases:
         if case.entity.lower() not in declared:

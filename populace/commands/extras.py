@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 import configs
-from actors.launch import Launch
 from entities.catalog.check import check
 from entities.config.files import load
 from entities.config.merging import as_declaration
@@ -23,8 +22,8 @@ def command(
     ] = None,
 ) -> None:
     """Print the package's extras that these files need on this machine, with commas between."""
-    secrets = Launch(Home.of(os.environ), "", Path.cwd()).secrets()
     bundle = load(paths or [configs.folder()], Path.cwd())
+    secrets = Home.of(os.environ).secrets(os.environ, *(bundle.folders if paths else [Path.cwd()]))
     checked = [entity.resolved for entity in check(bundle, secrets).entities.values()]
     entities = [as_declaration(resolved.merged, bundle.base_dir) for resolved in checked]
     families = {name for resolved in checked for grant in resolved.grants for name in families_of(grant)}

@@ -11,6 +11,7 @@ from populace.terminal import AsJson, EntityId, one_line, plain, print_json, pri
 
 FOLLOW_SECONDS = 0.5
 
+_GIT = "What it may do with git: none, commit or push."
 GoalId = Annotated[str, typer.Argument(metavar="GOAL", help="The goal's id, or its start.")]
 
 command = typer.Typer(help="List, start, follow, steer, resume and cancel coding goals.")
@@ -51,9 +52,10 @@ def start(
     objective: str,
     criteria: Annotated[str, typer.Option(help="How to tell that it is done.")] = "",
     check: Annotated[str, typer.Option(help="A command that must exit 0 in verification.")] = "",
+    git: Annotated[str, typer.Option(help=_GIT)] = "none",
 ) -> None:
     """Queue a goal, and print its id."""
-    body = {"objective": objective, "success_criteria": criteria, "check_command": check}
+    body = {"objective": objective, "success_criteria": criteria, "check_command": check, "git": git}
     with Client() as client:
         print(client.request("POST", entity_path(entity, "code-tasks"), json=body)["task_id"])
 
@@ -116,9 +118,12 @@ def resume(
     goal: GoalId,
     instructions: Annotated[str, typer.Option(help="Guidance to add.")] = "",
     additional_seconds: Annotated[float, typer.Option(help="Added to its runtime allowance.")] = 21_600,
+    git: Annotated[str | None, typer.Option(help=_GIT)] = None,
 ) -> None:
     """Continue a paused, blocked, failed or cancelled goal."""
-    _order(goal, "/resume", {"instructions": instructions, "additional_seconds": additional_seconds})
+    _order(
+        goal, "/resume", {"instructions": instructions, "additional_seconds": additional_seconds, "git": git}
+    )
 
 
 @command.command()

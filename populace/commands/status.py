@@ -12,10 +12,17 @@ _NOTHING = {"tokens": 0, "usd": 0.0, "unpriced_tokens": 0}
 
 def command(
     entity: Annotated[str | None, typer.Argument(metavar="[ID]", help="Show only this Entity.")] = None,
+    deleted: Annotated[
+        bool, typer.Option("--deleted", help="List the deleted ones whose data is kept.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the Entities, which of them are awake, and what they have spent today."""
     with Client() as client:
+        if deleted:
+            listing = client.request("GET", "/api/entities", params={"deleted": True, "limit": 10_000})
+            cells = ([row["id"], row["name"]] for row in listing["entities"])
+            return print_json(listing) if as_json else print_table(["ID", "NAME"], cells)
         rows = [client.entity(entity)] if entity else list(client.entities())
         is_operator = client.request("GET", "/api/whoami")["role"] == "operator"
         path = f"/api/entities/{rows[0]['id']}/spend" if entity else "/api/spend"

@@ -230,5 +230,5 @@ def _purge(tx: Tx) -> None:
     for id in tx.column("SELECT DISTINCT entity FROM inbox"):
         actors.fence_all(tx, id)
         tx.run("DELETE FROM entities WHERE id = ?", id)
-    for table in ("people", "spend", "fleet_spend"):
+    for table in ("people", "spend", "fleet_spend", "daily_use"):
         tx.run(f"DELETE FROM {table}")

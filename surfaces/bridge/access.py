@@ -7,6 +7,7 @@ from collections.abc import Callable
 from time import thread_time
 from typing import TypeVar
 
+from entities.config.presence import BOT_TYPES
 from entities.errors import NotOperator, TooMany, Unauthorized, UserError
 from entities.origin import OPERATOR, Origin
 from entities.site import Site
@@ -17,7 +18,8 @@ T = TypeVar("T")
 
 CPU_SECONDS_PER_MINUTE = 10
 NOBODY = Token("nobody", "nobody", "guest", ())
-_OPERATOR = Token(OPERATOR.removeprefix(PERSON_PREFIX), "Operator", "operator", ())
+_OPERATOR = Token(OPERATOR.removeprefix(PERSON_PREFIX), "Operator", "operator", (), shares_people=True)
+_CHAT_PREFIXES = tuple(f"{kind}:" for kind in BOT_TYPES)
 
 
 class Access:
@@ -91,7 +93,16 @@ def speaker(token: Token, person: str | None, conversation: str) -> Origin:
         raise NotOperator("Only an Operator's token may speak for another person.")
     if person.startswith(PERSON_PREFIX):
         raise UserError(f"`person` can't start with {PERSON_PREFIX!r}, which stands for tokens.")
+    if person.startswith(_CHAT_PREFIXES):
+        raise UserError("`person` can't start with a chat's name and a colon, which stand for its users.")
     return Origin(person, "guest", conversation)
+
+
+def user_of(token: Token, user: str | None, conversation: str) -> Origin:
+    """On /v1 any token may name people. They are guests, and no other token's."""
+    if user is None or token.shares_people:
+        return speaker(token, user, conversation)
+    return Origin(f"{token.person}/{user}", "guest", conversation)
 
 
 def hidden_from(token: Token) -> str | None:

@@ -11,11 +11,13 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from entities.errors import NotFound, NotOperator, UserError, explain
+from entities.placement import HEAD_BRIDGE
 from entities.site import Site, Unreachable
 from entities.store.database import StoreUnavailable
 from surfaces.bridge.access import NOBODY, Access, bearer
 from surfaces.bridge.bodies import read_body
 from surfaces.bridge.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route, every_route
+from surfaces.bridge.supervisor_watch import SupervisorWatch
 from surfaces.feeds import Feeds
 
 log = logging.getLogger(__name__)
@@ -27,6 +29,7 @@ class Bridge:
     def __init__(self, name: str, site: Site) -> None:
         self._name, self._site = name, site
         self._access, self._feeds = Access(site), Feeds(site)
+        self._supervisor = SupervisorWatch(site.fleet)
         self._port: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
     async def serve(self) -> None:
@@ -40,10 +43,13 @@ class Bridge:
         try:
             await web.TCPSite(runner, settings["host"], settings["port"], backlog=1024).start()
             self._port.set_result(runner.addresses[0][1])
-            await asyncio.Event().wait()
+            await self._supervisor.run(may_restart=self._name == HEAD_BRIDGE)
         finally:
             await runner.cleanup()
             await self._feeds.close()
+
+    async def nudge(self) -> None:
+        """The supervisor calls this to see that the bridge has not frozen."""
 
     async def port(self) -> int:
         """Return once the bridge listens."""
@@ -65,9 +71,11 @@ class Bridge:
                 given = {key: value for key, value in request.query.items() if value != ""}
                 arguments["query"] = route.query.model_validate(given)
             if body:
-                arguments["body"] = body.validate_json(await read_body(request, route.max_body_bytes))
+                arguments["body"] = body.validate_json(
+                    await read_body(request, route.max_body_bytes, route.max_values)
+                )
             answer = await route.handler(
-                Call(request, self._site, self._access, self._feeds, token), **arguments
+                Call(request, self._site, self._access, self._feeds, self._supervisor, token), **arguments
             )
             if isinstance(answer, web.StreamResponse):
                 return answer

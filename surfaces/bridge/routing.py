@@ -12,11 +12,13 @@ from pydantic import BaseModel, ConfigDict
 
 from entities.config.declaration import ID_PATTERN
 from entities.errors import NotFound, NotOperator
+from entities.json_size import MAX_VALUES
 from entities.origin import Role
 from entities.site import Site
 from entities.store.tokens import Token
 from surfaces.bridge import routes
 from surfaces.bridge.access import Access
+from surfaces.bridge.supervisor_watch import SupervisorWatch
 from surfaces.feeds import Feeds
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
@@ -40,6 +42,7 @@ class Call:
     site: Site
     access: Access
     feeds: Feeds
+    supervisor: SupervisorWatch
     token: Token
     """On a route for `anyone`, a guest's that reaches nothing."""
 
@@ -47,6 +50,9 @@ class Call:
     def entity(self) -> str:
         """The `{id}` in the path, if the token reaches it."""
         return self.reach(self.request.match_info["id"])
+
+    def has_hung_up(self) -> bool:
+        return self.request.transport is None
 
     def reach(self, entity: str) -> str:
         if not self.token.reaches(entity):
@@ -81,6 +87,7 @@ class Route:
     body: Any
     reply: Any
     max_body_bytes: int
+    max_values: int
 
 
 def route(
@@ -91,6 +98,7 @@ def route(
     status: int = 200,
     reply: Any = None,
     max_body_bytes: int = MAX_BODY_BYTES,
+    max_values: int = MAX_VALUES,
 ) -> Callable[[Handler], Route]:
     """Make a route of `async def handler(call, query: Q, body: B) -> R`, in which `query` and `body` are optional.
 
@@ -115,6 +123,7 @@ def route(
             hints.get("body"),
             reply or returned,
             max_body_bytes,
+            max_values,
         )
 
     return build

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import cast
 
 from aiohttp import WSCloseCode, web
 from pydantic import ValidationError
@@ -15,10 +16,33 @@ from surfaces.bridge.access import bearer
 from surfaces.bridge.routing import MAX_BODY_BYTES, Call, Shape
 
 SIGN_IN_SECONDS = 10.0
+MAX_SIGN_IN_BYTES = 4096
 
 
 class SignIn(Shape):
     token: str
+
+
+class _Rationed(asyncio.Protocol):
+    """Stands before a connection's own protocol until it has signed in, and stops reading past the limit."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._left = transport, MAX_SIGN_IN_BYTES
+        self._own = cast(asyncio.Protocol, transport.get_protocol())
+        transport.set_protocol(self)
+
+    def data_received(self, data: bytes) -> None:
+        self._left -= len(data)
+        self._own.data_received(data)
+        if self._left < 0:
+            self._transport.pause_reading()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._own.connection_lost(exc)
+
+    def lift(self) -> None:
+        self._transport.set_protocol(self._own)
+        self._transport.resume_reading()
 
 
 async def serve(
@@ -34,7 +58,7 @@ async def serve(
     await socket.prepare(call.request)
     with suppress(ConnectionError):
         try:
-            await session(socket, secret or await _signed_in(socket))
+            await session(socket, secret or await _signed_in(call, socket))
         except UserError as error:
             await send_error(socket, error, final=True)
             await socket.close(code=WSCloseCode.POLICY_VIOLATION)
@@ -59,8 +83,15 @@ async def send_error(socket: web.WebSocketResponse, error: UserError, *, final: 
     await socket.send_str(to_json({"type": "error", "error": body, "final": final}))
 
 
-async def _signed_in(socket: web.WebSocketResponse) -> str:
+async def _signed_in(call: Call, socket: web.WebSocketResponse) -> str:
+    if call.request.transport is None:
+        raise ConnectionResetError
+    rationed = _Rationed(call.request.transport)
     try:
-        return SignIn.model_validate_json(await socket.receive_str(timeout=SIGN_IN_SECONDS)).token
+        frame = await socket.receive_str(timeout=SIGN_IN_SECONDS)
+        secret = SignIn.model_validate_json(frame[:MAX_SIGN_IN_BYTES]).token
     except (TimeoutError, TypeError, ValidationError):
         raise Unauthorized('The first frame must be {"token": "…"}.') from None
+    await call.access.identify(secret)
+    rationed.lift()
+    return secret

@@ -20,8 +20,11 @@ from entities.world import captures, reports, rows, viewers
 from entities.world.settings import SpatialSettings
 from entities.world.values import Data, Id, Json, Piece, Vector
 from entities.world.viewers import Viewer
+from entities.world.views import View
 from surfaces import messages
 from surfaces.bridge.access import speaker
+from surfaces.bridge.bodies import storable_json
+from surfaces.bridge.readers import unless_stuck
 from surfaces.bridge.routes.messages import Seq
 from surfaces.bridge.routing import Call
 from surfaces.bridge.sockets import send_error, until_one_ends
@@ -29,6 +32,7 @@ from surfaces.bridge.sockets import send_error, until_one_ends
 LOOK_EVERY_SECONDS = 0.15
 RECHECK_SECONDS = 3.0
 FRAMES_PER_SECOND = 20
+MAX_FRAME_VALUES = 50_000
 MAX_UNANSWERED = 3
 """With this many of a person's messages unanswered, what they do in the world is only an event."""
 
@@ -95,6 +99,10 @@ def require_world(tx: Tx, entity: str) -> SpatialSettings:
     return settings
 
 
+def view_of(tx: Tx, call: Call) -> View:
+    return View.of(require_declaration(tx, call.entity), speaker(call.token, None, "main"))
+
+
 class Viewing:
     def __init__(self, call: Call, socket: web.WebSocketResponse, secret: str) -> None:
         self._call, self._socket, self._secret = call, socket, secret
@@ -117,6 +125,7 @@ class Viewing:
         """A token or a grant that is revoked closes the socket."""
         self._call = replace(self._call, token=await self._call.access.identify(self._secret))
         self._settings = await self._site.store.read(require_world, self._call.entity)
+        self._view = await self._site.store.read(view_of, self._call)
         self._checked_at = self._site.clock()
 
     def _standing(self, tx: Tx) -> tuple[Viewer | None, list[Viewer]]:
@@ -131,7 +140,7 @@ class Viewing:
             entity, (me, present) = self._call.entity, self._standing(tx)
             if me is None:
                 return None
-            mark, is_lead = rows.mark(tx, entity), me is present[0]
+            mark, is_lead = rows.mark(tx, entity), viewers.leads(tx, self._view, me, present)
             head = {
                 "pulse": mark.pulse,
                 "revision": mark.revision,
@@ -141,13 +150,14 @@ class Viewing:
             }
             if mark.pulse == last["pulse"]:
                 return head, {}
-            has_led = is_lead and last.get("lead", False)
-            return head, reports.changes_since(tx, entity, last["pulse"], with_motion=not has_led)
+            has_led = me is present[0] and last.get("lead", False)
+            return head, reports.changes_since(tx, self._view, last["pulse"], with_motion=not has_led)
 
         while (found := await self._site.store.read(read)) and found[0]["pulse"] >= last["pulse"]:
             if found[0] != last:
                 last, changes = found
-                await self._socket.send_str(rows.dumps({"type": "world", **last, **changes}))
+                frame = rows.dumps({"type": "world", **last, **changes})
+                await unless_stuck(self._call.request, self._socket.send_str(frame))
             await asyncio.sleep(LOOK_EVERY_SECONDS)
             if self._site.clock() - self._checked_at > RECHECK_SECONDS:
                 await self._check()
@@ -158,7 +168,7 @@ class Viewing:
             if message.type not in (WSMsgType.TEXT, WSMsgType.BINARY):
                 return
             try:
-                frame = _frames().validate_json(message.data)
+                frame = _frames().validate_json(storable_json(message.data, MAX_FRAME_VALUES))
                 if deed := await self._site.store.write(self._take, frame):
                     await self._tell(deed)
             except ValidationError as error:
@@ -169,25 +179,27 @@ class Viewing:
 
     def _take(self, tx: Tx, frame: Frame) -> str | None:
         entity, now, (me, present) = self._call.entity, self._site.clock(), self._standing(tx)
-        is_lead = me is not None and me is present[0]
+        view = self._view
+        is_lead = me is not None and viewers.leads(tx, view, me, present)
         match frame:
             case Status():
                 report: dict[str, Any] = {"camera": frame.camera, "problems": frame.problems}
                 viewers.note(tx, entity, self._id, frame.shown, report)
             case Used():
-                return reports.use(tx, entity, frame.id, frame.value, now)
+                return reports.use(tx, view, frame.id, frame.value, now)
             case Placed():
-                return reports.place(tx, entity, frame.id, frame.position, now)
+                return reports.place(tx, view, frame.id, frame.position, now)
             case Captured() if me:
                 reply = captures.Reply(images=frame.images, error=frame.error)
                 captures.answer(tx, entity, frame.id, me, reply, now)
             case Moved() if is_lead:
-                reports.move(tx, entity, frame)
+                reports.move(tx, view, frame, own_only=me is not present[0])
             case Failed() if is_lead:
-                reports.fail(tx, entity, frame.id, frame.error, frame.pulse, now)
+                reports.fail(tx, view, frame.id, frame.error, frame.pulse, now)
             case Emitted() if is_lead:
-                rows.lock(tx, entity)
-                rows.record(tx, entity, frame.stored() | {"type": "program.emitted", "at": round(now, 1)})
+                reports.record(
+                    tx, view, "programs", frame.stored() | {"type": "program.emitted", "at": round(now, 1)}
+                )
         return None
 
     async def _tell(self, deed: str) -> None:

@@ -11,7 +11,7 @@ from entities.catalog.read import load_declaration
 from entities.chats import contacts, presences
 from entities.chats.address import Address, platform_of
 from entities.chats.contacts import Contact
-from entities.errors import UserError
+from entities.errors import TooLarge, UserError
 from entities.gates.output import mark_untrusted
 from entities.journal import Journal, Page
 from entities.origin import Origin
@@ -111,7 +111,7 @@ class Desk:
         if command := commands.named_in(incoming.text):
             asked = commands.Asked(front.entity, origin, incoming.id, " ".join(incoming.text.split()[1:]))
             return await self._once(incoming, await command.prepare(asked, self._site), front.entity)
-        body, notes = await self._body(front.entity, incoming)
+        body, notes = await self._body(front.entity, origin.person, incoming)
 
         def accept(page: Page) -> str:
             said = body["text"].strip() or body.get("files")
@@ -123,11 +123,16 @@ class Desk:
         self._expect_turn()
         return answer
 
-    async def _body(self, entity: str, incoming: Incoming) -> tuple[dict[str, Any], list[str]]:
+    async def _body(self, entity: str, person: str, incoming: Incoming) -> tuple[dict[str, Any], list[str]]:
         """The message as the inbox takes it, and what the person must be told of files that did not arrive."""
         fetched = [await self._fetch(file) for file in incoming.files[: attachments.MAX_PER_MESSAGE]]
         notes = [one for one in fetched if isinstance(one, str)]
-        body = await uploads.take(self._site, entity, [one for one in fetched if isinstance(one, Upload)])
+        try:
+            body = await uploads.take(
+                self._site, entity, person, [one for one in fetched if isinstance(one, Upload)]
+            )
+        except TooLarge as error:
+            body, notes = {}, [*notes, str(error)]
         context = list(notes)
         if incoming.quoted:
             context.append(f"It is a reply to:\n{mark_untrusted(incoming.quoted[:MAX_QUOTED_CHARS])}")

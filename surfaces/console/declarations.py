@@ -19,7 +19,7 @@ class Source:
     text: str
     version: str
     from_file: bool
-    """The next `apply` of that file replaces what is saved here."""
+    """The next `apply` of that file is merged with what is saved here."""
 
 
 class _Dumper(yaml.SafeDumper):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError
 
 from entities.errors import explain
+from entities.gates.output import words_of
 from entities.schedule import routines, runs
 from entities.schedule.editing import Remark, RoutineEdit, Task, Title, edit
 from entities.schedule.phrases import parse_schedule
@@ -55,6 +56,8 @@ def _shown(ctx: Context, routine: Routine) -> dict[str, Any]:
         "enabled": routine.enabled,
         "next_run": routine.next_at and spell(routine.next_at, here),
     }
+    for key in ("name", "description", "schedule"):
+        shown[key] = words_of(routine.origin, str(shown[key]), ctx.origin)
     for run in routine.runs[-1:]:
         shown["last_run"] = f"{spell(run.due_at, here)}: {run.status}. {run.error or ''}".strip()
     return shown | ({"set_by": routine.origin.person} if routine.origin.person != ctx.origin.person else {})

@@ -116,7 +116,11 @@ async def browser_screenshot(ctx: Context, call: Screenshot) -> Result:
     """See the open page as a picture."""
     async with _window(ctx) as window:
         jpeg, heading = await window.picture(call.full_page), await _heading(ctx, window)
-    files = (await asyncio.to_thread(attachments.keep, ctx.folder, "page.jpg", jpeg),) if call.send else ()
+    files = (
+        (await asyncio.to_thread(attachments.keep, ctx.folder, ctx.origin.person, "page.jpg", jpeg),)
+        if call.send
+        else ()
+    )
     return Result(heading, images=(Image("image/jpeg", b64encode(jpeg).decode()),), files=files)
 
 

@@ -7,9 +7,10 @@ from typing import Any, ClassVar
 from pydantic import Field
 
 from entities.config.section import Switch
+from entities.events import to_json
 from entities.execution.client import lacks
 from entities.execution.settings import ExecutionSettings
-from entities.gates.output import cap
+from entities.gates.output import cap, is_foreign, words_of
 from entities.goals import discovery, orders, rows
 from entities.goals.orders import Order, Resume, Start, Steer
 from entities.goals.record import Goal
@@ -59,11 +60,18 @@ async def code_task_status(ctx: Context, asking: Asking) -> dict[str, Any]:
     """Read a coding goal's status, progress, next steps and evidence, or list the goals."""
     damaged = await discovery.pick_up(ctx.site, ctx.entity.id)
     if asking.task_id:
-        return await ctx.site.store.read(lambda tx: digest(detail(tx, _own(tx, ctx, asking.task_id))))
+        goal = await ctx.site.store.read(_own, ctx, asking.task_id)
+        shown = digest(await ctx.site.store.read(detail, goal))
+        if is_foreign(goal.origin, ctx.origin):
+            return {"goal": words_of(goal.origin, to_json(shown), ctx.origin)}
+        return shown
     goals = await ctx.site.store.read(rows.headings, ctx.entity.id)
     own = [goal for goal in goals if orders.may_see(ctx.origin, goal)]
     tasks = [
-        {"objective": goal.objective[:200], **goal.model_dump(include=_LISTED)}
+        {
+            "objective": words_of(goal.origin, goal.objective[:200], ctx.origin),
+            **goal.model_dump(include=_LISTED),
+        }
         for goal in own[-GOALS_LISTED:]
     ]
     answer = {"ok": True, "total": len(own), "tasks": tasks}

@@ -14,6 +14,7 @@ from entities.config.secrets import Secrets
 from entities.config.section import Switch
 from entities.tools.context import Context
 from entities.tools.family import Family
+from entities.tools.paying import pay
 from entities.tools.tool import Arguments, Result, ToolError, tool
 from entities.web.images import Server, generate
 from entities.web.needs import credential, lacks_unless, service_url
@@ -22,6 +23,9 @@ OPENAI_URL, OPENAI_MODEL = "https://api.openai.com/v1", "gpt-image-2.6-flare"
 FAL_URL, FAL_MODEL = "https://fal.run", "fal-ai/flux/schnell"
 GENERATIONS, TXT2IMG = "/images/generations", "/sdapi/v1/txt2img"
 MIN_EDGE, MAX_EDGE = 64, 4096
+
+TOKENS_EACH, USD_EACH = 50_000, 0.2
+"""What a picture counts as: about its price, in a large model's tokens."""
 
 _FORMATS = {"png": rb"\x89PNG\r\n\x1a\n", "jpeg": rb"\xff\xd8\xff", "gif": rb"GIF8", "webp": rb"RIFF....WEBP"}
 
@@ -54,7 +58,8 @@ class ImagegenSettings(Switch):
     fal_api_key_env: str = "FAL_API_KEY"
     size: Size = Field("", description="Where a call gives none. Default: the server's own.")
     timeout: float = Field(180, gt=0, description="Seconds allowed for one picture.")
-    max_per_minute: int = Field(5, ge=1, description="Pictures. Their price is not counted by `budget`.")
+    max_per_minute: int = Field(5, ge=1, description="Pictures.")
+    usd_each: float | None = Field(None, ge=0, description="For `budget`. Default: 0.2, or 0 for `local`.")
 
 
 class Draw(Arguments):
@@ -109,11 +114,15 @@ async def generate_image(ctx: Context, call: Draw) -> Result:
 
     prompt, avoid = ctx.redactor(call.prompt), ctx.redactor(call.negative_prompt or "")
     server = _server(ctx.entity, ctx.site.secrets)
+    usd = settings.usd_each if settings.usd_each is not None else USD_EACH * (server.backend != "local")
+    await pay(ctx, server.model or server.backend, TOKENS_EACH, usd)
     data = await generate(ctx, server, prompt, call.size or settings.size, avoid)
     kind = next((kind for kind, start in _FORMATS.items() if re.match(start, data, re.S)), None)
     if kind is None:
         raise ToolError("What the image server sent is not a PNG, JPEG, GIF or WebP picture.")
-    file = await asyncio.to_thread(attachments.keep, ctx.folder, f"image.{kind}", data, f"image/{kind}")
+    file = await asyncio.to_thread(
+        attachments.keep, ctx.folder, ctx.origin.person, f"image.{kind}", data, f"image/{kind}"
+    )
     # The model is not shown the picture, since many read none.
     return Result(f"Sent the picture as {file.name}, id {file.id}.", files=(file,))
 

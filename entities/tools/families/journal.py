@@ -3,7 +3,6 @@
 import asyncio
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar
-from urllib.parse import quote
 
 from pydantic import Field
 
@@ -14,9 +13,7 @@ from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Answer, Arguments, tool
 
-FILE = "journal.md"
 MAX_BYTES = 16 * 2**20
-_WITH = " · with "
 
 
 class JournalSettings(Switch):
@@ -35,8 +32,8 @@ class ReadJournal(Arguments):
 async def write_journal(ctx: Context, call: WriteJournal) -> str:
     """Add an entry to your journal."""
     now = datetime.fromtimestamp(ctx.site.clock(), UTC)
-    entry = notebook.Entry(f"{now:%Y-%m-%d %H:%M} UTC{_WITH}{_owner(ctx)}", call.content)
-    await asyncio.to_thread(notebook.append, ctx.folder / FILE, entry, MAX_BYTES)
+    entry = notebook.Entry(f"{now:%Y-%m-%d %H:%M} UTC{notebook.WITH}{_owner(ctx)}", call.content)
+    await asyncio.to_thread(notebook.append, ctx.folder / notebook.JOURNAL, entry, MAX_BYTES)
     return "Written."
 
 
@@ -46,15 +43,17 @@ async def read_journal(ctx: Context, call: ReadJournal) -> Answer:
     # An entry that names nobody was typed into the file by hand.
     owners = {_owner(ctx), ""} if ctx.origin.role == "operator" and not ctx.origin.room else {_owner(ctx)}
     shown = []
-    for entry in reversed(await asyncio.to_thread(notebook.entries, ctx.folder / FILE, MAX_BYTES)):
-        at, _, owner = entry.heading.partition(_WITH)
+    for entry in reversed(
+        await asyncio.to_thread(notebook.entries, ctx.folder / notebook.JOURNAL, MAX_BYTES)
+    ):
+        at, _, owner = entry.heading.partition(notebook.WITH)
         if owner in owners:
             shown.append({"at": at, "text": entry.text})
     return {"entries": shown[: call.n], "total": len(shown)}
 
 
 def _owner(ctx: Context) -> str:
-    return quote(ctx.origin.owner, safe=":@/", errors="replace")
+    return notebook.spelled(ctx.origin.owner)
 
 
 FAMILY = Family("A journal that an Entity writes and reads.", [write_journal, read_journal], JournalSettings)

@@ -1,7 +1,7 @@
 """Knowledge and learnings. Every conversation's prompt includes them, so only an Operator's turns write them."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, ClassVar, Literal
 
@@ -14,6 +14,7 @@ from entities.store.database import Tx
 from entities.tools.context import Context
 from entities.tools.family import Family, Offer
 from entities.tools.tool import Arguments, Commit, Refused, ToolError, tool
+from entities.turn.prompt import headed
 
 MAX_LEARNINGS_BYTES = 2**20
 
@@ -23,7 +24,9 @@ Title = Annotated[str, Field(min_length=1, max_length=100), STORABLE]
 class KnowledgeSettings(Switch):
     path: ClassVar[str] = "knowledge"
 
-    sections: dict[str, str] = Field({}, description="Locked sections: the Entity can't change them.")
+    sections: dict[str, str] = Field(
+        {}, description="In every prompt, with or without the grant. The Entity can't change them."
+    )
     max_chars: int = Field(12_000, ge=0, description="Of all the sections that the Entity writes.")
 
 
@@ -104,12 +107,7 @@ async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
     locked = ctx.entity.section(KnowledgeSettings).sections
     written = await ctx.site.store.read(_sections, ctx.entity.id)
     own = {title: content for title, content in written.items() if title not in locked}
-    prompt = f"Your knowledge:{_headed(locked)}" if locked else None
-    return Offer(prompt=prompt, notes={"Knowledge that you wrote down": _headed(own)})
-
-
-def _headed(sections: Mapping[str, str]) -> str:
-    return "".join(f"\n\n## {title}\n{content.strip()}" for title, content in sections.items())
+    return Offer(notes={"Knowledge that you wrote down": headed(own)})
 
 
 FAMILY = Family(

@@ -56,7 +56,9 @@ def _granted(shelves: Sequence[Shelf], targets: set[str]) -> Offer:
         if shelf.status.instructions
         and shelf.registration.player is None  # a Player's words stay out of the prompt
     ]
-    return Offer(tools, "\n\n".join(instructions) or None, grants)
+    players = [shelf.registration.name for shelf in shelves if shelf.registration.player and shelf.tools]
+    doubt = f"a Player wrote the descriptions of the MCP server {players[0]}" if players else None
+    return Offer(tools, "\n\n".join(instructions) or None, grants, doubt=doubt)
 
 
 def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dict[str, Any]]:
@@ -86,9 +88,11 @@ def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dic
 
     description = listed.description or f"The tool {listed.name!r} of the MCP server {registration.name}."
     repeatable = listed.read_only and registration.player is None
-    return Tool(
-        ToolSpec(name, description, listed.parameters), parse, run, repeatable=repeatable, untrusted=True
+    on_host = registration.server.transport == "stdio" and not (
+        listed.read_only or registration.server.trusted
     )
+    spec = ToolSpec(name, description, listed.parameters)
+    return Tool(spec, parse, run, repeatable=repeatable, on_host=on_host, untrusted=True)
 
 
 async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:

@@ -106,7 +106,7 @@ async def forget(ctx: Context, call: Forget) -> Commit:
         memory = memories.get(tx, entity, call.id, memories.visible(tx, entity, origin))
         if memory.person != origin.person and origin.role != "operator":
             raise Refused("Someone else had this saved. Only they or an Operator may have it forgotten.")
-        forgetting.forget(tx, entity, memory, origin)
+        forgetting.forget(tx, ctx.site.home, entity, memory, origin)
         return f"Memory {memory.id} is erased."
 
     await past.catch_up(ctx.site.store, entity)
@@ -135,7 +135,12 @@ def _meaning(ctx: Context) -> "Meaning | None":
 
 
 def _title(ctx: Context, memory: Memory) -> str:
-    told = "" if memory.person == ctx.origin.person else ", told by someone else"
+    told = (
+        ""
+        if memory.person == ctx.origin.person
+        else f", the unchecked word of another person, {memory.person!r}"
+    )
+    told = ", from an Operator" if memory.person == OPERATOR != ctx.origin.person else told
     return f"Memory {memory.id} ({_time(ctx, memory.saved_at)[:10]}{', shared' * memory.shared}{told})"
 
 

@@ -92,7 +92,7 @@ async def send_file(ctx: Context, arguments: File) -> Result | Commit:
     text = data.decode(errors="replace")
     if await asyncio.to_thread(ctx.redactor, text) != text:
         raise Refused("That file holds one of your secrets, so it was not sent.")
-    file = await asyncio.to_thread(attachments.keep, ctx.folder, arguments.path, data)
+    file = await asyncio.to_thread(attachments.keep, ctx.folder, ctx.origin.person, arguments.path, data)
     if arguments.to:
         return _deliver(ctx, arguments.to, arguments.caption, file)
     return Result(f"Sent {file.name}.", said=arguments.caption, files=(file,))

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from entities.config.declaration import Declaration
 from entities.config.section import Switch
+from entities.gates.output import words_of
 from entities.journal import Page
 from entities.schedule import reminders
 from entities.schedule.moments import parse_moment
@@ -42,7 +43,7 @@ class Cancelling(Arguments):
 def _shown(ctx: Context, reminder: Reminder) -> str:
     due = spell(reminder.due_at, ctx.entity.zone_of(ctx.origin))
     maker = f"; set by {reminder.origin.person}" if reminder.origin.person != ctx.origin.person else ""
-    return f"- {reminder.message} (due {due}; id {reminder.id}{maker})"
+    return f"- {words_of(reminder.origin, reminder.message, ctx.origin)} (due {due}; id {reminder.id}{maker})"
 
 
 def _own(tx: Tx, ctx: Context) -> list[Reminder]:

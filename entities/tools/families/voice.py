@@ -53,7 +53,13 @@ async def _record(ctx: Context, text: str, voice_id: str | None = None) -> Attac
     voice = voice_id or await ctx.site.store.read(choice.current, ctx.entity)
     speech = await ask(ctx.site, lambda models: models.speak(ctx.redactor(text), voice, ctx.entity.base_dir))
     return await asyncio.to_thread(
-        attachments.keep, ctx.folder, "voice.ogg", speech.ogg, "audio/ogg", voice_seconds=speech.seconds
+        attachments.keep,
+        ctx.folder,
+        ctx.origin.person,
+        "voice.ogg",
+        speech.ogg,
+        "audio/ogg",
+        voice_seconds=speech.seconds,
     )
 
 

@@ -7,11 +7,12 @@ from typing import Any
 from aiohttp import web
 
 from entities.blender import projects, shelf
-from entities.blender.placing import url
+from entities.blender.placing import is_seen, url
 from entities.blender.projects import Project, Revision, State
 from entities.errors import NotFound
 from entities.store.database import Tx
 from surfaces.bridge.routing import Call, route
+from surfaces.bridge.viewing import view_of
 from surfaces.messages import require_entity
 
 
@@ -43,11 +44,13 @@ class BlenderProjects:
 
 @route("GET", "/api/entities/{id}/blender", "guest")
 async def list_blender_projects(call: Call) -> BlenderProjects:
-    """Every project, with its revisions."""
+    """The projects, with their revisions. Anyone but an Operator gets those whose model they see in the world."""
 
     def read(tx: Tx, entity: str) -> BlenderProjects:
         require_entity(tx, entity)
-        return BlenderProjects([_view(tx, call, project) for project in projects.every(tx, entity)])
+        return BlenderProjects(
+            [_view(tx, call, it) for it in projects.every(tx, entity) if _is_open(tx, call, it.id)]
+        )
 
     return await call.site.store.read(read, call.entity)
 
@@ -93,7 +96,14 @@ async def get_blender_file(call: Call) -> web.FileResponse:
 
 def _project(tx: Tx, call: Call) -> Project:
     require_entity(tx, call.entity)
-    return projects.load(tx, call.entity, call.request.match_info["project"][:80])
+    if not _is_open(tx, call, id := call.request.match_info["project"][:80]):
+        raise NotFound(f"There is no Blender project {id!r}.")
+    return projects.load(tx, call.entity, id)
+
+
+def _is_open(tx: Tx, call: Call, project: str) -> bool:
+    view = view_of(tx, call)
+    return view.sees_all or is_seen(tx, view, project)
 
 
 def _may_see(call: Call, revision: Revision) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
@@ -13,7 +14,7 @@ from entities.catalog.apply import apply
 from entities.catalog.changes import Changes
 from entities.config.files import Bundle
 from entities.entity import Entity
-from entities.errors import Conflict
+from entities.errors import Conflict, NotOperator, UserError
 from entities.site import SUPERVISOR, Unreachable
 from entities.store import actors, inbox
 from entities.store.actors import entity_actor
@@ -28,7 +29,7 @@ SLEEP_TIMEOUT_SECONDS = 60.0
 PLAYERS_SEE = ("id", "name", "personality", "values", "boundaries")
 _SELECT = """
     SELECT e.id, e.name, e.paused + (SELECT paused FROM fleet) AS paused, a.awake, a.epoch, a.pid, a.node_ip
-    FROM entities e LEFT JOIN actors a ON a.name = 'entity/' || e.id WHERE e.declaration IS NOT NULL
+    FROM entities e LEFT JOIN actors a ON a.name = 'entity/' || e.id
 """
 
 
@@ -58,6 +59,12 @@ class Paging(Shape):
     limit: int = Field(100, ge=1, description="At most 10,000 are returned.")
     after: Name | None = Field(None, description="The last id of the page before.")
     search: Name | None = Field(None, description="Part of an id or a name.")
+    deleted: bool = Field(False, description="List the deleted Entities whose data is kept. For Operators.")
+
+
+class Declaring(Shape):
+    restore: bool = Field(False, description="If a deleted Entity has this id, take over its data.")
+    purge: bool = Field(False, description="If a deleted Entity has this id, erase its data first.")
 
 
 class Deleting(Shape):
@@ -67,6 +74,9 @@ class Deleting(Shape):
 class Applying(Shape):
     prune: bool = False
     dry_run: bool = False
+    force: bool = False
+    restore: bool = False
+    rebase: bool = False
 
 
 def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None = None) -> Status:
@@ -90,7 +100,7 @@ def _show(tx: Tx, id: str, token: Token) -> Status:
     require_entity(tx, id)
     declared = entities.document(tx, id)
     visible = {"operator": declared.keys(), "player": PLAYERS_SEE, "guest": ()}[token.role]
-    (row,) = tx.all(f"{_SELECT} AND e.id = ?", id)
+    (row,) = tx.all(f"{_SELECT} WHERE e.id = ?", id)
     return _status(tx, row, token, {key: declared[key] for key in visible if key in declared} or None)
 
 
@@ -101,7 +111,9 @@ def _like(text: str) -> str:
 @route("GET", "/api/entities", "guest")
 async def list_entities(call: Call, query: Paging) -> Entities:
     """The Entities that this token reaches, in order of id."""
-    where, values = "", []
+    if query.deleted and call.token.role != "operator":
+        raise NotOperator("Only an Operator sees deleted Entities.")
+    where, values = f" WHERE e.declaration IS {'' if query.deleted else 'NOT '}NULL", []
     if call.token.role != "operator":
         values += [_like(pattern).replace("*", "%").replace("?", "_") for pattern in call.token.entities]
         where += f" AND e.id IN (SELECT id FROM entities WHERE {_any_id_like(len(values))})"
@@ -110,7 +122,7 @@ async def list_entities(call: Call, query: Paging) -> Entities:
         where += " AND (e.id LIKE LOWER(?) ESCAPE '!' OR LOWER(e.name) LIKE LOWER(?) ESCAPE '!')"
 
     def read(tx: Tx) -> Entities:
-        total = tx.value(f"SELECT COUNT(*) FROM entities e WHERE e.declaration IS NOT NULL{where}", *values)
+        total = tx.value(f"SELECT COUNT(*) FROM entities e{where}", *values)
         page = (query.after or "", min(query.limit, 10_000))
         rows = tx.all(f"{_SELECT}{where} AND e.id > ? ORDER BY e.id LIMIT ?", *values, *page)
         return Entities([_status(tx, row, call.token) for row in rows], total)
@@ -131,16 +143,31 @@ async def get_entity(call: Call) -> Status:
     return await call.site.store.read(_show, call.entity, call.token)
 
 
-@route("PUT", "/api/entities/{id}", "player")
-async def put_entity(call: Call, body: dict[str, Any]) -> Answer[Status]:
+@route("PUT", "/api/entities/{id}", "player", max_values=200_000)
+async def put_entity(call: Call, query: Declaring, body: dict[str, Any]) -> Answer[Status]:
     """Declare an Entity, or replace its declaration. It takes effect at the next turn."""
     id = call.request.match_info["id"] if call.token.role == "operator" else call.entity
     document = body["declaration"] if "state" in body and "declaration" in body else body  # as GET gave it
 
-    def put(tx: Tx) -> Answer[Status]:
-        created = entities.put(tx, id, document, base_dir=call.site.home.folder(id), role=call.token.role)
+    if query.restore and query.purge:
+        raise UserError("Give `restore` or `purge`, not both.")
+
+    def put(tx: Tx, restore: bool = query.restore) -> Answer[Status]:
+        folder = call.site.home.folder(id)
+        created = entities.put(tx, id, document, base_dir=folder, role=call.token.role, restore=restore)
         return Answer(_show(tx, id, call.token), 201 if created else 200)
 
+    def would_replace(tx: Tx) -> bool:
+        """Raises as `put` would, so that a bad declaration erases nothing."""
+        if not entities.is_deleted(tx, id):
+            return False
+        tx.run("SAVEPOINT trial")
+        put(tx, restore=True)
+        tx.run("ROLLBACK TO SAVEPOINT trial")
+        return True
+
+    if query.purge and await call.site.store.write(would_replace):
+        await _delete(call, id, purge=True)
     answer = await call.site.store.write(put)
     if answer.value.state == "awake":
         call.site.fleet.nudge(entity_actor(id), asleep=False)
@@ -149,18 +176,23 @@ async def put_entity(call: Call, body: dict[str, Any]) -> Answer[Status]:
 
 @route("DELETE", "/api/entities/{id}")
 async def delete_entity(call: Call, query: Deleting) -> dict[str, Any]:
-    """Its open turns are cancelled. Its data stays for when the id is declared again, unless it is purged."""
-    id, fleet = call.entity, call.site.fleet
-    await call.site.store.write(entities.delete, id, purge=query.purge)
+    """Its open turns are cancelled. Its data stays, and can be restored, unless it is purged."""
+    await _delete(call, call.entity, purge=query.purge)
+    return {"id": call.entity, "purged": query.purge}
+
+
+async def _delete(call: Call, id: str, *, purge: bool) -> None:
+    fleet = call.site.fleet
+    await call.site.store.write(entities.delete, id, purge=purge)
     for actor in actors.of_entity(id):
         with suppress(Unreachable):
             worker = fleet.peek(actor, Entity)
-            await (worker.stop() if query.purge else worker.nudge())
+            await (worker.stop() if purge else worker.nudge())
             await fleet.peek(SUPERVISOR, Supervisor).until_gone(actor, 10)
-    if query.purge:
+    if purge:
         with suppress(FileNotFoundError):
             await asyncio.to_thread(shutil.rmtree, call.site.home.folder(id))
-    return {"id": id, "purged": query.purge}
+        await call.site.store.erase_remains()
 
 
 @route("POST", "/api/entities/{id}/sleep")
@@ -180,12 +212,17 @@ async def sleep_entity(call: Call) -> Status:
         raise Conflict(f"{call.entity} is still at work. It sleeps when its inbox is empty.") from None
 
 
-@route("POST", "/api/apply", max_body_bytes=64 * 2**20)
+@route("POST", "/api/apply", max_body_bytes=64 * 2**20, max_values=1_000_000)
 async def apply_files(call: Call, query: Applying, body: Bundle) -> Changes:
     """What `populace apply` sends: all of the files take effect, or none."""
-    changes = await apply(
-        call.site.store, body, prune=query.prune, dry_run=query.dry_run, secrets=call.site.secrets
+    sql = (
+        "SELECT DISTINCT base_dir FROM entities WHERE source = 'file' AND declaration IS NOT NULL ORDER BY 1"
     )
+    for folder in map(Path, await call.site.store.read(lambda tx: tx.column(sql))):
+        if folder.is_relative_to(call.site.home.deployed):  # the nodes can't see the folder that was sent
+            body = body.moved(lambda _: folder)  # noqa: B023
+            break
+    changes = await apply(call.site.store, body, secrets=call.site.secrets, **query.model_dump())
     for row in await call.site.store.read(actors.awake):
         call.site.fleet.nudge(row["name"], asleep=False)
     return changes

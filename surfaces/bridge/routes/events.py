@@ -15,10 +15,11 @@ from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from surfaces.bridge.access import hidden_from, readable
 from surfaces.bridge.bodies import storable_json
+from surfaces.bridge.readers import unless_stuck, write
 from surfaces.bridge.routes.messages import Name, NewMessage, Seq, frame_json, submit
 from surfaces.bridge.routing import Call, Shape, route
-from surfaces.bridge.sockets import SignIn, send_error, serve, until_one_ends
-from surfaces.feeds import Delta, Reset, Status
+from surfaces.bridge.sockets import MAX_SIGN_IN_BYTES, SignIn, send_error, serve, until_one_ends
+from surfaces.feeds import Delta, Reset, Status, read_page
 
 RECHECK_TOKEN_SECONDS = 1.0
 
@@ -55,7 +56,7 @@ def _last_seq(tx: Tx, entity: str) -> int:
 
 
 @route("GET", "/api/entities/{id}/events", "guest", reply=Events)
-async def list_events(call: Call, query: Listing) -> web.Response:
+async def list_events(call: Call, query: Listing) -> web.StreamResponse:
     """Stored events, in order."""
     entity, owner = call.entity, readable(call.token, query.person)
 
@@ -69,10 +70,25 @@ async def list_events(call: Call, query: Listing) -> web.Response:
             conversation=query.conversation,
             newest=query.newest,
             without=hidden_from(call.token),
+            bodies=False,
         )
 
-    bodies = ",".join(entry.body for entry in await call.site.store.read(read))
-    return web.json_response(text=f'{{"events":[{bodies}]}}')
+    left = {entry.seq for entry in await call.site.store.read(read)}
+    after, comma = min(left, default=0) - 1, ""
+    response = web.StreamResponse(headers={"Content-Type": "application/json; charset=utf-8"})
+    await response.prepare(call.request)
+    with suppress(ConnectionError):
+        await write(call.request, response, '{"events":[')
+        while left and (
+            page := await read_page(call.site, entity_actor(entity), after, owner, query.conversation)
+        ):
+            if bodies := ",".join(entry.body for entry in page if entry.seq in left):
+                await write(call.request, response, comma + bodies)
+                comma = ","
+            left -= {entry.seq for entry in page}
+            after = page[-1].seq
+        await write(call.request, response, "]}")
+    return response
 
 
 @route("GET", "/api/entities/{id}/stream", "anyone", reply=AnyEvent | Delta | Reset | Status | Accepted)
@@ -112,7 +128,7 @@ class _Session:
                 if call.site.clock() - self._checked_at > RECHECK_TOKEN_SECONDS:
                     await self._check_token()
                 if frame and frame.type != hidden_from(call.token):
-                    await self._socket.send_str(frame_json(frame))
+                    await unless_stuck(call.request, self._socket.send_str(frame_json(frame)))
 
     async def _receive(self) -> None:
         defaults = self._query.model_dump(include={"conversation", "person"}, exclude_none=True)
@@ -121,7 +137,7 @@ class _Session:
                 return
             await self._check_token()
             with suppress(ValidationError):
-                SignIn.model_validate_json(frame.data)
+                SignIn.model_validate_json(frame.data[:MAX_SIGN_IN_BYTES])
                 continue  # a client may send both the header and the frame
             try:
                 message = NewMessage.model_validate_json(storable_json(frame.data))

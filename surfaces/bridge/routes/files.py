@@ -1,4 +1,4 @@
-"""Downloading a file that an event names."""
+"""Downloading a file that an event names, and deleting a person's files."""
 
 import asyncio
 from urllib.parse import quote
@@ -11,7 +11,8 @@ from entities.events import decode
 from entities.store import log
 from entities.store.actors import entity_actor
 from surfaces.bridge.access import readable
-from surfaces.bridge.routing import Call, route
+from surfaces.bridge.routes.messages import Name
+from surfaces.bridge.routing import Call, Shape, route
 
 
 @route("GET", "/api/entities/{id}/events/{seq}/files/{file}", "guest")
@@ -41,4 +42,16 @@ async def get_file(call: Call) -> web.Response:
     return web.Response(body=data, headers=headers)
 
 
-ROUTES = [get_file]
+class Whose(Shape):
+    person: Name | None = None
+
+
+@route("DELETE", "/api/entities/{id}/files", "guest")
+async def delete_files(call: Call, query: Whose) -> dict[str, str]:
+    """All that the caller, or for an Operator any `person`, sent or was sent. That frees their quota."""
+    person = readable(call.token, query.person) or call.token.person
+    await asyncio.to_thread(attachments.delete_all, call.site.home.folder(call.entity), person)
+    return {"person": person}
+
+
+ROUTES = [get_file, delete_files]

@@ -87,7 +87,7 @@ async def forget_memory(call: Call) -> Forgotten:
     def erase(tx: Tx) -> Forgotten:
         lock(tx, call.entity)
         memory = _named(tx, call)
-        forgetting.forget(tx, call.entity, memory)
+        forgetting.forget(tx, call.site.home, call.entity, memory)
         return Forgotten(memory.id)
 
     await call.site.store.read(_named, call)

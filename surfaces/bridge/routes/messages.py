@@ -16,6 +16,7 @@ from entities.config.timezone import ZoneName
 from entities.errors import NotFound, UserError
 from entities.events import AnyEvent, to_json
 from entities.models.messages import Image
+from entities.origin import Origin
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
@@ -23,6 +24,7 @@ from entities.store.inbox import MESSAGE, Outcome
 from entities.store.log import Entry
 from surfaces import messages, uploads
 from surfaces.bridge.access import hidden_from, readable, speaker
+from surfaces.bridge.readers import write
 from surfaces.bridge.routing import Answer, Call, Shape, route
 from surfaces.feeds import Delta, Frame, Reset, Status
 from surfaces.messages import Ticket
@@ -84,17 +86,20 @@ class Resume(Shape):
     after: Seq = 0
 
 
-async def submit(call: Call, entity: str, message: NewMessage) -> Ticket:
-    origin = speaker(call.token, message.person, message.conversation)
+async def submit(
+    call: Call, entity: str, message: NewMessage, origin: Origin | None = None, *, plain: bool = False
+) -> Ticket:
+    origin = origin or speaker(call.token, message.person, message.conversation)
     origin = replace(origin, name=message.name, timezone=message.timezone)
     call.access.count_message(call.token)
     body = message.model_dump(include={"text", "context"}, exclude_defaults=True)
+    body |= {"plain": True} if plain else {}
     if images := tuple(Image(**dict(picture)) for picture in message.images):
         body["images"] = list(map(asdict, await asyncio.to_thread(pictures.fitted, images)))
     if message.files:
         await call.site.store.read(messages.require_entity, entity)
         sent = [uploads.Upload(**dict(file)) for file in message.files]
-        for key, added in (await uploads.take(call.site, entity, sent)).items():
+        for key, added in (await uploads.take(call.site, entity, origin.person, sent)).items():
             body[key] = body.get(key, []) + added
     id, traceparent = message.id or uuid.uuid4().hex, call.request.headers.get("traceparent")
     return await messages.accept(call.site, entity, id, MESSAGE, body, origin, traceparent)
@@ -128,7 +133,7 @@ async def _ticket(call: Call, person: str | None) -> Ticket:
 async def send_message(call: Call, body: NewMessage) -> Answer[Any]:
     """Store a message. The status is 200 if its turn ended within `wait` seconds, else 202."""
     ticket = await submit(call, call.entity, body)
-    return _answer(await messages.outcome(call.site, call.feeds, ticket, body.wait))
+    return _answer(await messages.outcome(call.site, call.feeds, ticket, body.wait, call.has_hung_up))
 
 
 @route("GET", "/api/entities/{id}/messages/{mid}", "guest", reply=Outcome)
@@ -137,7 +142,7 @@ async def get_message(call: Call, query: Lookup) -> Answer[Any]:
     ticket = await _ticket(call, query.person)
     if not query.wait:
         return _answer(await call.site.store.read(messages.standing, ticket))
-    return _answer(await messages.outcome(call.site, call.feeds, ticket, query.wait))
+    return _answer(await messages.outcome(call.site, call.feeds, ticket, query.wait, call.has_hung_up))
 
 
 @route("POST", "/api/entities/{id}/messages/{mid}/cancel", "guest", reply=Outcome)
@@ -162,7 +167,7 @@ async def stream_message(call: Call, query: Resume) -> web.StreamResponse:
         async with aclosing(messages.frames(call.site, call.feeds, ticket, query.after)) as frames:
             async for frame in frames:
                 if not frame or frame.type != hidden_from(call.token):
-                    await response.write(f"{frame_json(frame) if frame else ''}\n".encode())
+                    await write(call.request, response, f"{frame_json(frame) if frame else ''}\n")
     return response
 
 

@@ -2,22 +2,33 @@
 
 import json
 import math
-from contextlib import aclosing, suppress
-from typing import Any
+import secrets
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Annotated, Any
 
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from entities.errors import UserError
-from entities.events import Replied, Said, TurnEnded, decode
+from entities.errors import TooLarge, UserError
+from entities.events import ApprovalAsked, Delayed, Replied, Said, TurnEnded, decode
 from entities.models.messages import Usage
+from entities.origin import CALLS
+from entities.store import inbox
 from entities.store.log import Entry
 from entities.turn.faults import CUT
 from surfaces import messages
+from surfaces.bridge import threads
+from surfaces.bridge.access import user_of
+from surfaces.bridge.readers import write
 from surfaces.bridge.routes.messages import NewMessage, submit
-from surfaces.bridge.routing import Call, route
+from surfaces.bridge.routing import MAX_BODY_BYTES, Call, route
 from surfaces.feeds import Delta, Frame, Reset
 from surfaces.messages import Ticket
+
+PLAIN = ":plain"
+MAX_HISTORY_CHARS = 100_000
 
 
 class ImageUrl(BaseModel):
@@ -32,7 +43,7 @@ class Part(BaseModel):
 
 class ChatMessage(BaseModel):
     role: str
-    content: str | list[Part] | None = None
+    content: str | Annotated[list[Part], Field(fail_fast=True)] | None = None
 
     @property
     def parts(self) -> list[Part]:
@@ -50,9 +61,10 @@ class StreamOptions(BaseModel):
 class ChatRequest(BaseModel):
     """Sampling settings and tools are the Entity's own, so other keys are ignored."""
 
-    model: str = Field(description="The Entity's id.")
-    messages: list[ChatMessage]
-    user: str | None = Field(None, description="With an Operator's token, the person who speaks.")
+    model: str = Field(description=f"The Entity's id. With `{PLAIN}` after it, it has no tools or memory.")
+    messages: list[ChatMessage] = Field(fail_fast=True)
+    user: str | None = Field(None, description="The person who speaks, among this token's own.")
+    safety_identifier: str | None = Field(None, description="The same as `user`.")
     stream: bool | None = False
     stream_options: StreamOptions | None = None
 
@@ -71,12 +83,20 @@ class _Spoken:
             return self._catch_up(self._draft)
         if isinstance(event, Reset):
             self._draft = ""
+        elif isinstance(event, ApprovalAsked):
+            return self._aside(f"Waiting for an Operator to approve {event.tool}.")
+        elif isinstance(event, Delayed):
+            return self._aside(event.reason)
         elif isinstance(event, Replied | Said) and event.text != CUT:
             more = self._catch_up(event.text)
             self._before = "\n\n" if self._sent else self._before
             self._draft = self._sent = ""
             return more
         return ""
+
+    def _aside(self, text: str) -> str:
+        before, self._before = self._before, "\n\n"
+        return f"{before}[{text}]"
 
     def _catch_up(self, text: str) -> str:
         if not text.strip() or self._sent.startswith(text):
@@ -87,6 +107,46 @@ class _Spoken:
             more = f"\n\n{text}"  # the retry took another course
         self._sent = text
         return more
+
+
+@dataclass(frozen=True, slots=True)
+class _Turn:
+    ticket: Ticket
+    said: threads.Transcript | None
+    """Up to the message that it answers, if the conversation is to be found again by its replies."""
+
+    async def note(self, call: Call, reply: str) -> None:
+        if self.said:
+            ticket, said = self.ticket, [*self.said, ("assistant", reply)]
+            entity = ticket.actor.partition("/")[2]
+            await call.site.store.write(threads.note, entity, ticket.owner, ticket.conversation, said)
+
+
+async def _begin(call: Call, body: ChatRequest) -> _Turn:
+    entity, is_plain = call.reach(body.model.removesuffix(PLAIN)), body.model.endswith(PLAIN)
+    said = [
+        (message.role, message.text) for message in body.messages if message.role in ("user", "assistant")
+    ]
+    while said and said[-1][0] != "user":
+        said.pop()
+    message, past = _message(call, body), said[:-1]
+    while past and past[-1][0] != "assistant":
+        past.pop()
+    is_named = not is_plain and bool(message.person or "conversation" in message.model_fields_set)
+    origin = user_of(call.token, message.person, message.conversation)
+    if not is_named:
+        found = None
+        if past and not is_plain:
+            found = await call.site.store.write(threads.claim, entity, origin.owner, past)
+        origin = replace(
+            origin, conversation=found or f"{CALLS if is_plain else 'chat:'}{secrets.token_hex(8)}"
+        )
+        if said[:-1] and not found:
+            history = "\n".join(f"{role}: {text}" for role, text in said[:-1])[-MAX_HISTORY_CHARS:]
+            context = f"{message.context or ''}\n\nThe conversation so far:\n{history}".strip()
+            message = message.model_copy(update={"context": context})
+    ticket = await submit(call, entity, message, origin, plain=is_plain)
+    return _Turn(ticket, None if is_named or is_plain else said)
 
 
 def _message(call: Call, body: ChatRequest) -> NewMessage:
@@ -101,13 +161,18 @@ def _message(call: Call, body: ChatRequest) -> NewMessage:
         elif part.type != "text":
             raise UserError("A message's parts must be text, or images given as data: URLs.")
     system = [message.text for message in body.messages if message.role in ("system", "developer")]
-    fields = {
+    headers = call.request.headers
+    if sum(map(len, [last.text, *system])) > MAX_BODY_BYTES:
+        raise TooLarge(f"A message may have {MAX_BODY_BYTES // 2**20} MiB of text at most.")
+    fields: dict[str, Any] = {
         "text": last.text,
         "images": images,
         "context": "\n\n".join(system) or None,
-        "person": (body.user or None) if call.token.role == "operator" else None,
-        "id": call.request.headers.get("Idempotency-Key"),
+        "person": headers.get("X-Populace-Person") or body.user or body.safety_identifier or None,
+        "id": headers.get("Idempotency-Key"),
     }
+    if named := headers.get("X-Populace-Conversation"):
+        fields["conversation"] = named
     return NewMessage.model_validate(fields)
 
 
@@ -129,24 +194,34 @@ def _failure(status: str, error: str | None) -> dict[str, Any]:
     return {"error": {"code": f"TURN_{status.upper()}", "message": error or f"The turn was {status}."}}
 
 
-@route("POST", "/v1/chat/completions", "guest", reply=dict[str, Any])
+@route(
+    "POST",
+    "/v1/chat/completions",
+    "guest",
+    reply=dict[str, Any],
+    max_body_bytes=4 * MAX_BODY_BYTES,
+    max_values=100_000,
+)
 async def chat_completions(call: Call, body: ChatRequest) -> web.StreamResponse:
     """The Entity keeps the history, so only the last user message is taken, with `system` as its context."""
-    ticket = await submit(call, call.reach(body.model), _message(call, body))
+    turn = await _begin(call, body)
     if body.stream:
-        return await _stream(call, body, ticket)
-    outcome = await messages.outcome(call.site, call.feeds, ticket, math.inf)
+        return await _stream(call, body, turn)
+    ticket = turn.ticket
+    outcome = await messages.outcome(call.site, call.feeds, ticket, math.inf, call.has_hung_up)
     if outcome.status != "done":
         # OpenAI's clients would otherwise send the message again, and begin another turn.
         headers = {"x-should-retry": "false"}
         return web.json_response(_failure(outcome.status, outcome.error), status=502, headers=headers)
     message = {"role": "assistant", "content": outcome.reply.removesuffix(f"\n\n{CUT}")}
+    await turn.note(call, message["content"])
     choice = {"index": 0, "message": message, "finish_reason": "length" if outcome.truncated else "stop"}
     rest = {"choices": [choice], "usage": _usage(outcome.usage or Usage())}
     return web.json_response(_head(call, body, ticket, "chat.completion") | rest)
 
 
-async def _stream(call: Call, body: ChatRequest, ticket: Ticket) -> web.StreamResponse:
+async def _stream(call: Call, body: ChatRequest, turn: _Turn) -> web.StreamResponse:
+    ticket, sent = turn.ticket, list[str]()
     head, spoken = _head(call, body, ticket, "chat.completion.chunk"), _Spoken()
 
     def event(data: dict[str, Any]) -> str:
@@ -164,18 +239,27 @@ async def _stream(call: Call, body: ChatRequest, ticket: Ticket) -> web.StreamRe
 
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
     await response.prepare(call.request)
-    with suppress(ConnectionError, UserError):
-        await response.write(chunk({"role": "assistant", "content": ""}).encode())
+    send = partial(write, call.request, response)
+    try:
+        await send(chunk({"role": "assistant", "content": ""}))
         async with aclosing(messages.frames(call.site, call.feeds, ticket)) as frames:
             async for frame in frames:
                 if frame is None:
-                    await response.write(b": waiting\n\n")
+                    await send(": waiting\n\n")
                 elif isinstance(frame, Entry) and frame.type == "turn_ended":
                     end = decode(frame.body)
                     assert isinstance(end, TurnEnded)
-                    await response.write(ending(end).encode())
+                    await turn.note(call, "".join(sent))
+                    await send(ending(end))
                 elif more := spoken.take(frame):
-                    await response.write(chunk({"content": more}).encode())
+                    sent.append(more)
+                    await send(chunk({"content": more}))
+    except UserError:
+        pass  # the Entity was purged
+    except ConnectionError:
+        if "Idempotency-Key" not in call.request.headers:  # hanging up is how this protocol says stop
+            await call.site.store.write(inbox.cancel, ticket.actor, ticket.owner, ticket.outcome.id)
+            call.site.fleet.nudge(ticket.actor)
     return response
 
 

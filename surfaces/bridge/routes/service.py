@@ -10,6 +10,7 @@ from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
 from entities.origin import Role
+from entities.site import Unreachable
 from surfaces.bridge.routing import Call, Route, every_route, route
 
 
@@ -39,7 +40,9 @@ class Failure:
 
 @route("GET", "/health", "anyone")
 async def health(call: Call) -> Health:
-    """200 once the fleet takes messages."""
+    """200 while the fleet takes messages and can wake Entities for them."""
+    if call.supervisor.is_down:
+        raise Unreachable("the supervisor does not answer")
     await call.site.store.read(lambda tx: tx.value("SELECT id FROM fleet"))
     return Health("ok")
 

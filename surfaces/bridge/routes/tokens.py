@@ -6,7 +6,9 @@ from typing import Annotated
 from pydantic import Field, StringConstraints, model_validator
 
 from entities.origin import Role
+from entities.revoking import end_lapsed_work
 from entities.store import tokens
+from entities.store.database import Tx
 from entities.store.tokens import Token
 from surfaces.bridge.routes.messages import Name
 from surfaces.bridge.routing import Call, Shape, route
@@ -58,9 +60,15 @@ async def list_tokens(call: Call) -> Tokens:
 
 @route("DELETE", "/api/tokens/{token}")
 async def revoke_token(call: Call) -> dict[str, str]:
-    """The token fails from its next request, and its open WebSockets close."""
+    """The token fails from its next request, and its open WebSockets close. Its routines, goals and turns end."""
     id = call.request.match_info["token"]
-    await call.site.store.write(tokens.revoke, id)
+
+    def revoke(tx: Tx) -> set[str]:
+        tokens.revoke(tx, id)
+        return end_lapsed_work(tx, call.site.clock())
+
+    for actor in await call.site.store.write(revoke):
+        call.site.fleet.nudge(actor)
     return {"id": id}
 
 

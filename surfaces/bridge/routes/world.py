@@ -1,7 +1,7 @@
 """An Entity's world, and the socket that a viewer keeps open to it. Only a person's own deeds wake the Entity."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from weakref import WeakKeyDictionary
 
 from aiohttp import web
@@ -12,9 +12,10 @@ from entities.world.parts import Document
 from surfaces.bridge import sockets
 from surfaces.bridge.access import Access
 from surfaces.bridge.routing import Call, route
-from surfaces.bridge.viewing import Viewing, require_world
-from surfaces.messages import require_entity
+from surfaces.bridge.viewing import Viewing, require_world, view_of
 
+MAX_VALUES = 500_000
+"""Meshes are lists of numbers."""
 _INSTALLING: WeakKeyDictionary[Access, asyncio.Lock] = WeakKeyDictionary()
 """Each bridge runs one npm at a time."""
 
@@ -26,24 +27,20 @@ class Revision:
 
 @route("GET", "/api/entities/{id}/world", "guest", reply=Document)
 async def get_world(call: Call) -> web.Response:
-    """The whole world, in the form that PUT takes."""
-    entity = call.entity
+    """What is shared and what is the caller's own, or for an Operator everything, in the form that PUT takes."""
 
     def read(tx: Tx) -> str:
-        require_entity(tx, entity)
-        return rows.dumps(rows.load(tx, entity).document())
+        return rows.dumps(rows.load(tx, view_of(tx, call)).document())
 
     return web.json_response(text=await call.site.store.read(read))
 
 
-@route("PUT", "/api/entities/{id}/world")
+@route("PUT", "/api/entities/{id}/world", max_values=MAX_VALUES)
 async def put_world(call: Call, body: Document) -> Revision:
-    """Replace the world, as one step that the Entity can undo."""
-    entity = call.entity
+    """Replace the world, as one step that the Entity can undo. What is new or changed in it is shared."""
 
     def write(tx: Tx) -> Revision:
-        require_entity(tx, entity)
-        return Revision(edits.replace(tx, entity, body).revision)
+        return Revision(edits.replace(tx, replace(view_of(tx, call), shares=True), body).revision)
 
     return await call.site.store.write(write)
 

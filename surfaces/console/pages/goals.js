@@ -77,6 +77,13 @@ function start({ id }) {
         placeholder: "pytest -q",
         hint: "Optional. It must exit 0 for the goal to be complete.",
       }),
+      field("Git", "git", {
+        options: [
+          ["none", "Read only"],
+          ["commit", "May commit"],
+          ["push", "May commit and push"],
+        ],
+      }),
     ],
     submit: "Start",
     async save(values) {

@@ -23,7 +23,7 @@ export default async function profilePage({ me, entity, rest }) {
       button("Delete", () => remove(entity), "risky"),
     ),
     source.from_file &&
-      notice("plain", prose("It was declared in a file. Applying that file again replaces what you save here.")),
+      notice("plain", prose("It was declared in a file. Applying that file again keeps what you save here.")),
     asYaml ? yamlForm(entity, source) : personaForm(entity),
   ];
 }

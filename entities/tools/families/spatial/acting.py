@@ -16,8 +16,13 @@ from entities.world.edits import Applied
 from entities.world.scene import Scene
 from entities.world.settings import SpatialSettings
 from entities.world.values import Json
+from entities.world.views import View
 
 LOOK_EVERY_SECONDS = 0.1
+
+
+def view_of(ctx: Context) -> View:
+    return View.of(ctx.entity, ctx.origin)
 
 
 async def commit(ctx: Context, run: Callable[[Tx], Applied]) -> Json:
@@ -37,7 +42,7 @@ async def commit(ctx: Context, run: Callable[[Tx], Applied]) -> Json:
         )
 
     def look(tx: Tx) -> Json:
-        return viewers.outcome(tx, entity, applied.pulse, site.clock())
+        return viewers.outcome(tx, view_of(ctx), applied.pulse, site.clock())
 
     applied, is_duplicate = await site.store.write(write)
     outcome = await site.store.read(look)
@@ -51,7 +56,7 @@ async def commit(ctx: Context, run: Callable[[Tx], Applied]) -> Json:
 
 
 async def change(ctx: Context, work: Callable[[Scene], object]) -> Json:
-    return await commit(ctx, lambda tx: edits.edit(tx, ctx.entity.id, work))
+    return await commit(ctx, lambda tx: edits.edit(tx, view_of(ctx), work))
 
 
 def may_read(ctx: Context, path: str) -> str | None:

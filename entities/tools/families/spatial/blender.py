@@ -65,6 +65,8 @@ def _as_code(ctx: Context, order: payloads.Execute) -> str | None:
     """A script is Python, so it is held by whatever holds `execute_python`."""
     if not ctx.entity.section(CodeSettings).enabled:
         raise Refused("A Blender script is code, and tools.code.enabled is false.")
+    if not any(tool.name == "execute_python" for tool in ctx.tools):
+        raise Refused("A Blender script is code, so it needs the grant `code` or `sandbox`.", "grant")
     for rule in ctx.entity.approval.requires_approval if ctx.entity.approval.enabled else ():
         name, _, pattern = rule.partition(":")
         covers = name in ("code", "sandbox") or fnmatchcase("execute_python", name)

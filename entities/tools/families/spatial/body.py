@@ -8,7 +8,7 @@ from pydantic import Field
 
 from entities.store.database import Tx
 from entities.tools.context import Context
-from entities.tools.families.spatial.acting import change, commit
+from entities.tools.families.spatial.acting import change, commit, view_of
 from entities.tools.tool import Arguments, Tool, tool
 from entities.world import edits, viewers
 from entities.world.edits import Applied
@@ -83,7 +83,7 @@ async def ar_move_to(ctx: Context, move: Move) -> Json:
             x, z = (round(min(max(number, -ROAM), ROAM), 2) for number in (end.real, end.imag))
             _become(scene, position=[x, 0, z], speed=move.speed)
 
-        return edits.edit(tx, ctx.entity.id, walk)
+        return edits.edit(tx, view_of(ctx), walk)
 
     return await commit(ctx, run)
 
@@ -114,7 +114,7 @@ async def ar_look_at(ctx: Context, look: Look) -> Json:
 
 @tool(Speak, repeatable=True)
 async def ar_speak(ctx: Context, speak: Speak) -> Json:
-    """Say something to everyone who is viewing your world, in a speech bubble. It is not sent to any chat."""
+    """Say something to this person in a speech bubble in your world. It is not sent to any chat."""
     cue = {"type": "speak", "text": ctx.redactor(speak.text)}
     return await change(ctx, lambda scene: scene.cues.append(cue))
 

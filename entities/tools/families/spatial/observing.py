@@ -5,8 +5,10 @@ from collections import Counter
 from pydantic import Field
 
 from entities.gates.output import mark_untrusted
+from entities.origin import OPERATOR
 from entities.store.database import Tx
 from entities.tools.context import Context
+from entities.tools.families.spatial.acting import view_of
 from entities.world import limits, rows, viewers
 from entities.world.parts import Joint
 from entities.world.scene import Scene
@@ -33,7 +35,7 @@ async def look(ctx: Context) -> tuple[Scene, Json]:
     """The scene, and whether it is being shown."""
 
     def read(tx: Tx) -> tuple[Scene, Json]:
-        return rows.load(tx, ctx.entity.id), viewers.outcome(tx, ctx.entity.id, 0, ctx.site.clock())
+        return rows.load(tx, view_of(ctx)), viewers.outcome(tx, view_of(ctx), 0, ctx.site.clock())
 
     return await ctx.site.store.read(read)
 
@@ -43,7 +45,7 @@ def program_gist(program: Json) -> Json:
     return {"id": program["id"], "status": program["status"], **error}
 
 
-def _gist(stored: Json, *, whole: bool) -> Json:
+def _gist(stored: Json, owner: str, reader: str, *, whole: bool) -> Json:
     thing = {"kind": stored["kind"], **Thing.model_validate(stored).brief()}
     if not whole:
         for key in ("vertices", "indices", "instances"):
@@ -51,6 +53,12 @@ def _gist(stored: Json, *, whole: bool) -> Json:
                 thing["geometry"][key] = f"{len(thing['geometry'][key])} items"
         if len(content := thing.get("panel", {}).get("content", "")) > GIST_CHARS:
             thing["panel"]["content"] = content[:GIST_CHARS] + "…"
+    if owner not in (reader, OPERATOR):
+        for key in ("panel", "text"):
+            if "content" in thing.get(key, {}):
+                thing[key]["content"] = mark_untrusted(thing[key]["content"])
+    if owner != reader:
+        thing["owner"] = owner or "everyone"
     return thing
 
 
@@ -65,7 +73,12 @@ async def observe(ctx: Context, asked: Observe) -> Json:
         "revision": scene.revision,
         "total": len(things),
         **({"nextOffset": end} if end < len(things) else {}),
-        "entities": [_gist(thing, whole=asked.include_geometry) for thing in page],
+        "entities": [
+            _gist(
+                thing, scene.owners[f"entities/{thing['id']}"], ctx.origin.owner, whole=asked.include_geometry
+            )
+            for thing in page
+        ],
         "joints": [
             Joint.model_validate(it).brief() for it in scene.all("joints") if ids & {it["a"], it["b"]}
         ],
@@ -76,7 +89,7 @@ async def observe(ctx: Context, asked: Observe) -> Json:
 
 async def events(ctx: Context, asked: After) -> Json:
     """What people and programs did: `control`, `moved`, `program.emitted` and `program.failed`."""
-    found = await ctx.site.store.read(rows.events, ctx.entity.id, asked.after)
+    found = await ctx.site.store.read(rows.events, view_of(ctx), asked.after)
     page = [
         event | {key: mark_untrusted(rows.dumps(event[key])) for key in ("error", "data") if key in event}
         for event in found[:EVENTS_AT_ONCE]

@@ -2,6 +2,7 @@
 
 import math
 from base64 import b64encode
+from hashlib import sha256
 from itertools import count
 from mimetypes import guess_type
 from typing import Any
@@ -9,14 +10,16 @@ from typing import Any
 from pydantic import Field, ValidationError
 
 from entities.errors import explain
+from entities.origin import OPERATOR
 from entities.tools.context import Context
-from entities.tools.families.spatial.acting import change, may_read, read
+from entities.tools.families.spatial.acting import change, may_read, read, view_of
 from entities.tools.families.spatial.objects import put
 from entities.tools.tool import Arguments, Tool, ToolError, tool
 from entities.world import limits
 from entities.world.scene import Scene
 from entities.world.things import Panel, PanelType
 from entities.world.values import Id, Json, Label
+from entities.world.views import EVERYONE
 
 TERMINAL = "terminal"
 TERMINAL_LINES = 22
@@ -118,13 +121,16 @@ async def ar_hide_panel(ctx: Context, hide: Hide) -> Json:
 async def ar_terminal(ctx: Context, shown: Output) -> Json:
     """Add text to the panel `terminal`, which keeps its last lines. It runs nothing."""
 
+    maker = view_of(ctx).maker
+    id = TERMINAL if maker in (EVERYONE, OPERATOR) else f"{TERMINAL}-{sha256(maker.encode()).hexdigest()[:8]}"
+
     def add(scene: Scene) -> None:
-        old = (scene.find("entities", TERMINAL) or {}).get("panel", {}).get("content", "")
+        old = (scene.find("entities", id) or {}).get("panel", {}).get("content", "")
         lines = [] if shown.clear else old.splitlines()
         lines += [f"$ {shown.tool}"] if shown.tool else []
         lines += [f"! {line}" if shown.error else line for line in shown.output.splitlines()]
         text = "\n".join(lines[-TERMINAL_LINES:])[-limits.PANEL_CHARS :]
-        _stand(scene, TERMINAL, Panel(type="code", title="Terminal", content=text))
+        _stand(scene, id, Panel(type="code", title="Terminal", content=text))
 
     return await change(ctx, add)
 

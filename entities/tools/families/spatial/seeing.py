@@ -11,7 +11,7 @@ from entities.models.messages import Image
 from entities.store.database import Tx
 from entities.tools.context import Context
 from entities.tools.families.spatial import observing
-from entities.tools.families.spatial.acting import LOOK_EVERY_SECONDS
+from entities.tools.families.spatial.acting import LOOK_EVERY_SECONDS, view_of
 from entities.tools.tool import Arguments, Result, ToolError, tool
 from entities.world import captures, rows, viewers
 from entities.world.captures import Options, Reply
@@ -38,21 +38,24 @@ async def ar_inspect_surface(ctx: Context, _: Arguments) -> Json:
 @tool(Capture, repeatable=True)
 async def ar_request_capture(ctx: Context, capture: Capture) -> Result:
     """Ask the person for pictures of your world, as their viewer draws it, and wait for their answer."""
-    entity, person, site = ctx.entity.id, ctx.origin.person, ctx.site
+    entity, view, site = ctx.entity.id, view_of(ctx), ctx.site
     id = sha256(ctx.call_key.encode()).hexdigest()[:24]
     seconds = ctx.entity.section(SpatialSettings).consent_seconds
 
     def require_viewer(tx: Tx) -> None:
-        if not any(captures.may_answer(it, person) for it in viewers.present(tx, entity, site.clock())):
+        if not any(
+            captures.may_answer(tx, entity, it, view.owner, view.sees_all)
+            for it in viewers.present(tx, entity, site.clock())
+        ):
             raise ToolError(NO_VIEWER)
 
     def ask(tx: Tx) -> int:
-        scene = rows.load(tx, entity)
+        scene = rows.load(tx, view)
         if capture.options.target not in (None, "avatar"):
             scene.get("entities", capture.options.target or "")
         require_viewer(tx)
         request = {"prompt": capture.prompt, **capture.options.stored()}
-        captures.ask(tx, entity, id, person, request, site.clock(), seconds)
+        captures.ask(tx, view, id, request, site.clock(), seconds)
         return scene.revision
 
     def answered(tx: Tx) -> Reply | None:

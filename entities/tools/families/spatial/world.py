@@ -2,6 +2,7 @@
 
 import asyncio
 from codecs import BOM_UTF8
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
@@ -11,14 +12,15 @@ from entities.errors import explain
 from entities.gates.output import mark_untrusted
 from entities.tools.context import Context
 from entities.tools.families.spatial import observing, schemas
-from entities.tools.families.spatial.acting import change, commit, may_read, read
+from entities.tools.families.spatial.acting import change, commit, may_read, read, view_of
 from entities.tools.families.spatial.commands import Command, Nothing, commands_tool, reader
 from entities.tools.tool import Arguments, Result, Tool, ToolError, tool
 from entities.world import edits, limits, rows
 from entities.world.operations import Operations
 from entities.world.parts import Document, Environment, Preset, Program
-from entities.world.scene import Scene
+from entities.world.scene import COLLECTIONS, Scene
 from entities.world.values import Id, Json, Piece
+from entities.world.views import EVERYONE
 
 INLINE_CHARS = 8000
 SPACE = (
@@ -41,6 +43,16 @@ class Apply(Piece):
     operations: Operations
     request_id: str | None = Field(None, max_length=200, description="The same id again applies nothing.")
     base_revision: int | None = Field(None, description="Refuse if the world has been edited since.")
+
+    shared: bool = Field(
+        False, description="Everyone may see what this makes. Otherwise it is for this person."
+    )
+
+
+class Share(Piece):
+    ids: list[Id] = Field(
+        min_length=1, max_length=limits.ENTITIES, description="Of entities, joints and programs."
+    )
 
 
 class Programming(Piece):
@@ -83,12 +95,29 @@ async def apply(ctx: Context, asked: Apply) -> Json:
         ctx,
         lambda tx: edits.apply(
             tx,
-            ctx.entity.id,
+            replace(view_of(ctx), shares=True) if asked.shared else view_of(ctx),
             asked.operations,
             request_id=asked.request_id,
             base_revision=asked.base_revision,
         ),
     )
+
+
+async def share(ctx: Context, asked: Share) -> Json:
+    """Lets everyone see what was made for this person. Only when they ask."""
+
+    def work(scene: Scene) -> None:
+        for id in asked.ids:
+            names = [
+                name
+                for each in COLLECTIONS
+                if scene.owners.get(name := f"{each}/{id}") in (ctx.origin.owner, EVERYONE)
+            ]
+            if not names:
+                raise ToolError(f"This person has nothing with the id {id!r}.")
+            scene.owners |= dict.fromkeys(names, EVERYONE)
+
+    return await change(ctx, work)
 
 
 async def program(ctx: Context, asked: Programming) -> Json:
@@ -123,21 +152,23 @@ async def resume(ctx: Context, _: Nothing) -> Json:
 
 
 async def undo(ctx: Context, _: Nothing) -> Json:
-    """Takes back the last edit that a tool or an import made."""
-    return await commit(ctx, lambda tx: edits.retrace(tx, ctx.entity.id, back=True))
+    """Takes back the last edit that a tool or an import made for this person."""
+    return await commit(ctx, lambda tx: edits.retrace(tx, view_of(ctx), back=True))
 
 
 async def redo(ctx: Context, _: Nothing) -> Json:
     """Makes it again."""
-    return await commit(ctx, lambda tx: edits.retrace(tx, ctx.entity.id, back=False))
+    return await commit(ctx, lambda tx: edits.retrace(tx, view_of(ctx), back=False))
 
 
 async def export(ctx: Context, _: Nothing) -> Result:
     """Sends the person world.json, and gives you its content if that is short."""
-    scene = await ctx.site.store.read(rows.load, ctx.entity.id)
+    scene = await ctx.site.store.read(rows.load, view_of(ctx))
     world: Json = {"entities": []} | Document.model_validate(scene.document()).brief()
     text = ctx.redactor(rows.dumps(world))
-    file = await asyncio.to_thread(attachments.keep, ctx.folder, "world.json", text.encode())
+    file = await asyncio.to_thread(
+        attachments.keep, ctx.folder, ctx.origin.person, "world.json", text.encode()
+    )
     inline = {"world": world} if len(text) <= INLINE_CHARS else {}
     return Result({"sent": file.name, "bytes": file.size, **inline}, files=(file,))
 
@@ -152,7 +183,7 @@ async def import_(ctx: Context, asked: Import) -> Json:
             document = Document.model_validate_json(data.removeprefix(BOM_UTF8))
     except ValidationError as error:
         raise ToolError(f"That is not an exported world: {explain(error)}") from None
-    return await commit(ctx, lambda tx: edits.replace(tx, ctx.entity.id, document))
+    return await commit(ctx, lambda tx: edits.replace(tx, view_of(ctx), document))
 
 
 async def environment_capabilities(ctx: Context, _: Nothing) -> str:
@@ -192,6 +223,7 @@ WORLD = {
     "capabilities": reader(Nothing, capabilities),
     "observe": reader(observing.Observe, observing.observe),
     "apply": Command(Apply, apply),
+    "share": Command(Share, share),
     "events": reader(observing.After, observing.events),
     "program": Command(Programming, program, lambda asked: asked.command == "inspect"),
     "pause": Command(Nothing, pause),

@@ -1,0 +1,16 @@
+from typing import Annotated
+
+import typer
+
+from populace.client import Client
+from populace.terminal import EntityId
+
+
+def command(
+    entity: EntityId,
+    purge: Annotated[bool, typer.Option("--purge", help="Erase its data too, for good.")] = False,
+) -> None:
+    """Delete an Entity. Its data stays until it is purged; `populace status --deleted` lists those."""
+    with Client() as client:
+        client.delete(entity, purge=purge)
+    print(f"{entity} is erased." if purge else f"{entity} is deleted, and its data is kept.")
