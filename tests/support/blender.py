@@ -4,6 +4,7 @@ import json
 import struct
 
 from entities.world import rows
+from entities.world.views import View
 from tests.support.programs import need
 from tests.support.workbench import need_sandbox
 
@@ -59,7 +60,9 @@ class Modeller:
         return await self.stage.api("GET", "/api/entities/ada/blender/toy/status")
 
     async def thing(self):
-        return (await self.stage.site.store.read(rows.load, "ada")).find("entities", "blender-toy")
+        return (await self.stage.site.store.read(rows.load, View("ada", sees_all=True))).find(
+            "entities", "blender-toy"
+        )
 
     async def in_world(self):
         """The names in the model that a viewer would load."""

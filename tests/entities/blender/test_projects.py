@@ -15,6 +15,7 @@ from entities.config.secrets import Secrets
 from entities.store import actors
 from entities.tools.families.spatial.blender import lacks
 from entities.world import edits, limits
+from entities.world.views import View
 from surfaces.executor.server import serving
 from tests.support.archives import exported, imported
 from tests.support.blender import GREEN_BALL, RED_BOX, nodes
@@ -126,9 +127,11 @@ async def test_on_an_executor_a_script_publishes_as_it_works_until_it_is_stopped
 
         full = [{"op": "entity.create", "entity": {"id": f"n{n}"}} for n in range(limits.ENTITIES)]
         for operations in ([{"op": "entity.delete", "id": "blender-toy"}], full[:256], full[256:]):
-            await stage.site.store.write(edits.apply, "ada", operations)
+            await stage.site.store.write(edits.apply, View("ada", sees_all=True), operations)
         assert "entities at most" in (await ada.do("execute", source=GREEN_BALL))["not_in_world"]
-        await stage.site.store.write(edits.apply, "ada", [{"op": "entity.delete", "id": "n0"}])
+        await stage.site.store.write(
+            edits.apply, View("ada", sees_all=True), [{"op": "entity.delete", "id": "n0"}]
+        )
         await ada.do("show")
         assert await ada.in_world() == ["Ball"]
         assert not ada.workspace.exists()

@@ -10,6 +10,7 @@ from entities.errors import UserError
 from entities.store.database import connect
 from entities.world import edits, limits, rows, viewers
 from entities.world.parts import Document
+from entities.world.views import View
 from tests.support.world import create
 
 ID = st.sampled_from("abcd")
@@ -45,14 +46,14 @@ def test_any_history_is_a_line_of_valid_worlds(tx, steps):
         if isinstance(step, str):
             wanted = at + (-1 if step == "undo" else 1)
             with nullcontext() if 0 <= wanted < len(line) else pytest.raises(UserError):
-                edits.retrace(tx, "ada", back=step == "undo")
+                edits.retrace(tx, View("ada", sees_all=True), back=step == "undo")
                 at = wanted
         else:
             with suppress(UserError):
-                edits.apply(tx, "ada", step)
-                if (parts := rows.load(tx, "ada").parts) != line[at]:
+                edits.apply(tx, View("ada", sees_all=True), step)
+                if (parts := rows.load(tx, View("ada", sees_all=True)).parts) != line[at]:
                     line[(at := at + 1) :] = [parts]
-        scene = rows.load(tx, "ada")
+        scene = rows.load(tx, View("ada", sees_all=True))
         assert scene.parts == line[at]
         scene.check()
         Document.model_validate(scene.document())
@@ -60,15 +61,17 @@ def test_any_history_is_a_line_of_valid_worlds(tx, steps):
 
 def test_history_and_events_are_bounded(tx):
     for number in range(limits.UNDO_STEPS + 3):
-        edits.apply(tx, "ada", [create(f"e{number}")])
+        edits.apply(tx, View("ada", sees_all=True), [create(f"e{number}")])
     for _ in range(limits.UNDO_STEPS):
-        edits.retrace(tx, "ada", back=True)
+        edits.retrace(tx, View("ada", sees_all=True), back=True)
     with pytest.raises(UserError, match="nothing to undo"):
-        edits.retrace(tx, "ada", back=True)
-    assert len(rows.load(tx, "ada").all("entities")) == 3
+        edits.retrace(tx, View("ada", sees_all=True), back=True)
+    assert len(rows.load(tx, View("ada", sees_all=True)).all("entities")) == 3
     for number in range(limits.EVENTS + 2):
-        rows.record(tx, "ada", {"number": number})
-    assert [event["number"] for event in rows.events(tx, "ada", 0)] == list(range(2, limits.EVENTS + 2))
+        rows.record(tx, "ada", "", {"number": number})
+    assert [event["number"] for event in rows.events(tx, View("ada", sees_all=True), 0)] == list(
+        range(2, limits.EVENTS + 2)
+    )
 
 
 def several(count, **part):
@@ -103,13 +106,17 @@ WORLDS = {
 def test_a_world_can_reach_each_stated_limit_and_not_pass_it(tx):
     for what, world in WORLDS.items():
         most = limits.STATED[what]
-        edits.replace(tx, "ada", Document.model_validate({"entities": []} | world(most)))
+        edits.replace(tx, View("ada", sees_all=True), Document.model_validate({"entities": []} | world(most)))
         with pytest.raises((UserError, ValidationError)):
-            edits.replace(tx, "ada", Document.model_validate({"entities": []} | world(most + 1)))
+            edits.replace(
+                tx, View("ada", sees_all=True), Document.model_validate({"entities": []} | world(most + 1))
+            )
 
-    edits.replace(tx, "ada", Document.model_validate(WORLDS["entities"](limits.ENTITIES)))
+    edits.replace(
+        tx, View("ada", sees_all=True), Document.model_validate(WORLDS["entities"](limits.ENTITIES))
+    )
     with pytest.raises(UserError, match="512 entities at most"):
-        edits.apply(tx, "ada", [create("more")])
+        edits.apply(tx, View("ada", sees_all=True), [create("more")])
 
     for number in range(limits.VIEWERS):
         viewers.join(tx, "ada", f"v{number}", "guest", False, 0)
@@ -124,5 +131,5 @@ def test_a_child_is_found_through_its_parents_transform(tx):
     edits.apply(
         tx, "ada", [create("arm", kind="group", transform=turned), create("hand", [1, 0, 0], parent="arm")]
     )
-    scene = rows.load(tx, "ada")
+    scene = rows.load(tx, View("ada", sees_all=True))
     assert scene.whereabouts(scene.get("entities", "hand")) == pytest.approx([0, 2, 5])
