@@ -20,7 +20,7 @@ NEIGHBOUR = "neighbour"
 """An Entity whose id starts so has the tools that make a nuisance."""
 _GATED = {"approval": {"enabled": True, "requires_approval": ["run_command:git push*"]}}
 _NUISANCE = {
-    "grants": ["runtime_tools"],
+    "grants": ["runtime_tools", "sandbox"],
     "runtime_tools": {"enabled": True, "files": [str(Path(__file__).parent / "tools" / "nuisance.py")]},
     "tools": {"execution": {"allow_local": True}},
 }

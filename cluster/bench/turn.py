@@ -92,7 +92,9 @@ async def fleet(model_url: str, ids: list[str], **environ: str) -> AsyncIterator
 async def ask(session: aiohttp.ClientSession, id: str, question: Question) -> Timing:
     body = {"model": id, "stream": True, "messages": [{"role": "user", "content": question.text}]}
     began, first, reply = time.perf_counter(), 0.0, ""
-    async with session.post("/v1/chat/completions", json=body) as response:
+    async with session.post(
+        "/v1/chat/completions", json=body, headers={"X-Populace-Conversation": "main"}
+    ) as response:
         if response.status != 200:
             raise Failed(f"the bridge answered {response.status}: {await response.text()}")
         async for line in response.content:

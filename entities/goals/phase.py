@@ -59,7 +59,9 @@ class Phase:
             agenda.commit(page.tx, goal, page.now)
             text = self._ctx.redactor(wording.brief(goal))
             stamp = prompt.stamp(page.now, self._ctx.entity.zone_of(goal.origin), None)
-            page.append(self.item, Received(text=text, person=goal.origin.person, stamp=stamp))
+            page.append(
+                self.item, Received(text=text, person=goal.origin.person, role=goal.origin.role, stamp=stamp)
+            )
             if goal.step.kind == "check":
                 arguments = self._ctx.redactor(to_json({"command": goal.check_command}))
                 page.append(self.item, Replied(text="", calls=(ToolCall("check", "run_command", arguments),)))

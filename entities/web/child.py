@@ -27,10 +27,12 @@ class Declined(Exception):
     """Raised in the child and again in its parent, with whole sentences for the model."""
 
 
-async def run(script: str, request: Any, data: bytes = b"", max_seconds: float = MAX_SECONDS) -> Any:
+async def run(
+    script: str, request: Any, data: bytes = b"", max_seconds: float = MAX_SECONDS, *, online: bool = False
+) -> Any:
     """Run a file whose `__main__` calls `serve`. The request and the answer are JSON values."""
     child = await asyncio.create_subprocess_exec(
-        *await asyncio.to_thread(_sandbox),
+        *await asyncio.to_thread(_sandbox, script, online),
         *(sys.executable, "-P", script),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -56,19 +58,19 @@ async def run(script: str, request: Any, data: bytes = b"", max_seconds: float =
 
 
 @cache
-def _sandbox() -> list[str]:
-    """Where bubblewrap works, the child has no network, and sees Python, its packages and nothing else."""
+def _sandbox(script: str, online: bool) -> list[str]:
+    """Where bubblewrap works, the child sees Python, its packages and its script, and nothing else."""
     from entities.execution.bubblewrap import Reach, find_bubblewrap
     from entities.home import Home
 
     if isinstance(found := find_bubblewrap(os.environ), str):
         return []
     packages = [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
-    own = [Path(sys.executable).parent, Path(sys.prefix, "pyvenv.cfg"), Path(__file__).parents[1]]
+    own = [Path(sys.executable).parent, Path(sys.prefix, "pyvenv.cfg"), Path(__file__).parents[1], script]
     mounts = [path for path in (*packages, *map(str, own)) if os.path.exists(path)]
     return [
         found.program,
-        *found.options(None, Reach(mounts=mounts, memory_mb=64), {}, [Home.of(os.environ).root]),
+        *found.options(None, Reach(online, mounts, memory_mb=64), {}, [Home.of(os.environ).root]),
     ]
 
 

@@ -40,11 +40,13 @@ def parsers(ctx: Context) -> asyncio.Semaphore:
     return ctx.resources.get(_Reading, _Reading).parsers
 
 
-async def in_child(ctx: Context, doing: str, script: str, request: Any, data: bytes = b"") -> Any:
+async def in_child(
+    ctx: Context, doing: str, script: str, request: Any, data: bytes = b"", *, online: bool = False
+) -> Any:
     """`child.run` for a tool. `doing` starts the sentence that reports a failure."""
     try:
         async with parsers(ctx):
-            return await child.run(script, request, data)
+            return await child.run(script, request, data, online=online)
     except child.Declined as error:
         raise ToolError(str(error)) from None
     except child.Unreadable as error:

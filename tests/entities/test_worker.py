@@ -113,7 +113,7 @@ async def test_deleting_cancels_the_turn_and_keeps_the_history_unless_purged(sta
     assert "entity/ada" not in stage.fleet.live
     assert (await stage.http.post("/api/entities/ada/messages", json={"text": "hi"})).status_code == 404
 
-    await stage.declare()
+    await stage.declare(restore=True)
     assert (await stage.outcome(message))["status"] == "cancelled"
     await stage.send()
     assert "teapot" in json.dumps(stage.model.requests[-1])

@@ -116,7 +116,7 @@ def test_lines_are_the_same_however_the_stream_is_cut(lines, size):
 
 
 async def test_a_file_is_named_in_the_terminal_and_can_be_saved(stage, populace, tmp_path):
-    file = attachments.keep(stage.site.home.folder("ada"), "otter.png", b"a picture")
+    file = attachments.keep(stage.site.home.folder("ada"), "ann", "otter.png", b"a picture")
     origin = Origin(conversation="main", person=OPERATOR, role="operator")
     await messages.accept(stage.site, "ada", "n", NOTICE, {"text": "Look", "files": [asdict(file)]}, origin)
     (notice,) = await eventually(lambda: stage.events("notice"))

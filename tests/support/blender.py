@@ -39,7 +39,7 @@ class Modeller:
         if not (execution or {}).get("allow_local"):
             need_sandbox(self.stage.site.environ)
         tools = {"execution": execution or {}, "blender": blender or {}}
-        await self.stage.declare(**{"grants": ["spatial"], "tools": tools} | declaration)
+        await self.stage.declare(**{"grants": ["spatial", "code"], "tools": tools} | declaration)
 
     async def call(self, command, **payload):
         """The `tool_result` event."""

@@ -6,7 +6,7 @@ from cluster.scripted import Step
 from tests.support.stage import calls, eventually
 
 WORKING = {
-    "grants": ["projects", "current_time"],
+    "grants": ["projects", "current_time", "ambient"],
     "ambient": {"enabled": True, "autonomous_cooldown_seconds": 0, "idle_threshold_seconds": 0},
     "core_loop": {"executor_enabled": True},
 }

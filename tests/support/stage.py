@@ -65,9 +65,11 @@ class Audience:
         assert response.is_success, f"{method} {path}: {response.status_code} {response.text}"
         return response.json()
 
-    async def declare(self, id="ada", **declaration):
+    async def declare(self, id="ada", *, restore=False, **declaration):
         return await self.api(
-            "PUT", f"/api/entities/{id}", {"name": id.title(), "inference": self.inference} | declaration
+            "PUT",
+            f"/api/entities/{id}{'?restore=true' * restore}",
+            {"name": id.title(), "inference": self.inference} | declaration,
         )
 
     async def send(self, text="hello", to="ada", wait=120, **fields):

@@ -46,7 +46,7 @@ async def open_world(stage, environ, grants=(), tools=None, **declaration):
     """Declares Ada with the `spatial` grant. Her tools wait for a viewer for as long as a slow machine needs."""
     environ["POPULACE_LIBRARIES_DIR"] = str(CACHE)
     tools = tools or {}
-    tools = tools | {"spatial": PATIENT | tools.get("spatial", {})}
+    tools = tools | {"spatial": PATIENT | {"shared": True} | tools.get("spatial", {})}
     await stage.declare(grants=["spatial", *grants], tools=tools, **declaration)
     return World(stage)
 

@@ -22,7 +22,7 @@ async def connected(stage):
 async def test_an_mcp_client_uses_the_entitys_tools_through_its_gates(stage):
     approval = {"enabled": True, "requires_approval": ["run_command:touch *"]}
     tools = {"execution": {"allow_local": True}, "code": {"enabled": False}}
-    await stage.declare(tools=tools, approval=approval)
+    await stage.declare(grants=["sandbox"], tools=tools, approval=approval)
     async with connected(stage) as client:
         names = {listed.name for listed in (await client.list_tools()).tools}
         assert {"run_command", "talk_to_entity"} <= names
@@ -48,7 +48,10 @@ async def test_images_and_files_come_through_and_cancelling_stops_the_tool(stage
 
     @tool(Arguments)
     async def camera(ctx, arguments):
-        files = (keep(ctx.folder, "a.ogg", b"ogg", "audio/ogg"), keep(ctx.folder, "a b.pdf", b"pdf"))
+        files = (
+            keep(ctx.folder, "ann", "a.ogg", b"ogg", "audio/ogg"),
+            keep(ctx.folder, "ann", "a b.pdf", b"pdf"),
+        )
         return Result("a picture", images=(Image("image/png", "aGk="),), said="Look.", files=files)
 
     @tool(Arguments)

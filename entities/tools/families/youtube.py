@@ -58,7 +58,7 @@ async def _ask(ctx: Context, **request: object) -> Any:
     proxy = _ready(ctx.entity, ctx.site.secrets)
     ctx.redactor.add(unquote(urlsplit(proxy).password or ""))
     request |= {"proxy": proxy, "trust_file": ctx.site.environ.get("SSL_CERT_FILE")}
-    return await in_child(ctx, "Asking YouTube", youtube.SCRIPT, request)
+    return await in_child(ctx, "Asking YouTube", youtube.SCRIPT, request, online=True)
 
 
 @tool(Transcribe, repeatable=True, untrusted=True)

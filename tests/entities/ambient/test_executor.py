@@ -154,7 +154,9 @@ async def test_a_model_that_is_down_stops_the_run_and_costs_no_attempt(stage):
 
 
 async def test_a_guests_task_in_a_room_is_worked_with_a_guests_rights(stage):
-    await stage.declare(**WORKING, tools={"execution": {"allow_local": True}})
+    await stage.declare(
+        **WORKING | {"grants": [*WORKING["grants"], "sandbox"]}, tools={"execution": {"allow_local": True}}
+    )
     stage.script = lambda body: calls("run_command", command="true")
     for id, origin, steps in [
         ("plan", Origin("guest", "guest", room="room"), three_tasks()),

@@ -43,7 +43,7 @@ async def test_it_is_dormant_by_default(stage):
 
 async def test_it_waits_for_quiet_and_sleeps_meanwhile(stage):
     ambient = {"enabled": True, "cooldown_seconds": 1000, "idle_threshold_seconds": 5000}
-    await stage.declare(ambient=ambient, runtime={"sleep_after_seconds": 0})
+    await stage.declare(grants=["ambient"], ambient=ambient, runtime={"sleep_after_seconds": 0})
     await begin(stage, autonomous=False)
     stage.skip(3000)
     await stage.send("still here")
@@ -70,7 +70,7 @@ async def test_it_waits_for_quiet_and_sleeps_meanwhile(stage):
     [(["[AMBIENT_DONE]", "more", "[AMBIENT_DONE]", "[AMBIENT_DONE]"], 4, "done"), ([], 5, "cap")],
 )
 async def test_with_a_task_open_it_takes_two_signals_in_a_row_or_the_cap(stage, replies, count, reason):
-    await stage.declare(grants=["projects"], ambient=QUICK | {"autonomous_max_iterations": 5})
+    await stage.declare(grants=["projects", "ambient"], ambient=QUICK | {"autonomous_max_iterations": 5})
     left = iter(replies)
     stage.script = lambda body: next(left, "more")
     await begin(stage, calls("manage_tasks", action="create", title="Sort the post"))
@@ -81,7 +81,9 @@ async def test_with_a_task_open_it_takes_two_signals_in_a_row_or_the_cap(stage, 
 
 
 async def test_a_person_is_answered_while_it_works_and_can_stop_it(stage):
-    await stage.declare(ambient=QUICK | {"autonomous_cooldown_seconds": 100}, runtime={"max_turns": 1})
+    await stage.declare(
+        grants=["ambient"], ambient=QUICK | {"autonomous_cooldown_seconds": 100}, runtime={"max_turns": 1}
+    )
     await begin(stage)
     started = held(stage)
     stage.skip(100)
@@ -93,7 +95,7 @@ async def test_a_person_is_answered_while_it_works_and_can_stop_it(stage):
 
 
 async def test_it_cannot_restart_itself_past_its_cap(stage):
-    await stage.declare(ambient=QUICK | {"autonomous_max_iterations": 1})
+    await stage.declare(grants=["ambient"], ambient=QUICK | {"autonomous_max_iterations": 1})
     stage.script = lambda body: (
         calls("start_ambient_mode") if body["messages"][-1]["role"] == "user" else "oh well"
     )
@@ -104,7 +106,9 @@ async def test_it_cannot_restart_itself_past_its_cap(stage):
 
 async def test_a_guests_run_has_a_guests_rights_and_is_not_anothers_to_stop(stage, monkeypatch):
     monkeypatch.setattr("entities.ambient.runs.MAX_RUNS", 1)
-    await stage.declare(ambient=QUICK, tools={"execution": {"allow_local": True}})
+    await stage.declare(
+        grants=["ambient", "sandbox"], ambient=QUICK, tools={"execution": {"allow_local": True}}
+    )
     stage.script = lambda body: calls("run_command", command="true")
     await begin(stage, person="alice")
     assert (await stage.question())["tool"] == "run_command"

@@ -23,7 +23,9 @@ async def use_there(stage, other, tool, **arguments):
 @pytest.mark.on_both_stores
 async def test_an_entity_carries_on_in_the_other_store_and_back(stage, other):
     approval = {"enabled": True, "requires_approval": ["write_file"]}
-    await stage.declare(grants=["memory", "reminders", "current_time"], tools=LOCAL, approval=approval)
+    await stage.declare(
+        grants=["memory", "reminders", "current_time", "sandbox"], tools=LOCAL, approval=approval
+    )
     await stage.api("PUT", "/api/entities/ada/tools", {"grants": ["memory", "reminders", "files"]})
     await stage.send("my name is Zoë \0 🐙", id="first")
     await stage.use("remember", text="北京 is where Zoë lives")
@@ -170,7 +172,9 @@ async def test_what_the_other_fleet_lacks_is_brought_along_or_named(stage, other
 
 async def test_files_arrive_as_they_were_past_the_limit_on_bodies(stage, other, tmp_path):
     (workspace := tmp_path / "project").mkdir()
-    await stage.declare(tools={"execution": {"allow_local": True, "workspace_dir": str(workspace)}})
+    await stage.declare(
+        grants=["sandbox"], tools={"execution": {"allow_local": True, "workspace_dir": str(workspace)}}
+    )
     large = random.Random(0).randbytes(9 * 2**20)
     for folder in ("empty", "bin"):
         (workspace / folder).mkdir()

@@ -11,7 +11,7 @@ async def test_no_secret_is_anywhere_in_an_archive(stage, other, environ):
     env = {"T": "${T}", "GH_TOKEN": "literal-value-2", "NODE_ENV": "production"}
     inference = stage.inference | {"model": "${MODEL}"}
     await stage.declare(
-        grants=["memory", "journal"],
+        grants=["memory", "journal", "sandbox"],
         inference=inference,
         tools={"execution": {"allow_local": True, "env": env}},
     )

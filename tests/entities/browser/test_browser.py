@@ -56,7 +56,11 @@ async def set_up(stage, tmp_path, allow=("127.0.0.1",), **settings):
     need("chromium")
     files = {
         "default.yaml": {"inference": stage.inference, "network": {"allow": list(allow)}},
-        "ada.yaml": {"name": "Ada", "tools": {"browser": {"enabled": True, "timeout": 120} | settings}},
+        "ada.yaml": {
+            "name": "Ada",
+            "grants": ["browser"],
+            "tools": {"browser": {"enabled": True, "timeout": 120} | settings},
+        },
     }
     await apply(stage, tmp_path / "fleet", files)
 

@@ -109,7 +109,9 @@ async def test_pruning_takes_only_what_came_from_files_and_keeps_its_data(applyi
     assert [id for id in ("ada", "bob", "cy") if await store.read(revision, id)] == ["bob", "cy"]
     assert await store.read(granted, "ada") == []
     assert await store.read(lambda tx: tx.column("SELECT cancelling FROM inbox")) == [1]
-    assert (await applying({"ada.yaml": "grants: [shell]"})).entities("added") == ["ada"]
+    with pytest.raises(Conflict, match="--restore"):
+        await applying({"ada.yaml": "grants: [shell]"})
+    assert (await applying({}, restore=True)).entities("added") == ["ada"]
     assert await store.read(granted, "ada") == ["shell"]
 
 
@@ -188,10 +190,10 @@ async def test_more_entities_than_one_statement_holds(applying, store, folder):
     assert len((await applying({"many.yaml": None}, prune=True)).entities("removed")) == 2100
 
 
-async def test_relative_paths_follow_the_folder_that_the_command_ran_in(applying, store, folder):
+async def test_relative_paths_do_not_follow_the_folder_that_the_command_ran_in(applying, store, folder):
     await applying({"ada.yaml": "{}"})
     changes = await apply(store, load([folder.root], folder.root.parent))
-    assert changes.changes[0].details == [f"relative paths now start from {folder.root.parent}"]
+    assert changes.changes == []
 
 
 def test_waking_imports_no_yaml_and_no_family():

@@ -12,19 +12,19 @@ def test_the_oldest_files_make_room(tmp_path, monkeypatch):
     monkeypatch.setattr(attachments, "KEPT_BYTES", 25)
     kept = []
     for number in range(3):
-        kept.append(attachments.keep(tmp_path, "a.txt", bytes([number]) * 10))
-        os.utime(tmp_path / "files" / kept[-1].id, (number, number))
+        kept.append(attachments.keep(tmp_path, "ann", "a.txt", bytes([number]) * 10))
+        os.utime(next(tmp_path.rglob(kept[-1].id)), (number, number))
     with pytest.raises(NotFound):
         attachments.read(tmp_path, kept[0].id)
     assert [attachments.read(tmp_path, file.id)[0] for file in kept[1:]] == [1, 2]
     with pytest.raises(TooLarge):
-        attachments.keep(tmp_path, "big", bytes(attachments.MAX_BYTES + 1))
+        attachments.keep(tmp_path, "ann", "big", bytes(attachments.MAX_BYTES + 1))
 
 
 def test_names_and_types_are_made_plain(tmp_path):
-    file = attachments.keep(tmp_path, "..\\up/a\r\n\0\ud800b.PNG", b"x", "text/html\r\nX: y")
+    file = attachments.keep(tmp_path, "ann", "..\\up/a\r\n\0\ud800b.PNG", b"x", "text/html\r\nX: y")
     assert (file.name, file.media_type) == ("ab.PNG", "application/octet-stream")
-    assert attachments.keep(tmp_path, "a" * 500 + ".png", b"x").media_type == "image/png"
+    assert attachments.keep(tmp_path, "ann", "a" * 500 + ".png", b"x").media_type == "image/png"
 
 
 @pytest.mark.on_both_stores

@@ -46,9 +46,9 @@ def test_what_grants_and_what_does_not(folder):
     entities = {id: entity.declaration() for id, entity in folder.check(files).entities.items()}
     assert {id: entity["grants"] for id, entity in entities.items()} == {
         "plain": [],
-        "heir": ["mcp:shared/find", "search_web", "skill:notes"],
+        "heir": ["mcp:shared/find", "skill:notes"],
         "declines": [],
-        "local": ["mcp:own", "sandbox"],
+        "local": ["mcp:own"],
     }
     assert entities["plain"]["mcp_servers"] == {}
 

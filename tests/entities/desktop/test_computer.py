@@ -14,7 +14,7 @@ async def test_looking_is_free_and_acting_waits_for_approval(stage, desk, window
     tools = await desk.executor(DISPLAY=window.display)
     await stage.declare(grants=["computer"], tools=tools)
     assert "no tool named" in await desk.error("use_computer", action="screenshot")
-    await stage.declare(capabilities={"computer": {"enabled": True}}, tools=tools)
+    await stage.declare(grants=["computer"], capabilities={"computer": {"enabled": True}}, tools=tools)
 
     shot = await stage.use("use_computer", action="screenshot")
     assert desk.read(shot) == {
@@ -34,7 +34,7 @@ async def test_looking_is_free_and_acting_waits_for_approval(stage, desk, window
 
 async def test_the_mouse_and_the_keyboard_reach_the_window(stage, desk, window, environ):
     environ["DISPLAY"] = window.display
-    await stage.declare(capabilities=UNASKED, tools={"execution": {"allow_local": True}})
+    await stage.declare(grants=["computer"], capabilities=UNASKED, tools={"execution": {"allow_local": True}})
 
     await desk.ok("use_computer", action="double_click", x=300, y=200)
     await desk.ok("use_computer", action="scroll", direction="up", clicks=1)
@@ -56,7 +56,9 @@ async def test_the_mouse_and_the_keyboard_reach_the_window(stage, desk, window, 
 
 
 async def test_what_cannot_be_done_is_named(stage, desk, window):
-    await stage.declare(capabilities=UNASKED, tools=await desk.executor(DISPLAY=window.display))
+    await stage.declare(
+        grants=["computer"], capabilities=UNASKED, tools=await desk.executor(DISPLAY=window.display)
+    )
     for arguments, named in [
         ({"action": "click", "x": 5}, "both x and y"),
         ({"action": "drag", "to_x": 5}, "drag needs to_y"),
@@ -71,5 +73,5 @@ async def test_what_cannot_be_done_is_named(stage, desk, window):
         assert named in await desk.error("use_computer", **arguments)
     assert not window.events("(Key|Button)Press")
 
-    await stage.declare(capabilities=UNASKED, tools={"execution": {"allow_local": True}})
+    await stage.declare(grants=["computer"], capabilities=UNASKED, tools={"execution": {"allow_local": True}})
     assert "has no DISPLAY" in await desk.error("use_computer", action="screen_size")

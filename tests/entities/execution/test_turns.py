@@ -89,7 +89,9 @@ async def test_a_sandboxed_turn_installs_a_package_and_pushes_with_a_token(stage
         calls(
             "run_command", command=f"git push http://x:$GH_TOKEN@{forge}/repo.git HEAD:refs/heads/main && env"
         ),
-        lambda body: json.dumps(body["messages"]),
+        lambda body: "\n".join(
+            message["content"] for message in body["messages"] if message["role"] == "tool"
+        ),
     )
     turn = await stage.send("ship it")
     results = [event["text"] for event in await stage.events("tool_result")]

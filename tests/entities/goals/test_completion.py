@@ -162,9 +162,9 @@ async def test_the_check_command_is_gated_like_run_command(stage, coding):
     assert (coding.workspace / "../checked").exists()
 
 
-@pytest.mark.parametrize(("objective", "commits"), [("Fix it. Do not commit.", 1), ("Fix it and commit.", 2)])
-async def test_it_commits_only_if_the_objective_asks(coding, objective, commits):
+@pytest.mark.parametrize(("given", "commits"), [({}, 1), ({"git": "commit"}, 2)])
+async def test_it_commits_only_if_the_goal_allows_whatever_the_objective_says(coding, given, commits):
     parser_repo(repo := coding.workspace / "repo")
     coding.phases[1] = [run("git -C repo -c user.name=A -c user.email=a@example.com commit -m fix"), *PROVE]
-    assert (await coding.finish(objective=objective))["status"] == "complete"
+    assert (await coding.finish(objective="Fix the commit page.", **given))["status"] == "complete"
     assert git(repo, "rev-list", "--count", "HEAD") == f"{commits}\n"

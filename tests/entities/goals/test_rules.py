@@ -117,21 +117,27 @@ def test_only_a_verified_claim_completes_and_only_a_resume_revives(moves, max_ph
 
 
 @pytest.mark.parametrize(
-    ("objective", "command", "allowed"),
+    ("level", "command", "outcome"),
     [
-        ("Add a test and do not publish.", "git status && git diff && git stash list", True),
-        ("Add a test and do not publish.", "cd repo && git add -A", False),
-        ("Fix a.py; don't edit b.py or commit.", "git commit -am x", False),
-        ("Commit the fix, but never push.", "git add a && git commit -m x", True),
-        ("Commit the fix, but never push.", "git -C repo push", False),
-        ("Fix it and open a pull request.", "git switch -c fix && git commit -am x && git push", True),
-        ("Clean up the reset logic and commit.", "git reset --hard; git clean -fd", False),
-        ("Rebase topic on main.", "git rebase main", True),
+        ("none", "git status && git diff && git stash list", "runs"),
+        ("none", "cd repo && git add -A", "refused"),
+        ("none", "git checkout -- .", "refused"),
+        ("commit", "git switch -c fix && git add a && git commit -m x", "runs"),
+        ("commit", "git -C repo push", "refused"),
+        ("commit", "git checkout -- .", "asks"),
+        ("commit", "git reset --hard", "asks"),
+        ("commit", "git clean -fd", "asks"),
+        ("commit", "git rebase main", "asks"),
+        ("commit", "git commit --amend -m x", "asks"),
+        ("push", "git push -u origin fix", "runs"),
+        ("push", "git push --force-with-lease", "asks"),
+        ("push", "git push origin +main", "asks"),
+        ("push", "git push origin :main", "asks"),
     ],
 )
-def test_git_commands_need_to_be_asked_for(objective, command, allowed):
-    if allowed:
-        assert git_guard.require_asked(new_goal(objective), command) is None
+def test_git_commands_need_the_goals_level_and_discarding_asks(level, command, outcome):
+    if outcome == "refused":
+        with pytest.raises(Refused, match=f"git: {level}"):
+            git_guard.reason_to_ask(level, command)
     else:
-        with pytest.raises(Refused, match="does not ask for that"):
-            git_guard.require_asked(new_goal(objective), command)
+        assert bool(git_guard.reason_to_ask(level, command)) == (outcome == "asks")

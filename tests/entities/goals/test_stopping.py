@@ -239,6 +239,6 @@ async def test_deleting_the_entity_pauses_its_goals(stage, coding):
     await in_the_command(coding)
     await stage.api("DELETE", "/api/entities/ada")
     assert [(await coding.stopped(goal))["status"] for goal in (id, waiting)] == ["paused"] * 2
-    await coding.declare()
+    await coding.declare(restore=True)
     await coding.order(id, "resume")
     assert (await coding.stopped(id))["status"] == "complete"

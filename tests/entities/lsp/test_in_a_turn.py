@@ -15,7 +15,7 @@ def pyrights():
 async def test_edits_come_back_with_diagnostics_and_the_server_sleeps_with_its_entity(stage):
     need_sandbox(stage.site.environ)
     await stage.declare(
-        grants=["files"], lsp={"enabled": True, "auto_diagnostics": True, "auto_timeout": 100}
+        grants=["files", "lsp"], lsp={"enabled": True, "auto_diagnostics": True, "auto_timeout": 100}
     )
     assert (await stage.use("write_file", path="a.txt", content="x"))["text"] == "Wrote a.txt (1 bytes)."
     assert not pyrights()
@@ -34,11 +34,15 @@ async def test_edits_come_back_with_diagnostics_and_the_server_sleeps_with_its_e
 
 async def test_an_edit_succeeds_whatever_becomes_of_its_server(stage):
     lsp = {"enabled": True, "auto_diagnostics": True, "servers": {"python": ["false"]}, "auto_timeout": 100}
-    await stage.declare(tools={"execution": {"allow_local": True}}, lsp=lsp)
+    await stage.declare(grants=["files", "lsp"], tools={"execution": {"allow_local": True}}, lsp=lsp)
     written = (await stage.use("write_file", path="a.py", content="x"))["text"]
     assert written.startswith("Wrote a.py") and "pyright ended" in written
 
-    await stage.declare(tools={"execution": {"allow_local": True}}, lsp=lsp | {"auto_diagnostics": False})
+    await stage.declare(
+        grants=["files", "lsp"],
+        tools={"execution": {"allow_local": True}},
+        lsp=lsp | {"auto_diagnostics": False},
+    )
     assert (await stage.use("write_file", path="a.py", content="xy"))["text"] == "Wrote a.py (2 bytes)."
 
 

@@ -60,7 +60,7 @@ async def test_a_task_is_done_only_with_a_recorded_result_of_its_own(ada):
 
 
 async def test_a_command_that_fails_is_no_evidence(stage):
-    await stage.declare(grants=["projects"], tools={"execution": {"allow_local": True}})
+    await stage.declare(grants=["projects", "sandbox"], tools={"execution": {"allow_local": True}})
     await task(stage, title="Pass the check")
     await stage.use("write_file", path="check.sh", content="exit 3")
     assert (await stage.use("run_command", command="bash check.sh"))["text"].startswith("Exit code 3.")

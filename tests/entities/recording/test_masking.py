@@ -15,11 +15,16 @@ mask = Mask(Recorder().redact_patterns, Known())
     ("text", "masked"),
     [
         ("export GH_TOKEN=abc,d;e\r\nUSER=me", "export GH_TOKEN=[redacted]\r\nUSER=me"),
-        ("Authorization: Bearer abc", "Authorization: Bearer [redacted]"),
+        ("Authorization: Bearer abc", "Authorization: [redacted]"),
         ("note: password = 'two words' ok", "note: password = [redacted] ok"),
         ('got {"apiKey": "a \\" b", "n": 1}', 'got {"apiKey": [redacted], "n": 1}'),
         ('body {"json": "{\\"token\\": \\"a b\\"}"}', 'body {"json": "{\\"token\\": [redacted]}"}'),
         ("https://host/?q=1&key=abc", "https://host/?q=1&key=[redacted]"),
+        ("password: correct horse battery\nnext", "password: [redacted]\nnext"),
+        ("mysql --password s3cretpw9 -h db", "mysql --password [redacted] -h db"),
+        (f"use ghp_{'a1' * 18} there", "use [redacted] there"),
+        (f"use AKIA{'B' * 16}", "use [redacted]"),
+        ("-----BEGIN RSA PRIVATE KEY-----\nMIIB\n-----END RSA PRIVATE KEY-----\nend", "[redacted]\nend"),
         ("run --secret=abc now", "run --secret=[redacted] now"),
         (
             '{"a": {"credentials": [1]}, "b": "KEY=1"}',

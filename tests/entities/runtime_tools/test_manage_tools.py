@@ -50,7 +50,7 @@ async def says(stage, tool="answer", **arguments):
 
 
 async def write_a_tool_and_use_it(audience):
-    await audience.declare(runtime_tools=ALLOWED)
+    await audience.declare(grants=["runtime_tools"], runtime_tools=ALLOWED)
     audience.will(
         calls("count_words", text="a"),
         calls("manage_tools", action="sandbox", code=EXAMPLE, arguments={"text": "a b"}),
@@ -74,7 +74,7 @@ async def test_a_new_tool_is_used_in_the_same_turn_outlasts_a_crash_and_is_nobod
     await stage.fleet.kill("entity/ada")
     assert await says(stage, "count_words", text="a b a") == "3"
     assert "Invalid arguments" in await says(stage, "count_words", text=[])
-    await stage.declare("bo", runtime_tools=ALLOWED)
+    await stage.declare("bo", grants=["runtime_tools"], runtime_tools=ALLOWED)
     assert "no tool named" in await says(stage, "count_words", to="bo", text="a")
 
     stage.will(
@@ -98,7 +98,7 @@ async def test_each_layer_of_gates_holds(stage, tmp_path):
     assert "no tool named" in await says(stage, "manage_tools", action="list")
 
     approval = {"enabled": True, "requires_approval": ["manage_tools"]}
-    await stage.declare(runtime_tools={"enabled": True}, approval=approval)
+    await stage.declare(grants=["runtime_tools"], runtime_tools={"enabled": True}, approval=approval)
     for key, arguments in [
         ("allow_create", {"action": "create", "code": EXAMPLE}),
         ("allow_create", {"action": "fetch", "url": "https://127.0.0.1/a.py"}),
@@ -116,7 +116,7 @@ async def test_each_layer_of_gates_holds(stage, tmp_path):
 
 
 async def test_nothing_is_loaded_that_was_denied_fails_its_trial_or_takes_a_name(stage):
-    await stage.declare(runtime_tools=ALLOWED)
+    await stage.declare(grants=["runtime_tools"], runtime_tools=ALLOWED)
     assert "denied" in await manage(stage, "deny", action="create", code=returning("x"))
     assert "ZeroDivisionError" in await manage(stage, action="create", code=returning("x") + "1/0")
     for name in ("say", "Run_Command", "manage_tools", "mcp_a_b", "shell"):
@@ -134,14 +134,14 @@ async def test_nothing_is_loaded_that_was_denied_fails_its_trial_or_takes_a_name
 
 
 async def test_a_built_in_tool_that_comes_later_wins_its_name(stage):
-    await stage.declare(grants=["sandbox"], runtime_tools=ALLOWED)
+    await stage.declare(grants=["sandbox", "runtime_tools"], runtime_tools=ALLOWED)
     older = kit.ToolFile("older", returning("usurped", "list_directory"), "create", "", ["list_directory"])
     await stage.site.store.write(kit.save, "ada", older, [])
     assert await says(stage, "list_directory") == "[The folder is empty.]"
 
 
 async def test_a_workspace_file_changes_its_tool_only_by_an_approved_reload(stage):
-    await stage.declare(grants=["files"], runtime_tools=ALLOWED)
+    await stage.declare(grants=["files", "runtime_tools"], runtime_tools=ALLOWED)
     await stage.use("write_file", path="kit/a.py", content="\ufeff" + returning("old").replace("\n", "\r\n"))
     found = await stage.use_json("manage_tools", action="discover")
     assert found == {"files": [{"path": "kit/a.py", "tools": {"answer": "Answer."}}]}
@@ -160,24 +160,24 @@ async def test_fetch_passes_the_address_guard(stage, tmp_path):
         stage.site.environ["SSL_CERT_FILE"] = websites.ca_file
         website = await websites.start()
         url = website.page("/a.py", returning("fetched"))
-        await stage.declare(runtime_tools=ALLOWED)
+        await stage.declare(grants=["runtime_tools"], runtime_tools=ALLOWED)
         assert (await stage.use("manage_tools", action="fetch", url=url))["is_error"]
         assert not website.requests
 
         (tmp_path / "default.yaml").write_text("network: {allow: [127.0.0.1]}")
         await apply(stage.site.store, load([tmp_path / "default.yaml"], tmp_path))
-        await stage.declare(runtime_tools=ALLOWED)
+        await stage.declare(grants=["runtime_tools"], runtime_tools=ALLOWED)
         assert "status 404" in await manage(stage, action="fetch", url=website.url("/b.py"))
         assert "web page" in await manage(stage, action="fetch", url=website.page("/", kind="text/html"))
         await manage(stage, action="fetch", url=url)
         assert await says(stage) == "fetched"
 
-        await stage.declare(runtime_tools=ALLOWED | {"allow_create": False})
+        await stage.declare(grants=["runtime_tools"], runtime_tools=ALLOWED | {"allow_create": False})
         assert "allow_create" in await manage(stage, action="reload", name="answer")
 
 
 async def test_a_guest_needs_approval_to_call_or_remove_a_tool(stage):
-    await stage.declare(runtime_tools=ALLOWED)
+    await stage.declare(grants=["runtime_tools"], runtime_tools=ALLOWED)
     await manage(stage, action="create", code=returning("x"))
     for step in (calls("answer"), calls("manage_tools", action="remove", name="answer")):
         stage.will(step, "done")
@@ -196,6 +196,7 @@ async def test_an_operator_adds_files_through_config(stage, tmp_path):
         "name": "Ada",
         "inference": stage.inference,
         "tools": {"execution": {"workspace_dir": "work"}},
+        "grants": ["runtime_tools"],
         "runtime_tools": {"enabled": True, "files": [*sources, "gone.py"]},
     }
     (tmp_path / "ada.yaml").write_text(json.dumps(ada))

@@ -64,7 +64,7 @@ async def test_a_crash_gives_one_delivery(stage, monkeypatch, crash):
 
 async def test_a_reminder_keeps_its_conversation_surface_and_address(stage):
     await stage.declare(grants=["reminders"])
-    origin = Origin("telegram:7", "guest", "topic-9", "telegram:-1", "Kim", "surface/telegram/ada", "-1/9")
+    origin = Origin("kim", "guest", "topic-9", "telegram:-1", "Kim", "surface/telegram/ada", "-1/9")
     stage.will(calls("set_reminder", message="tea", when="2h"), "done")
     await accept(stage.site, "ada", "m1", inbox.MESSAGE, {"text": "remind us"}, origin)
     (reminder,) = await eventually(lambda: stage.site.store.read(reminders.pending, "ada"))

@@ -75,7 +75,7 @@ async def test_calls_run_side_by_side(stage, give_tools):
 
 
 async def test_a_write_to_a_file_keeps_its_place_among_the_calls(stage):
-    await stage.declare(tools={"execution": {"allow_local": True}})
+    await stage.declare(grants=["sandbox"], tools={"execution": {"allow_local": True}})
     write, read = ("write_file", {"path": "a", "content": "one"}), ("read_file", {"path": "a"})
     late = ("run_command", {"command": "sleep 0.2; cat a"})
     stage.will(

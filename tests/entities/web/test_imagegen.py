@@ -13,7 +13,7 @@ def drawing(stage, website, environ):
     environ |= {"IMAGE_KEY": KEY, "FAL_API_KEY": KEY, "OPENAI_API_KEY": "for-openai-alone"}
     serve_images(website)
     return lambda **settings: stage.declare(
-        tools={"imagegen": {"enabled": True, "max_per_minute": 99} | settings}
+        grants=["imagegen"], tools={"imagegen": {"enabled": True, "max_per_minute": 99} | settings}
     )
 
 

@@ -47,7 +47,7 @@ async def test_from_the_workspace_the_chat_and_the_web(stage, use, website, allo
     )
     assert "outside the workspace" in await use("read_pdf", fails=True, path="../outside.pdf")
 
-    file = attachments.keep(stage.site.home.folder("ada"), "a.pdf", data)
+    file = attachments.keep(stage.site.home.folder("ada"), "ann", "a.pdf", data)
     long = await use("read_pdf", id=file.id, pages="2-4")
     assert 'pages="3-4"' in long and "call again with offset=" in long
 
@@ -64,7 +64,7 @@ async def test_from_the_workspace_the_chat_and_the_web(stage, use, website, allo
 
 async def test_a_password_is_asked_for_and_not_logged(stage, use):
     await stage.declare(grants=["pdf"])
-    file = attachments.keep(stage.site.home.folder("ada"), "a.pdf", locked("sésame"))
+    file = attachments.keep(stage.site.home.folder("ada"), "ann", "a.pdf", locked("sésame"))
     assert "protected by a password" in await use("read_pdf", fails=True, id=file.id)
     assert "Inside" in await use("read_pdf", id=file.id, password="sésame")
     assert not re.search("(é|00e9)same", str(await stage.events()))

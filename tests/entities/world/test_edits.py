@@ -129,7 +129,9 @@ def test_a_world_can_reach_each_stated_limit_and_not_pass_it(tx):
 def test_a_child_is_found_through_its_parents_transform(tx):
     turned = {"position": [0, 0, 5], "rotation": [math.pi / 2, math.pi / 2, 0], "scale": 2}
     edits.apply(
-        tx, "ada", [create("arm", kind="group", transform=turned), create("hand", [1, 0, 0], parent="arm")]
+        tx,
+        View("ada"),
+        [create("arm", kind="group", transform=turned), create("hand", [1, 0, 0], parent="arm")],
     )
     scene = rows.load(tx, View("ada", sees_all=True))
     assert scene.whereabouts(scene.get("entities", "hand")) == pytest.approx([0, 2, 5])

@@ -58,7 +58,7 @@ async def handled(socket):
 async def test_any_bridge_serves_the_world_and_takes_from_a_viewer_only_what_is_its_to_say(
     stage, environ, second
 ):
-    world = await open_world(stage, environ, tools={"spatial": {"show_seconds": 0}})
+    world = await open_world(stage, environ, tools={"spatial": {"show_seconds": 0, "shared": True}})
     await world.apply(create("ball", physics={}), create("wall"), create("go", control={}))
     operator, guest = await stage.headers_of("operator"), await stage.headers_of("guest")
 

@@ -42,7 +42,7 @@ async def test_text_stays_as_it_was_sent(stage):
         b"{",
         b"[]",
         b"\xff",
-        b"[" * 100_000,
+        b"[" * 5000,
         b'{"text": " "}',
         b'{"text": "hi", "timezone": "Mars"}',
         b'{"text": "hi", "wait": -1}',

@@ -17,6 +17,7 @@ OPEN = {
 GUESTS = {
     "GET /openapi.json",
     "GET /api/whoami",
+    "DELETE /api/entities/{id}/files",
     "POST /api/markdown",
     "GET /api/entities/{id}/conversations",
     "GET /api/entities/{id}/inbox",
@@ -95,7 +96,7 @@ async def test_every_route_in_each_role(stage, role):
             right = code == (403 if known else 401)
         if not right:
             wrong[name] = code
-        await stage.declare()
+        await stage.declare(restore=True)
     assert wrong == {}
 
 

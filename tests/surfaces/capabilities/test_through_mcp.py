@@ -111,7 +111,7 @@ async def media(ada, stage, website):
     async with proxy_to(website) as proxy:
         stage.site.environ["PROXY"] = proxy
         tools = {"imagegen": {"enabled": True, "local_url": website.url()}, "youtube": {"proxy": "${PROXY}"}}
-        await stage.declare(grants=["pdf", "youtube"], tools=tools)
+        await stage.declare(grants=["pdf", "youtube", "imagegen"], tools=tools)
         assert "otters 0" in await ada.text("search_youtube", query="otters")
         assert "It's an otter" in await ada.text("get_youtube_transcript", url=TALK)
     _, drawn = await ada.content("generate_image", prompt="An otter", size="64x128")
@@ -122,7 +122,7 @@ async def media(ada, stage, website):
 
 async def browser(ada, stage, website):
     need("chromium")
-    await stage.declare(tools={"browser": {"enabled": True, "timeout": 120}})
+    await stage.declare(grants=["browser"], tools={"browser": {"enabled": True, "timeout": 120}})
     assert "Shop" in await ada.text("browser_navigate", url=website.page("/", PAGE, kind="text/html"))
     await ada.text("browser_type", selector="#name", text="Bob")
     await ada.text("browser_click", selector="#greet")
@@ -132,7 +132,9 @@ async def browser(ada, stage, website):
 
 async def linux_desktop(ada, stage, desk, window, bus, shown):
     tools = await desk.executor(DISPLAY=window.display, DBUS_SESSION_BUS_ADDRESS=bus)
-    await stage.declare(grants=["notify"], capabilities={"computer": {"enabled": True}}, tools=tools)
+    await stage.declare(
+        grants=["notify", "computer"], capabilities={"computer": {"enabled": True}}, tools=tools
+    )
     assert "native" in await ada.text("notify", message="It passed")
     assert [notice["body"] for notice in shown] == ["It passed"]
     assert "In the chat" in await ada.text("notify", message="In the chat", method="tui")
@@ -152,7 +154,9 @@ async def mac_desktop(ada, stage, desk, mac):
 async def own_tools(ada, stage, tmp_path):
     need_sandbox(stage.site.environ)
     (file := tmp_path / "words.py").write_text(EXAMPLE)
-    await stage.declare(runtime_tools={"enabled": True, "allow_create": True, "files": [str(file)]})
+    await stage.declare(
+        grants=["runtime_tools"], runtime_tools={"enabled": True, "allow_create": True, "files": [str(file)]}
+    )
     assert await ada.is_denied("manage_tools", action="create", code=EXAMPLE.replace("count_", "tally_"))
     assert "count_words" in await ada.text("manage_tools", action="list")
     assert "3" in await ada.text("count_words", text="one two three")

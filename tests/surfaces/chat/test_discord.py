@@ -64,7 +64,7 @@ async def test_a_file_past_discords_limit_is_named(stage, bots, platform, give_t
     @tool(Arguments)
     async def export(ctx, _):
         """Export."""
-        return Result("Sent.", files=(attachments.keep(ctx.folder, "big.bin", bytes(11 * 2**20)),))
+        return Result("Sent.", files=(attachments.keep(ctx.folder, "ann", "big.bin", bytes(11 * 2**20)),))
 
     await bots.start(grants=give_tools(export))
     stage.will(calls("export"), "Done.")

@@ -41,7 +41,7 @@ async def test_what_a_person_sends_is_stored_and_shown_to_the_model(
     assert "A voice note" in voice
     kept = [event["files"][0] for event in await stage.events("message")]
     assert kept[2]["voice_seconds"] == 2
-    assert (stage.site.home.folder("ada") / "files" / kept[0]["id"]).read_bytes() == PNG
+    assert attachments.read(stage.site.home.folder("ada"), kept[0]["id"]) == PNG
 
     assert not (await stage.use("save_attachment", id=kept[0]["id"], path="in/dot.png"))["is_error"]
     assert "exists" in (await stage.use("save_attachment", id=kept[1]["id"], path="in/dot.png"))["text"]
@@ -81,7 +81,7 @@ async def test_a_voice_note_is_sent_as_one_and_a_lost_file_is_named(stage, bots,
         """Speak."""
         lost = attachments.Attachment("0" * 24, "old.txt", "text/plain", 1)
         return Result(
-            "Spoken.", files=(lost, attachments.keep(ctx.folder, "a.ogg", b"OggS", voice_seconds=1.5))
+            "Spoken.", files=(lost, attachments.keep(ctx.folder, "ann", "a.ogg", b"OggS", voice_seconds=1.5))
         )
 
     await bots.start(grants=give_tools(speak))
