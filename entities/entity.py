@@ -129,9 +129,8 @@ class Entity(Worker):
             await end_turn(self.journal, item, "failed", self.redactor(str(error)))
 
     async def _door(self, item: Item, ctx: Context, history: History) -> tuple[Door, Toolbox]:
-        grants = [] if item.body.get("plain") else self.grants
-        box = await open_toolbox(ctx, grants)
-        ctx = replace(ctx, tools=box.tools(grants))
+        box = Toolbox() if item.body.get("plain") else await open_toolbox(ctx, self.grants)
+        ctx = replace(ctx, tools=box.tools(self.grants))
         return Door(self.journal, item, history, ctx, box, can_ask=item.kind != CALL), box
 
     async def _converse(self, item: Item, entity: Declaration, history: History) -> None:

@@ -93,7 +93,8 @@ def test_a_folder_that_is_too_large_is_refused(files, home, monkeypatch):
 async def test_a_relative_workspace_starts_from_the_entitys_folder(stage, files):
     home = stage.site.home
     (files / "ada.yaml").write_text(
-        f"name: Ada\ninference: {stage.inference}\ngrants: [files]\ntools: {{execution: {{allow_local: true, workspace_dir: ./work}}}}"
+        f"name: Ada\ninference: {stage.inference}\ngrants: [files]\n"
+        f"tools: {{execution: {{allow_local: true, workspace_dir: ./work}}}}"
     )
     await apply(stage.site.store, read(files, home).bundle)
     await stage.use("write_file", path="note", content="text")
