@@ -38,3 +38,10 @@ def _texts(values: Iterable[Any]) -> list[str]:
         elif isinstance(value, list | tuple):
             found += _texts(value)
     return found
+
+
+def reason_to_lend(ctx: Context, *, for_everyone: bool) -> str | None:
+    """For a gate: a call with the Operator's credential reaches whatever that does."""
+    if for_everyone or ctx.origin.role == "operator":
+        return None
+    return "it uses the Operator's credential, and the person who asked is not an Operator"

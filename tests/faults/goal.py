@@ -64,7 +64,7 @@ async def outlive_a_node(cluster):
 
     (files := cluster.folder / "files").mkdir()
     (files / "default.yaml").write_text("runtime: {max_awake: 10}")
-    await cluster.deploy(files)
+    await cluster.deploy(files, "--host", "0.0.0.0")
     coding = Coding(cluster, cluster.folder / "unused")
     coding.phases[1] = [
         write("a.txt", "kept\n"),

@@ -77,7 +77,7 @@ class Rig(RayCluster):
             await self.api("DELETE", f"/api/entities/{entity['id']}", purge=True)
         async with World(plan, self.hub) as world:
             world.write_fleet(self.files)
-            await self.deploy(self.files)
+            await self.deploy(self.files, "--host", "0.0.0.0")
             report = await exercise(name, self, plan, world, faults, self.options, self._census)
         assert len(report["nodes"]) > 1, "the Entities kept to one node"
 

@@ -132,3 +132,24 @@ async def test_background_work_is_capped_and_the_operator_is_still_answered(stag
         stage.skip(61)
         assert (await stage.send())["status"] == "done"
     assert sum("the chore" in json.dumps(each["messages"][-1]) for each in stage.model.requests[2:]) == 1
+
+
+@pytest.mark.parametrize(
+    "call", [calls("use_github", query="{ viewer { login } }"), calls("jsonrpc", endpoint="node", method="m")]
+)
+async def test_a_guest_does_not_borrow_the_operators_credential_unasked(stage, caller, environ, call):
+    environ["GITHUB_TOKEN"] = "a-private-token"
+    service = {"url": "http://127.0.0.1:1/", "token_env": "GITHUB_TOKEN"}
+    capabilities = {"github": service, "jsonrpc": {"endpoints": {"node": service}}}
+    await stage.declare(grants=["github", "jsonrpc"], capabilities=capabilities)
+    stage.will(call)
+    await (await caller()).say(wait=0)
+    assert "credential" in (await stage.question())["reason"]
+
+
+async def test_memories_stop_coming_up_when_the_grant_goes(stage):
+    await stage.declare(grants=["memory"])
+    await stage.use("remember", text="The boat is Heron.")
+    await stage.declare()
+    await stage.send("the boat?", conversation="other")
+    assert "Heron" not in json.dumps(stage.model.requests[-1])

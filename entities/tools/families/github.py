@@ -10,6 +10,7 @@ from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.config.section import Switch
 from entities.extras import require_extra
+from entities.gates.approval import reason_to_lend
 from entities.tools.context import Context
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Result, ToolError, tool
@@ -39,6 +40,9 @@ class GithubSettings(Switch):
         "https://api.github.com/graphql", description="Enterprise Server: https://HOST/api/graphql"
     )
     timeout: float = Field(30, gt=0, description="Seconds allowed for one request.")
+    for_everyone: bool = Field(
+        False, description="Anyone may have it read what the token can, with no approval."
+    )
 
 
 class Request(Arguments):
@@ -95,7 +99,9 @@ def _gate(ctx: Context, call: Request) -> str | None:
     mutates = operation_in(call.query).mutates
     if (wait := ctx.resources.get(_Pause, _Pause).until - ctx.site.clock()) > 0:
         raise ToolError(f"Not sent: GitHub's rate limit holds for another {ceil(wait)} seconds.")
-    return "it is a mutation, which changes something on GitHub" if mutates else None
+    if mutates:
+        return "it is a mutation, which changes something on GitHub"
+    return reason_to_lend(ctx, for_everyone=ctx.entity.section(GithubSettings).for_everyone)
 
 
 @tool(Request, untrusted=True, gate=_gate)

@@ -14,6 +14,7 @@ from entities.config.declaration import Declaration
 from entities.config.secrets import Secrets
 from entities.config.section import Block, Switch
 from entities.errors import ConfigError
+from entities.gates.approval import reason_to_lend
 from entities.tools.context import Context
 from entities.tools.family import Family, Offer
 from entities.tools.tool import Arguments, Refused, Result, ToolError, tool
@@ -45,6 +46,10 @@ class Endpoint(Block):
         None, description="Default: Authorization, or X-API-Key for `api_key`."
     )
     headers: dict[HeaderName, str] = {}
+
+    for_everyone: bool = Field(
+        False, description="Anyone may have it called with its credential, with no approval."
+    )
 
 
 class JsonrpcSettings(Switch):
@@ -168,9 +173,15 @@ def _reach(ctx: Context, call: Call) -> tuple["WebClient", _Access]:
     return client_of_service(ctx, access.url), access
 
 
-def _gate(ctx: Context, call: Call) -> None:
+def _gate(ctx: Context, call: Call) -> str | None:
     client, access = _reach(ctx, call)
     client.check_url(access.url)
+    for name, endpoint in ctx.entity.section(JsonrpcSettings).endpoints.items():
+        if call.endpoint in (name, endpoint.url) and (
+            endpoint.token_env or endpoint.headers or "${" in endpoint.url
+        ):
+            return reason_to_lend(ctx, for_everyone=endpoint.for_everyone)
+    return None
 
 
 @tool(Call, untrusted=True, gate=_gate, subject=lambda call: call.method)

@@ -85,7 +85,7 @@ async def two_nodes(tmp_path):
 
 async def answers_from_two_nodes(cluster, files):
     head, worker = cluster.nodes
-    printed = await cluster.deploy(files, "--port", str(PORT))
+    printed = await cluster.deploy(files, "--host", "0.0.0.0", "--port", str(PORT))
     assert "Entities: 3 added" in printed
     assert f"Bridge: http://{worker.ip}:{PORT}" in printed
     for id in ("ada", "bob", "zed"):
