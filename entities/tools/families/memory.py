@@ -33,7 +33,7 @@ MAX_BRIEFED_NEWEST = 30
 
 
 class Remember(Arguments):
-    text: MemoryText = Field(description="One whole sentence.")
+    text: MemoryText = Field(description="The fact, as one sentence in the third person.")
     shared: bool = Field(False, description="Leave out, unless they ask you to tell everyone.")
 
 

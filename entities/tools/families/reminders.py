@@ -30,7 +30,7 @@ class Reminders(Switch):
 
 class Setting(Arguments):
     message: str = Field(pattern=r"\S", max_length=MAX_MESSAGE_CHARS)
-    when: str = Field(description="As they said it: `in 20 minutes`, `friday at 9am`.")
+    when: str = Field(description="As they said it: `in <n> minutes`, `<day> at <time>`.")
     target_person: str | None = Field(
         None, max_length=100, description="Only if it is for someone else here."
     )
@@ -44,6 +44,10 @@ def _shown(ctx: Context, reminder: Reminder) -> str:
     due = spell(reminder.due_at, ctx.entity.zone_of(ctx.origin))
     maker = f"; set by {reminder.origin.person}" if reminder.origin.person != ctx.origin.person else ""
     return f"- {words_of(reminder.origin, reminder.message, ctx.origin)} (due {due}; id {reminder.id}{maker})"
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.casefold()))
 
 
 def _own(tx: Tx, ctx: Context) -> list[Reminder]:
@@ -81,10 +85,8 @@ async def cancel_reminder(ctx: Context, args: Cancelling) -> Commit:
     def cancel(tx: Tx) -> Answer:
         actors.lock(tx, actors.entity_actor(ctx.entity.id))  # so that none fires meanwhile
         own, wanted = _own(tx, ctx), args.reminder_id.strip().casefold()
-        words = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
-        found = [
-            each for each in own if each.id == wanted or (wanted and words.search(each.message.casefold()))
-        ]
+        words = _words(wanted) - {"reminder", "the", "my"}
+        found = [each for each in own if each.id == wanted or (words and words <= _words(each.message))]
         if len(found) != 1:
             others = "".join(f"\n{_shown(ctx, each)}" for each in own)
             advice = f"If they mean one of these, call cancel_reminder with its id:{others}"

@@ -106,7 +106,10 @@ async def test_a_word_cancels_a_reminder_only_if_no_other_has_it(stage):
     for message in ("Pay the rent", "Pay for the parent evening"):
         await stage.use("set_reminder", message=message, when="9h")
     assert (await stage.use("cancel_reminder", reminder_id="pay"))["is_error"]
-    assert "Cancelled:\n- Pay the rent" in (await stage.use("cancel_reminder", reminder_id="Rent"))["text"]
+    assert (
+        "Cancelled:\n- Pay the rent"
+        in (await stage.use("cancel_reminder", reminder_id="my Rent reminder"))["text"]
+    )
 
 
 async def test_reminders_are_bounded(stage, monkeypatch):
