@@ -224,8 +224,10 @@ class _Planner:
             resolved = resolver.resolve(id, stored(row.declaration, f"Entity {id}, merged with {file.path}"))
         if not self._record(id, resolved, row):
             self._plan.changes.unchanged += 1
+        had = json.loads(old.declared_grants) if old else ()
         for grant in resolved.ungranted:
-            self._warned[f"only `grants` grants. If it is to have `{grant}`, add that there"].append(id)
+            if grant != "sandbox" or grant in had or not resolver.uses_execution(resolved):
+                self._warned[f"only `grants` grants. If it is to have `{grant}`, add that there"].append(id)
         if not resolved.grants and old is None:
             self._warned["no grants, and so only the tools that are always on"].append(id)
         if "code_task" in resolved.grants and not {"sandbox", *BUNDLES["sandbox"]} & {*resolved.grants}:

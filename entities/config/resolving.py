@@ -110,6 +110,13 @@ class Resolver:
                 problems.add(_problem(limit, [self.defaults, *layers], f"for {id}, {fault}"))
         return Resolved(merged, checked, sorted(grants), grants_from, ungranted)
 
+    def uses_execution(self, resolved: Resolved) -> bool:
+        """Whether a granted family, such as a desktop one, explains its `tools.execution`."""
+        held = {name for grant in resolved.grants for name in families_of(grant)} & {*self.layout.families}
+        return any(
+            each.path == "tools.execution" for name in held for each in self.layout.families[name].sections
+        )
+
     def switched_off(self, resolved: Resolved) -> list[str]:
         """The grants that give nothing, because their families are not enabled."""
 

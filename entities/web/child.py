@@ -28,11 +28,17 @@ class Declined(Exception):
 
 
 async def run(
-    script: str, request: Any, data: bytes = b"", max_seconds: float = MAX_SECONDS, *, online: bool = False
+    script: str,
+    request: Any,
+    data: bytes = b"",
+    max_seconds: float = MAX_SECONDS,
+    *,
+    online: bool = False,
+    trust_file: str | None = None,
 ) -> Any:
     """Run a file whose `__main__` calls `serve`. The request and the answer are JSON values."""
     child = await asyncio.create_subprocess_exec(
-        *await asyncio.to_thread(_sandbox, script, online),
+        *await asyncio.to_thread(_sandbox, online, script, *filter(None, [trust_file])),
         *(sys.executable, "-P", script),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -46,8 +52,7 @@ async def run(
         raise Unreadable(f"took more than {max_seconds:g} seconds") from None
     finally:
         if child.returncode is None:
-            with suppress(ProcessLookupError):
-                child.kill()
+            _kill(child.pid)
             await child.communicate()
     if child.returncode:
         raise Unreadable(f"failed with exit status {child.returncode}")
@@ -57,16 +62,27 @@ async def run(
     return value
 
 
+def _kill(pid: int) -> None:
+    """With its descendants, since a sandbox that is still starting would outlive bubblewrap."""
+    import psutil
+
+    with suppress(psutil.Error):
+        (child := psutil.Process(pid)).suspend()
+        for process in (*child.children(recursive=True), child):
+            with suppress(psutil.Error):
+                process.kill()
+
+
 @cache
-def _sandbox(script: str, online: bool) -> list[str]:
-    """Where bubblewrap works, the child sees Python, its packages and its script, and nothing else."""
+def _sandbox(online: bool, *files: str) -> list[str]:
+    """Where bubblewrap works, the child sees Python, its packages and these files, and nothing else."""
     from entities.execution.bubblewrap import Reach, find_bubblewrap
     from entities.home import Home
 
     if isinstance(found := find_bubblewrap(os.environ), str):
         return []
     packages = [path for path in sys.path if Path(path).name in ("site-packages", "dist-packages")]
-    own = [Path(sys.executable).parent, Path(sys.prefix, "pyvenv.cfg"), Path(__file__).parents[1], script]
+    own = [Path(sys.executable).parent, Path(sys.prefix, "pyvenv.cfg"), Path(__file__).parents[1], *files]
     mounts = [path for path in (*packages, *map(str, own)) if os.path.exists(path)]
     return [
         found.program,

@@ -46,7 +46,8 @@ async def in_child(
     """`child.run` for a tool. `doing` starts the sentence that reports a failure."""
     try:
         async with parsers(ctx):
-            return await child.run(script, request, data, online=online)
+            trust_file = ctx.site.environ.get("SSL_CERT_FILE") if online else None
+            return await child.run(script, request, data, online=online, trust_file=trust_file)
     except child.Declined as error:
         raise ToolError(str(error)) from None
     except child.Unreadable as error:

@@ -38,7 +38,7 @@ class Modeller:
     async def declare(self, execution=None, blender=None, **declaration):
         if not (execution or {}).get("allow_local"):
             need_sandbox(self.stage.site.environ)
-        tools = {"execution": execution or {}, "blender": blender or {}}
+        tools = {"execution": execution or {}, "blender": blender or {}, "spatial": {"shared": True}}
         await self.stage.declare(**{"grants": ["spatial", "code"], "tools": tools} | declaration)
 
     async def call(self, command, **payload):

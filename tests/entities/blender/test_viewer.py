@@ -18,7 +18,7 @@ async def red_and_green(viewer, file):
 
 async def test_a_guest_sees_the_model_and_then_its_next_revision(ada, stage, environ, visitor, tmp_path):
     need_sandbox(environ)
-    world = await open_world(stage, environ)
+    world = await open_world(stage, environ, ["code"])
     await ada.do("create", name="Toy")
     viewer = await world.view(await visitor("guest"))
 

@@ -162,7 +162,7 @@ async def test_a_site_is_used_by_two_people_who_share_nothing(
     jpeg = b64decode((await stage.events("tool_result"))[-1]["images"][0]["data"])
     assert (2000).to_bytes(2) + (640).to_bytes(2) in jpeg[:1000]
     assert "data:image/jpeg" in str(stage.model.requests[-1])
-    assert (await stage.events("said"))[-1]["files"][0]["size"] == len(jpeg)
+    assert (await stage.events("said"))[-1]["files"][0]["size"] > len(jpeg)  # the person's is not scaled
 
     monkeypatch.setattr(chromium, "MAX_WINDOWS", 2)
     await use(stage, "navigate", "mallory", url=shop.url("/who"))

@@ -33,8 +33,7 @@ async def test_cancelling_ends_the_parser():
         while not parsers():
             await asyncio.sleep(0.01)
     task.cancel()
-    with pytest.raises(asyncio.CancelledError):
-        await task
+    assert (await asyncio.wait([task], timeout=45))[0] and task.cancelled()  # the parser's own alarm is later
     assert not parsers()
 
 

@@ -47,7 +47,7 @@ async def test_it_outlasts_its_actor_and_applies_each_request_once(stage, world)
     assert "at revision 2, not 1" in await world.refusal("apply", operations=[create("c")], baseRevision=1)
     seen = await world.ask("observe", offset=1)
     assert seen["entities"] == [
-        {"id": "b", "kind": "shape", "geometry": {}, "physics": {}}
+        {"id": "b", "kind": "shape", "geometry": {}, "physics": {}, "owner": "everyone"}
         | {"transform": {"position": [2, 1, 0]}, "material": {"color": "#e5484d"}}
     ]
 

@@ -104,14 +104,11 @@ async def test_a_guests_goal_waits_for_an_operator(stage, bots, platform, host, 
     await eventually(ran.exists)
 
 
-async def test_a_client_of_the_bridge_passes_for_an_operator_with_a_guests_rights(
-    stage, bots, platform, host
-):
+async def test_no_client_of_the_bridge_passes_for_a_user_of_a_chat(stage, bots, platform, host):
     await bots.start(**host)
     person = f"{platform.kind}:{OPERATOR}"
-    stage.will(run("true"))
-    await stage.send("run it", person=person, conversation=person, wait=0)
-    assert "not an Operator" in (await stage.question())["reason"]
+    refused = await stage.http.post("/api/entities/ada/messages", json={"text": "hi", "person": person})
+    assert refused.status_code == 400
     headers = await stage.headers_of("player")
     refused = await stage.http.post(
         "/api/entities/ada/messages", json={"text": "hi", "person": person}, headers=headers
