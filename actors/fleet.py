@@ -1,6 +1,8 @@
 """Calls between actors: over Ray, or on a line where there is one."""
 
 import asyncio
+import os
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -50,8 +52,15 @@ class RayFleet:
         self._keep(nudge())
 
     async def restart_supervisor(self) -> None:
-        with suppress(Unreachable):
-            await asyncio.to_thread(ray.kill, await self.find(SUPERVISOR), no_restart=False)
+        """From its own node. `ray.kill(no_restart=False)` only asks the process to exit, which a frozen one can't."""
+        with suppress(Unreachable, ProcessLookupError):
+            handle = await self.find(SUPERVISOR)
+            found = await asyncio.to_thread(ray._private.state.actors, handle._actor_id.hex())
+            if (
+                found["State"] == "ALIVE"
+                and found["Address"]["NodeID"] == ray.get_runtime_context().get_node_id()
+            ):
+                os.kill(found["Pid"], signal.SIGKILL)
 
     def remember(self, name: str, handle: Any) -> None:
         """Keep the handle for as long as its actor lives. Looking one up is slow, and a dead one fails a call."""
