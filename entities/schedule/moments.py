@@ -12,7 +12,8 @@ MAX_YEARS = 10
 DEFAULT_TIME = time(9)
 """For a day that is given with no time."""
 
-_ADVICE = "Write it as `in 20 minutes`, `tomorrow at 9am` or `2027-03-01T09:00`."
+_ADVICE = "Write it as `<day> at <time>`, `in <number> <unit>` or `YYYY-MM-DDTHH:MM`."
+"""It has no example, since a small model would copy that and set the wrong time."""
 _BARE_HOUR = re.compile(r"\bat (\d{1,2})(?:[:.](\d\d))?(?: o'?clock)?(?![\d:.]| ?[ap]\.?m\b)")
 _LATE_IN_THE_DAY = re.compile(r"\b(?:(in the |this )?(?:afternoon|evening)|(at )?night|tonight)\b")
 _IN_THE_MORNING = re.compile(r"\b(?:in the |this )?morning\b")

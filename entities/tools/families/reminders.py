@@ -30,7 +30,7 @@ class Reminders(Switch):
 
 class Setting(Arguments):
     message: str = Field(pattern=r"\S", max_length=MAX_MESSAGE_CHARS)
-    when: str = Field(description="As they said it: `in <n> minutes`, `<day> at <time>`.")
+    when: str = Field(description="Their own words for the day and time, copied exactly.")
     target_person: str | None = Field(
         None, max_length=100, description="Only if it is for someone else here."
     )

@@ -76,5 +76,5 @@ async def _offset_of_line(execution: Execution, path: str, line: int) -> int:
 
 async def _chunk(execution: Execution, path: str, offset: int, limit: int) -> Chunk:
     if (chunk := await execution.read_chunk(path, offset, limit)) is None:
-        raise ToolError(f"{path}: no such file.")
+        raise ToolError(f"{path}: no such file. Call list_directory to see what there is.")
     return chunk
