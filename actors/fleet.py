@@ -12,14 +12,14 @@ from typing import Any, TypeVar, cast
 import ray
 from ray.exceptions import RayError, RayTaskError
 
-from actors import line
-from actors.line import Line
-from entities.site import SUPERVISOR, Unreachable
+from actors import local_socket
+from actors.local_socket import SocketClient
+from entities.services.site import SUPERVISOR, Unreachable
 
 T = TypeVar("T")
 
 
-def line_to(actor_id: str) -> Path:
+def socket_to(actor_id: str) -> Path:
     """Its name is no longer than those of Ray's own sockets, so it fits wherever they do."""
     node: Any = ray._private.worker.global_worker.node
     return Path(node.raylet_socket_name).with_name(actor_id[:12])
@@ -29,7 +29,7 @@ class RayFleet:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
         self._handles: dict[str, Any] = {}
-        self._lines: dict[str, Line] = {}
+        self._sockets: dict[str, SocketClient] = {}
         self._tasks: set[asyncio.Future[None]] = set()
 
     def actor(self, name: str, interface: Callable[..., T]) -> T:
@@ -87,7 +87,9 @@ class RayFleet:
         if start and name not in self._handles and not await self._call(SUPERVISOR, False, "ensure", name):
             raise Unreachable(f"{name} could not be started in time")
         handle = await self.find(name)
-        if method in line.METHODS and (direct := self._lines.get(name) or await self._dial(name, handle)):
+        if method in local_socket.METHODS and (
+            direct := self._sockets.get(name) or await self._dial(name, handle)
+        ):
             try:
                 return await direct.call(method, *args, **kwargs)
             except ConnectionError:
@@ -108,16 +110,16 @@ class RayFleet:
     def _forget(self, name: str, handle: Any) -> None:
         if self._handles.get(name) is handle:
             del self._handles[name]
-            if direct := self._lines.pop(name, None):
+            if direct := self._sockets.pop(name, None):
                 direct.transport.close()
 
-    async def _dial(self, name: str, handle: Any) -> Line | None:
-        direct = await Line.open(line_to(handle._actor_id.hex()))
-        if direct and (self._handles.get(name) is not handle or name in self._lines):
+    async def _dial(self, name: str, handle: Any) -> SocketClient | None:
+        direct = await SocketClient.open(socket_to(handle._actor_id.hex()))
+        if direct and (self._handles.get(name) is not handle or name in self._sockets):
             direct.transport.close()  # the actor ended meanwhile, or another call was first
         elif direct:
-            self._lines[name] = direct
-        return self._lines.get(name)
+            self._sockets[name] = direct
+        return self._sockets.get(name)
 
     def _keep(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)

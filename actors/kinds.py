@@ -3,22 +3,17 @@
 from importlib import import_module
 from typing import Any
 
+from entities.base.manifests import registry
+
 KINDS = {
-    "supervisor": "entities.supervisor:Supervisor",
-    "entity/": "entities.entity:Entity",
-    "coder/": "entities.goals.coder:Coder",
-    "mover/": "entities.archive.mover:Mover",
-    "mcp/": "entities.mcp.connection:Connection",
-    "model/embedded": "entities.models.embedded.actor:EmbeddedModel",
-    "model/voice": "entities.voice.actor:VoiceModels",
+    "supervisor": "entities.runtime.supervisor:Supervisor",
+    "entity/": "entities.runtime.entity:Entity",
     "surface/bridge/": "surfaces.bridge.app:Bridge",
-    "surface/telegram/": "surfaces.telegram.bot:TelegramBot",
-    "surface/discord/": "surfaces.discord.bot:DiscordBot",
 }
 
 
 def actor_class(name: str) -> type[Any]:
-    for prefix, place in KINDS.items():
+    for prefix, place in (KINDS | registry().actors).items():
         if name.startswith(prefix):
             module, _, attribute = place.partition(":")
             found: type[Any] = getattr(import_module(module), attribute)

@@ -1,13 +1,15 @@
 """What an actor is told at birth. It holds no secret, since Ray stores and shows an actor's arguments."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from entities.config.secrets import Secrets
-from entities.home import Home
-from entities.site import Fleet, Site
-from entities.store.database import Database, connect
+from entities.base.home import Home
+from entities.base.manifests import registry
+from entities.base.secrets import Secrets
+from entities.services.site import Fleet, Services
+from entities.store.connecting import connect
+from entities.store.database import Database
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +27,8 @@ class Launch:
     """Those of that release."""
     checked: frozenset[str] = frozenset()
     """The ids of the nodes that `deploy` checked."""
+    plugins: tuple[tuple[str, str], ...] = field(default_factory=lambda: tuple(registry().plugins.items()))
+    """The name and package of each capability that is not built in. The fleet keeps those that it started with."""
 
     def secrets(self) -> Secrets:
         return self.home.secrets(os.environ, *self.folders)
@@ -32,5 +36,5 @@ class Launch:
     def store(self) -> Database:
         return connect(self.home.root, self.home.database_url(os.environ))
 
-    def site(self, fleet: Fleet, node_ip: str) -> Site:
-        return Site(self.home, self.store(), self.secrets(), fleet, os.environ, node_ip=node_ip)
+    def site(self, fleet: Fleet, node_ip: str) -> Services:
+        return Services(self.home, self.store(), self.secrets(), fleet, os.environ, node_ip=node_ip)

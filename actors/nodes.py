@@ -6,7 +6,7 @@ import ray
 from ray._private.state import available_resources_per_node, state
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from entities.placement import Node, as_labels
+from entities.runtime.placement import Node, as_labels
 
 HEAD_RESOURCE = "node:__internal_head__"
 

@@ -12,14 +12,15 @@ from typing import Any, cast
 
 import ray
 
-from actors import line, release
-from actors.fleet import RayFleet, line_to
+from actors import local_socket, release
+from actors.fleet import RayFleet, socket_to
 from actors.kinds import actor_class
 from actors.launch import Launch
 from actors.telemetry import Telemetry
-from actors.telemetry.meter import Tally
-from entities.placement import takes_a_place
-from entities.site import SUPERVISOR
+from actors.telemetry.counter import Counts
+from entities.base import manifests
+from entities.runtime.placement import takes_a_place
+from entities.services.site import SUPERVISOR
 
 log = logging.getLogger(__name__)
 
@@ -50,21 +51,23 @@ class Shell:
         closing = self._name == SUPERVISOR and self._inner.closing
         return {"home": str(self._launch.home.root), "release": "" if closing else self._launch.release}
 
-    async def tally(self, tally: Tally) -> None:
+    async def tally(self, tally: Counts) -> None:
         self._telemetry.record(tally)
 
     def _begin(self) -> None:
         launch = self._launch
         if launch.user_home:
             os.environ["HOME"] = launch.user_home
+        for problem in manifests.use(dict(launch.plugins)).problems.values():
+            log.error("%s", problem)
         fleet = RayFleet(launch.namespace)
         site = launch.site(fleet, ray.util.get_node_ip_address())
         self._telemetry = Telemetry(self._name, launch.namespace, site)
         arguments: list[Any] = [self._name, self._telemetry.site]
         if self._name == SUPERVISOR:
-            from actors.host import RayHost
+            from actors.launcher import RayLauncher
 
-            arguments.append(RayHost(launch, fleet))
+            arguments.append(RayLauncher(launch, fleet, create))
         self._inner = actor_class(self._name)(*arguments)
         _log_to_stderr(getattr(self._inner, "redactor", str))
         gc.freeze()  # what was imported lives for ever, so no collection need walk it in mid-turn
@@ -78,7 +81,7 @@ class Shell:
     def _listening(self) -> AbstractAsyncContextManager[None]:
         if not takes_a_place(self._name):
             return nullcontext()
-        return line.listening(line_to(self._id), self._inner)
+        return local_socket.listening(socket_to(self._id), self._inner)
 
     async def _live(self) -> bool:
         try:

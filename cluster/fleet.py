@@ -6,32 +6,14 @@ from contextlib import suppress
 from typing import Any
 
 from actors.launch import Launch
-from entities.catalog import upgrade
-from entities.errors import Conflict, UserError
-from entities.events import to_json
-from entities.home import Home
-from entities.placement import HEAD_BRIDGE, Node, Plan
-from entities.site import SUPERVISOR, Unreachable
-from entities.store import schema
-from entities.store.database import Database, StoreUnavailable, Tx
+from entities.base.errors import Conflict, UserError
+from entities.base.events import to_json
+from entities.runtime.placement import HEAD_BRIDGE, Node, Plan
+from entities.services.site import SUPERVISOR, Unreachable
+from entities.store.database import Tx
 
 START_TIMEOUT_SECONDS = 180.0
 STOP_TIMEOUT_SECONDS = 5.0
-
-
-async def open_store(store: Database, home: Home) -> None:
-    def prepare(tx: Tx) -> bool:
-        if is_upgrade := upgrade.LISTS_GRANTS in schema.prepare(tx, home)[1:]:
-            upgrade.list_implied_grants(tx)
-        return is_upgrade
-
-    try:
-        await store.write(schema.create_if_named)
-        if await store.write(prepare):
-            await store.erase_remains(thoroughly=True)
-    except StoreUnavailable as error:
-        raise UserError(f"The store can't be opened. {error}") from None
-    await store.write(schema.sign_home, home)
 
 
 def free_port(host: str, port: int) -> int:

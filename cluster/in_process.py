@@ -1,31 +1,61 @@
 """A whole fleet in one process, with no Ray: each actor is a plain object and a task. For evaluations and tests."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar, cast
 
 from actors.kinds import actor_class
-from entities.placement import BYTES_PER_PLACE, Labels, Node
-from entities.site import SUPERVISOR, Site, Unreachable
-from entities.supervisor import Supervisor
+from entities.base.home import Home
+from entities.base.secrets import Secrets
+from entities.catalog.opening import open_store
+from entities.runtime.placement import BYTES_PER_PLACE, Labels, Node
+from entities.runtime.supervisor import Supervisor
+from entities.services.site import SUPERVISOR, Services, Unreachable
+from entities.store.connecting import connect
 
 T = TypeVar("T")
+
+
+class Clock:
+    """The real time, and so many seconds `ahead`."""
+
+    ahead: float = 0
+
+    def __call__(self) -> float:
+        return time.time() + self.ahead
+
+
+@asynccontextmanager
+async def local_fleet(
+    home: Home, secrets: Secrets, environ: Mapping[str, str], database_url: str | None = None
+) -> AsyncIterator["LocalFleet"]:
+    """With its store ready, and no actor started."""
+    home.create()
+    fleet, store = LocalFleet(), connect(home.root, database_url)
+    fleet.site = Services(home, store, secrets, fleet, environ, fleet.clock)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(store.close)
+        stack.push_async_callback(fleet.close)
+        await open_store(store, home)
+        yield fleet
 
 
 class LocalFleet:
     """The `Fleet` protocol. If a supervisor is live it starts the actors, as on Ray. Otherwise a call does."""
 
-    site: Site
+    site: Services
 
     def __init__(self) -> None:
-        self.kinds: dict[str, Callable[[str, Site], Any]] = {
-            SUPERVISOR: lambda name, site: Supervisor(name, site, LocalHost(self))
+        self.kinds: dict[str, Callable[[str, Services], Any]] = {
+            SUPERVISOR: lambda name, site: Supervisor(name, site, LocalLauncher(self))
         }
         """By the first part of a name, what to build in place of the usual class."""
+        self.clock = Clock()
         self.live: dict[str, Any] = {}
-        self.lives: dict[str, asyncio.Task[None]] = {}
+        self.tasks: dict[str, asyncio.Task[None]] = {}
         self.failures: list[BaseException] = []
         self.nodes = [Node("head", "127.0.0.1", 100 * BYTES_PER_PLACE, head=True)]
         self.placed: dict[str, str] = {}
@@ -58,30 +88,30 @@ class LocalFleet:
         if name not in self.live:
             kind = self.kinds.get(name.partition("/")[0]) or actor_class(name)
             self.live[name] = kind(name, self.site)
-            self.lives[name] = asyncio.ensure_future(self.live[name].serve())
-            self.lives[name].add_done_callback(partial(self._ended, name))
+            self.tasks[name] = asyncio.ensure_future(self.live[name].serve())
+            self.tasks[name].add_done_callback(partial(self._ended, name))
         return self.live[name]
 
     async def kill(self, name: str) -> None:
-        if life := self.lives.get(name):
-            life.cancel()
-            await asyncio.wait([life])
+        if task := self.tasks.get(name):
+            task.cancel()
+            await asyncio.wait([task])
 
     async def close(self) -> None:
         """End every actor. If one crashed, raise what it raised."""
         await self.kill(SUPERVISOR)
-        while self.lives:
-            await self.kill(next(iter(self.lives)))
+        while self.tasks:
+            await self.kill(next(iter(self.tasks)))
         if self.failures:
             raise self.failures.pop()
 
-    def _ended(self, name: str, life: "asyncio.Task[None]") -> None:
-        del self.live[name], self.lives[name]
-        if not life.cancelled() and (error := life.exception()):
+    def _ended(self, name: str, task: "asyncio.Task[None]") -> None:
+        del self.live[name], self.tasks[name]
+        if not task.cancelled() and (error := task.exception()):
             self.failures.append(error)
 
 
-class LocalHost:
+class LocalLauncher:
     """The supervisor's `Host` over a `LocalFleet`."""
 
     def __init__(self, fleet: LocalFleet) -> None:
@@ -98,10 +128,10 @@ class LocalHost:
         self._fleet.start(name)
 
     async def outlive(self, name: str) -> bool:
-        if (life := self._fleet.lives.get(name)) is None:
+        if (task := self._fleet.tasks.get(name)) is None:
             return False
-        await asyncio.wait([life])
-        return not life.cancelled() and not life.exception()
+        await asyncio.wait([task])
+        return not task.cancelled() and not task.exception()
 
     async def kill(self, name: str) -> None:
         await self._fleet.kill(name)
@@ -128,7 +158,7 @@ class _Proxy:
             raise Unreachable(name)
         work = asyncio.ensure_future(getattr(fleet.live[name], method)(*args, **kwargs))
         try:
-            await asyncio.wait([work, fleet.lives[name]], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([work, fleet.tasks[name]], return_when=asyncio.FIRST_COMPLETED)
             if work.done():
                 return work.result()
             raise Unreachable(name)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import psutil
 
-from entities.errors import Conflict, UserError
-from entities.home import Home
+from entities.base.errors import Conflict, UserError
+from entities.base.home import Home
 
 ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -7,27 +7,29 @@ from importlib import import_module
 
 MODULES = (
     "actors.shell",
-    "entities.entity",
-    "entities.tools.families.always",
-    "entities.tools.families.current_time",
+    "entities.runtime.entity",
+    "entities.tools.always",
+    "entities.capabilities.budget.hooks",
+    "entities.capabilities.time.tools.current_time",
 )
 RAYS_MODULES = ("pydantic.main", "ray._common.pydantic_compat", "ray._private.arrow_serialization")
 """Ray imports these on an actor's first call. They are its own business, so one that is gone is no error."""
 
 
 def _preload() -> None:
-    for module in MODULES:
-        import_module(module)
-    for module in RAYS_MODULES:
+    for module in (*MODULES, *RAYS_MODULES):
         with suppress(ImportError):
             import_module(module)
 
+    from entities.base.home import Home
+    from entities.base.manifests import built_in
     from entities.config.declaration import Declaration
-    from entities.config.prompt import CoreLoop, Prompt
-    from entities.home import Home
+    from entities.config.section import Section
 
-    for model in (Declaration, CoreLoop, Prompt):
-        model.model_rebuild()
+    built_in()
+    Declaration.model_rebuild()
+    for section in Section.__subclasses__():
+        section.model_rebuild()
     with suppress(OSError):  # a home that can't be read must not end the workers of other jobs
         on_postgres = Home.of(os.environ).database_url(os.environ)
         import_module("entities.store.postgres" if on_postgres else "entities.store.sqlite")

@@ -11,7 +11,7 @@ from typing import Any, Self
 
 from aiohttp import web
 
-from entities.turn.history import NOTES
+from entities.services.history import NOTES
 
 MODEL = "scripted"
 MAX_BODY_BYTES = 64 * 1024 * 1024

@@ -11,16 +11,21 @@ import configs
 from actors.launch import Launch
 from cluster import fleet
 from cluster.local_ray import local_ray, sole_owner
+from entities.base.errors import ConfigError
+from entities.base.home import Home
+from entities.base.manifests import registry
+from entities.base.messages import ModelError
+from entities.base.secrets import Secrets
 from entities.catalog.apply import apply
-from entities.catalog.read import load_declaration, load_settings
+from entities.catalog.files import Bundle, load
+from entities.catalog.opening import open_store
 from entities.config.declaration import Declaration
-from entities.config.files import Bundle, load
-from entities.config.secrets import Secrets
-from entities.errors import ConfigError
-from entities.home import Home
 from entities.models.choice import choose, describe
-from entities.models.messages import ModelError
-from entities.store.database import Tx, connect
+from entities.models.providers import PREPARE_MODEL
+from entities.store.capabilities import unavailable, warnings
+from entities.store.connecting import connect
+from entities.store.database import Tx
+from entities.store.declarations import load_declaration, load_settings
 
 ENTITIES_SAMPLED = 200
 """Whose models are reported and fetched beforehand. Any other's is fetched at its first turn."""
@@ -80,8 +85,9 @@ async def _prepare(
 ) -> tuple[str, tuple[Path, ...], list[Declaration]]:
     store = connect(home.root, home.database_url(os.environ))
     try:
-        await fleet.open_store(store, home)
-        if bundle is None and await store.read(is_empty):
+        await open_store(store, home)
+        examples = bundle is None and await store.read(is_empty)
+        if examples:
             report(
                 "This home is empty, so it gets the example Entities. `populace init` starts a folder of your own."
             )
@@ -91,8 +97,12 @@ async def _prepare(
             Path.cwd(),
         )
         if bundle:
-            changes = await apply(store, bundle, lenient=True, secrets=home.secrets(os.environ, *folders))
+            secrets = home.secrets(os.environ, *folders)
+            changes = await apply(store, bundle, lenient=True, secrets=secrets, skip_unknown_grants=examples)
             report("\n".join(changes.lines()))
+        else:
+            for warning in warnings(await store.read(unavailable)):
+                report(f"warning: {warning}")
         await store.write(fleet.want_bridge, host, port)
         return (await store.read(load_settings)).runtime.namespace, folders, await store.read(sample_entities)
     finally:
@@ -124,11 +134,7 @@ def ready_models(entities: Sequence[Declaration], secrets: Secrets, report: Repo
         try:
             chosen = asyncio.run(choose(inference, secrets))
             report(f"{label}: {describe(chosen)}")
-            if chosen.provider == "embedded":
-                from entities.models.embedded.weights import fetch
-
-                fetch(
-                    secrets.expand(chosen.model or ""), base_dir=base_dir, environ=os.environ, report=report
-                )
+            if (owner := registry().providers.get(chosen.provider)) and PREPARE_MODEL.name in owner.hooks:
+                PREPARE_MODEL.of(owner)(chosen, base_dir, secrets, report)
         except (ModelError, ConfigError) as error:
             report(f"warning: {error}")

@@ -14,8 +14,8 @@ from rich.markdown import Markdown
 from rich.spinner import Spinner
 from rich.text import Text
 
-from populace.client import Client, PopulaceError
-from populace.terminal import console, describe, local_zone, one_line, plain
+from entities.cli.client import Client, PopulaceError
+from entities.cli.terminal import console, describe, local_zone, one_line, plain
 
 LEAVE = ("/quit", "/exit")
 

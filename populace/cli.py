@@ -1,14 +1,15 @@
-"""The `populace` command. Each subcommand is a module of `populace.commands`, imported when it is run."""
+"""The `populace` command. A subcommand is in `populace.commands` or in a capability, and is imported when it is run."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from importlib import import_module
 from importlib.metadata import version
 from pkgutil import iter_modules
+from typing import Any
 
 import typer
 
-from entities.errors import UserError
+from entities.base.errors import CapabilityError, UserError
 from populace import commands
 
 
@@ -24,14 +25,29 @@ def main() -> None:
 
 def application(wanted: Sequence[str] = ()) -> typer.Typer:
     """With the `wanted` subcommands or, if none of them exists, with all."""
-    # A trailing underscore lets a command be named like a Python keyword.
-    modules = {module.name.rstrip("_"): module.name for module in iter_modules(commands.__path__)}
+    ours = [module.name for module in iter_modules(commands.__path__)]
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Persistent AI Entities on Ray.")(lambda: None)
-    for name in modules.keys() & wanted or modules:
-        command = import_module(f"{commands.__name__}.{modules[name]}").command
+    for name, command in _commands(ours, wanted):
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
             app.command(name)(command)
     return app
+
+
+def _commands(ours: list[str], wanted: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    theirs = {}
+    if not set(ours) & set(wanted):
+        from entities.base.manifests import registry
+
+        theirs = registry().commands
+    every = sorted({*ours, *theirs})
+    for name in [name for name in every if name in wanted] or every:
+        try:
+            if name in ours:
+                yield name, import_module(f"{commands.__name__}.{name}").command
+            else:
+                yield name, theirs[name].load("commands").COMMANDS[name]
+        except CapabilityError as error:
+            print(f"populace: {error}", file=sys.stderr)

@@ -4,7 +4,7 @@ import os
 import sys
 from urllib.parse import quote
 
-from entities.home import Home
+from entities.base.home import Home
 
 
 def link(url: str) -> str:

@@ -14,7 +14,7 @@ from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from entities.errors import UserError
+from entities.base.errors import UserError
 
 Ask = Callable[[str, str, Any], Awaitable[Any]]
 """Calls one of the Entity's routes on the bridge: method, path below the Entity, and body."""

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from entities import attachments, pictures
-from entities.attachments import Attachment
-from entities.site import Site
-from entities.voice.hearing import transcript
+from entities.base import attachments, pictures
+from entities.base.attachments import Attachment
+from entities.services.site import Services
+from entities.store.declarations import granted, require_declaration
+from entities.tools.hooks import READ_FILE
 
 MAX_READ_BYTES = 16_000
 
@@ -22,7 +23,7 @@ class Upload:
     voice_seconds: float | None = None
 
 
-async def take(site: Site, entity: str, person: str, uploads: Sequence[Upload]) -> dict[str, Any]:
+async def take(site: Services, entity: str, person: str, uploads: Sequence[Upload]) -> dict[str, Any]:
     """Store the files, and return what they add to a message's body."""
     files, images = [], []
     for upload in uploads:
@@ -40,11 +41,15 @@ async def take(site: Site, entity: str, person: str, uploads: Sequence[Upload]) 
     return {"files": files, "images": images} if files else {}
 
 
-async def _words_in(site: Site, entity: str, file: Attachment, data: bytes) -> str | None:
-    """What the model reads of a file. Every voice note that an Entity is sent passes through here."""
-    if file.voice_seconds is not None:
-        return await transcript(site, entity, data)
-    if file.media_type == "application/pdf":
+async def _words_in(site: Services, entity: str, file: Attachment, data: bytes) -> str | None:
+    """What the model reads of a file."""
+    readers = await site.store.read(
+        lambda tx: (found := require_declaration(tx, entity), READ_FILE.active(found, granted(tx, entity)))
+    )
+    for read_file in readers[1].values():
+        if (text := await read_file(site, readers[0], file, data)) is not None:
+            return text
+    if file.voice_seconds is not None or file.media_type == "application/pdf":
         return None
     try:
         text = getincrementaldecoder("utf-8-sig")().decode(data[:MAX_READ_BYTES])

@@ -1,15 +1,11 @@
 import os
-import time
 
 import pytest
 from hypothesis import settings
 
-from cluster.in_process import LocalFleet
-from entities.config.secrets import Secrets
-from entities.home import Home
-from entities.site import Site
-from entities.store import schema
-from entities.store.database import connect
+from cluster.in_process import local_fleet
+from entities.base.home import Home
+from entities.base.secrets import Secrets
 from entities.tools.family import Family, load_family
 from tests.support.postgres import PostgresServer
 from tests.support.stage import Stage
@@ -46,26 +42,10 @@ def environ(tmp_path):
     return {"PATH": os.environ["PATH"], "HOME": str(tmp_path / "user")}
 
 
-class Clock:
-    ahead = 0
-
-    def __call__(self):
-        return time.time() + self.ahead
-
-
 @pytest.fixture
 async def site(tmp_path, database_url, environ):
-    home = Home(tmp_path / "home")
-    home.create()
-    store = connect(home.root, database_url)
-    await store.write(schema.prepare, home)
-    fleet = LocalFleet()
-    fleet.site = Site(home, store, Secrets(environ), fleet, environ, Clock())
-    yield fleet.site
-    try:
-        await fleet.close()
-    finally:
-        await store.close()
+    async with local_fleet(Home(tmp_path / "home"), Secrets(environ), environ, database_url) as fleet:
+        yield fleet.site
 
 
 @pytest.fixture
@@ -80,7 +60,7 @@ def give_tools(monkeypatch):
 
     def give(*tools):
         family = Family("For one test", tools, switch=load_family("current_time").switch)
-        monkeypatch.setattr("entities.tools.families.current_time.FAMILY", family)
+        monkeypatch.setattr("entities.capabilities.time.tools.current_time.FAMILY", family)
         return ["current_time"]
 
     return give

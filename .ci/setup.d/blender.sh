@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Blender that tests/entities/blender runs. Its glTF exporter needs the system's NumPy.
+# The Blender that tests/entities/capabilities/spatial/blender runs. Its glTF exporter needs the system's NumPy.
 set -euo pipefail
 if [ ! -x /usr/bin/blender ] || [ ! -d /usr/lib/python3/dist-packages/numpy ]; then
   apt-get update -qq

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The session bus, display and window that tests/entities/desktop starts, and Node for its `osascript`.
+# The session bus, display and window that tests/entities/capabilities/desktop starts, and Node for its `osascript`.
 set -euo pipefail
 wanted=()
 for pair in dbus-daemon:dbus notify-send:libnotify-bin Xvfb:xvfb xev:x11-utils node:nodejs; do

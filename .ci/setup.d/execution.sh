@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The sandbox, and the programs that tests/entities/execution runs inside it.
+# The sandbox, and the programs that tests/entities/capabilities/execution runs inside it.
 set -euo pipefail
 wanted=()
 for pair in bwrap:bubblewrap git:git node:nodejs pip3:python3-pip; do

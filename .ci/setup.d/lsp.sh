@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The real language servers, besides the extra's pyright, that tests/entities/lsp talks to.
+# The real language servers, besides the extra's pyright, that tests/entities/capabilities/lsp talks to.
 set -euo pipefail
 cache=$PWD/.cache/lsp
 mkdir -p "$cache"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The real MCP servers, and the conformance suite, that tests/entities/mcp talks to.
+# The real MCP servers, and the conformance suite, that tests/entities/capabilities/mcp talks to.
 set -euo pipefail
 cache=$PWD/.cache/mcp
 mkdir -p "$cache"

@@ -7,7 +7,7 @@ export HF_HOME=${HF_HOME:-$PWD/.cache/huggingface}
 import os
 from pathlib import Path
 
-from entities.models.embedded.weights import TINY, fetch
+from entities.capabilities.embedded.weights import TINY, fetch
 
 fetch(str(TINY), base_dir=Path(), environ=os.environ, report=print)
 PYTHON

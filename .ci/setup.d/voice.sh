@@ -7,8 +7,8 @@ export HF_HOME=${HF_HOME:-$PWD/.cache/huggingface}
 import os
 from pathlib import Path
 
-from entities.voice.settings import DEFAULT_VOICE
-from entities.voice.shelf import Shelf
+from entities.capabilities.voice.settings import DEFAULT_VOICE
+from entities.capabilities.voice.model_cache import Shelf
 
 shelf = Shelf(os.environ)
 for voice in (DEFAULT_VOICE, "en_US-john-medium"):

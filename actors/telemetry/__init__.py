@@ -10,8 +10,8 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Protocol
 
-from actors.telemetry.meter import Meter, Tally
-from entities.site import SUPERVISOR, Site, Unreachable
+from actors.telemetry.counter import Counts, MetricsCounter
+from entities.services.site import SUPERVISOR, Services, Unreachable
 
 REPORT_SECONDS = 5.0
 HAND_OVER_SECONDS = 30.0
@@ -19,7 +19,7 @@ FLUSH_SECONDS = 2.0
 
 
 class _Publisher(Protocol):
-    async def tally(self, tally: Tally) -> None: ...
+    async def tally(self, tally: Counts) -> None: ...
 
 
 def wants_traces(environ: Mapping[str, str]) -> bool:
@@ -28,8 +28,8 @@ def wants_traces(environ: Mapping[str, str]) -> bool:
 
 
 class Telemetry:
-    def __init__(self, actor: str, namespace: str, site: Site) -> None:
-        self._meter = Meter(site.clock)
+    def __init__(self, actor: str, namespace: str, site: Services) -> None:
+        self._counter = MetricsCounter(site.clock)
         self._prometheus = None
         if actor == SUPERVISOR:
             from actors.telemetry.prometheus import Prometheus
@@ -38,8 +38,8 @@ class Telemetry:
         elif wants_traces(site.environ):
             from actors.telemetry.traces import Tracer
 
-            self._meter = Tracer(actor, namespace, site)
-        self.site = replace(site, watcher=self._meter)
+            self._counter = Tracer(actor, namespace, site)
+        self.site = replace(site, instrumentation=self._counter)
         """The site to build the actor with."""
 
     @asynccontextmanager
@@ -52,9 +52,9 @@ class Telemetry:
             reporting.cancel()
             with suppress(TimeoutError):
                 async with asyncio.timeout(FLUSH_SECONDS):
-                    await asyncio.gather(self._hand_over(), self._meter.flush())
+                    await asyncio.gather(self._hand_over(), self._counter.flush())
 
-    def record(self, tally: Tally) -> None:
+    def record(self, tally: Counts) -> None:
         assert self._prometheus, "only the supervisor publishes"
         self._prometheus.add(tally)
 
@@ -63,13 +63,13 @@ class Telemetry:
             if self._prometheus:
                 await self._prometheus.survey(self.site)
             else:
-                await self._meter.counted.wait()
+                await self._counter.counted.wait()
             await asyncio.sleep(REPORT_SECONDS)
             await self._hand_over()
 
     async def _hand_over(self) -> None:
         """At most once: a tally that may not have arrived is dropped rather than counted twice."""
-        if self._meter.counted.is_set():
+        if self._counter.counted.is_set():
             with suppress(Unreachable, TimeoutError):
                 async with asyncio.timeout(HAND_OVER_SECONDS):
-                    await self.site.fleet.peek(SUPERVISOR, _Publisher).tally(self._meter.take())
+                    await self.site.fleet.peek(SUPERVISOR, _Publisher).tally(self._counter.take())

@@ -5,10 +5,11 @@ from contextlib import suppress
 
 from ray.util.metrics import Counter, Gauge, Histogram
 
-from actors.telemetry.meter import Tally
-from entities.site import Site
+from actors.telemetry.counter import Counts
+from entities.base.errors import StoreUnavailable
+from entities.services.site import Services
 from entities.store import actors, inbox
-from entities.store.database import StoreUnavailable, Tx
+from entities.store.database import Tx
 
 GAUGES = {
     "awake": "Entities and coders that are awake.",
@@ -50,14 +51,14 @@ class Prometheus:
             for name, about in HISTOGRAMS.items()
         }
 
-    def add(self, tally: Tally) -> None:
+    def add(self, tally: Counts) -> None:
         for (name, *values), count in tally.counts.items():
             labels = zip(COUNTERS[name][1], values, strict=True)
             self._counters[name].inc(count, self._fleet | {key: self._bounded(key, v) for key, v in labels})
         for name, seconds in tally.seconds:
             self._histograms[name].observe(seconds, self._fleet)
 
-    async def survey(self, site: Site) -> None:
+    async def survey(self, site: Services) -> None:
         with suppress(StoreUnavailable):
             for name, value in (await site.store.read(levels, site.clock())).items():
                 self._gauges[name].set(value, self._fleet)

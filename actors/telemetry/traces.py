@@ -23,11 +23,11 @@ from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.trace import Span, SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from actors.telemetry.meter import Meter
+from actors.telemetry.counter import MetricsCounter
+from entities.base.events import ApprovalAsked, CallRefused, Event, Received, ToolFinished, TurnEnded
+from entities.base.messages import Model, Reply, Request, TextSink, ToolCall, Usage
 from entities.config.declaration import ModelServer
-from entities.events import ApprovalAsked, CallRefused, Event, Received, ToolFinished, TurnEnded
-from entities.models.messages import Model, Reply, Request, TextSink, ToolCall, Usage
-from entities.site import Site
+from entities.services.site import Services
 from entities.store.inbox import ERRANDS, Item
 from entities.store.log import Entry
 
@@ -69,8 +69,8 @@ class _Ids(RandomIdGenerator):
         return int.from_bytes(self._digest[16:24]) or super().generate_span_id()
 
 
-class Tracer(Meter):
-    def __init__(self, actor: str, namespace: str, site: Site) -> None:
+class Tracer(MetricsCounter):
+    def __init__(self, actor: str, namespace: str, site: Services) -> None:
         super().__init__(site.clock)
         self._namespace, self._ids = namespace, _Ids()
         self._content = site.environ.get(CAPTURE_CONTENT, "").strip().lower() in ("true", "span_only")

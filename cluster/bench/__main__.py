@@ -18,7 +18,7 @@ import psutil
 from cluster.bench import environments, plot, report
 from cluster.bench.measures import Sizes
 from cluster.bench.run import MEASURES, OURS, PEERS, POSTGRES, Run, Visit, schedule
-from entities.extras import missing_extra
+from entities.base.extras import missing_extra
 
 SMALLEST = {"turns": 3, "long_turns": 4}
 

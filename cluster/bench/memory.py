@@ -15,21 +15,22 @@ from pathlib import Path
 from statistics import median
 from typing import Any, cast
 
+from entities.base.errors import UserError
+from entities.base.events import Compacted, Event, Received, Replied, TurnEnded
+from entities.base.home import Home
+from entities.base.origin import Origin
+from entities.base.secrets import Secrets
+from entities.capabilities.memory import memories, vectors
+from entities.capabilities.memory.memories import Memory
+from entities.capabilities.memory.tools.memory import Recall, recall
 from entities.catalog.entities import delete, put
-from entities.catalog.read import load_declaration
-from entities.config.secrets import Secrets
-from entities.errors import UserError
-from entities.events import Compacted, Event, Received, Replied, TurnEnded
-from entities.home import Home
-from entities.journal import Journal, Page
-from entities.memory import memories, vectors
-from entities.memory.memories import Memory
-from entities.origin import Origin
-from entities.site import Fleet, Site
+from entities.services.site import Fleet, Services
+from entities.services.writer import FencedTx, FencedWriter
 from entities.store import inbox, log, schema
-from entities.store.database import Tx, connect
-from entities.tools.context import Context
-from entities.tools.families.memory import Recall, recall
+from entities.store.connecting import connect
+from entities.store.database import Tx
+from entities.store.declarations import load_declaration
+from entities.tools.tool import Context
 
 PERSON = Origin("ann", "guest")
 COMMON = ["the", "a", "of", "to", "and", "in", "is", "likes", "user", "with", "coffee", "work"]
@@ -75,7 +76,7 @@ async def report(name: str, work: Callable[[], Awaitable[Any]]) -> None:
     print(f"  {name}: median {median(rest):.1f} ms, slowest {max(rest):.1f}, first {first:.1f}")
 
 
-async def time_recall(site: Site, id: str, count: int) -> None:
+async def time_recall(site: Services, id: str, count: int) -> None:
     texts = [NEEDLE, *sentences(count - 1)]
     saved = [Memory(number, text, "ann", "ann", False, 0) for number, text in enumerate(texts, 1)]
     parts = [saved[start : start + WRITTEN_AT_ONCE] for start in range(0, count, WRITTEN_AT_ONCE)]
@@ -100,45 +101,47 @@ async def time_recall(site: Site, id: str, count: int) -> None:
 
     for part in parts:
         await site.store.write(vectors.keep, id, "random", [(memory, vector(memory.id)) for memory in part])
-    signs = vectors.Signs()
+    signs = vectors.VectorCache()
     await report(
         f"blended with {DIMENSIONS} dimensions, less the server's time", lambda: site.store.read(blended)
     )
 
 
-async def grow(site: Site, id: str, events: int) -> None:
+async def grow(site: Services, id: str, events: int) -> None:
     """One conversation, summarised as it goes, with one message that waits."""
-    journal, text = Journal(site, f"entity/{id}"), "word " * 40
-    await journal.open()
-    await journal.write(lambda page: page.enqueue(page.actor, "turn", inbox.MESSAGE, {"text": text}, PERSON))
-    (item,) = await journal.read(lambda tx: inbox.ready(tx, journal.actor, site.clock(), 1))
+    writer, text = FencedWriter(site, f"entity/{id}"), "word " * 40
+    await writer.open()
+    await writer.write(
+        lambda fenced: fenced.enqueue(fenced.actor, "turn", inbox.MESSAGE, {"text": text}, PERSON)
+    )
+    (item,) = await writer.read(lambda tx: inbox.ready(tx, writer.actor, site.clock(), 1))
     turn: list[Event] = [Received(text=text, person="ann"), Replied(text=text), TurnEnded(status="done")]
 
-    def stretch(page: Page) -> None:
-        summary = page.append(item, Compacted(summary=text, keep_from=page.seq + 1))
-        log.set_checkpoint(page.tx, page.actor, id, "ann", "main", summary.seq)
+    def stretch(fenced: FencedTx) -> None:
+        summary = fenced.append(item, Compacted(summary=text, keep_from=fenced.seq + 1))
+        log.set_checkpoint(fenced.tx, fenced.actor, id, "ann", "main", summary.seq)
         for event in turn * TURNS_BETWEEN_SUMMARIES:
-            page.append(item, event)
-        page.tx.many(  # the inbox keeps its answered messages
+            fenced.append(item, event)
+        fenced.tx.many(  # the inbox keeps its answered messages
             "INSERT INTO inbox (actor, entity, owner, conversation, id, kind, body, origin, background, status, "
             "accepted_at, accepted_seq) VALUES (?, ?, 'ann', 'main', ?, 'message', '{}', '{}', 0, 'done', 0, 0)",
-            [(page.actor, id, f"{page.seq}.{number}") for number in range(TURNS_BETWEEN_SUMMARIES)],
+            [(fenced.actor, id, f"{fenced.seq}.{number}") for number in range(TURNS_BETWEEN_SUMMARIES)],
         )
 
     for _ in range(events // (len(turn) * TURNS_BETWEEN_SUMMARIES + 1)):
-        await journal.write(stretch)
+        await writer.write(stretch)
 
 
-async def load(site: Site, id: str) -> None:
+async def load(site: Services, id: str) -> None:
     """What a waking Entity reads before its first request: its epoch, declaration, inbox and conversation."""
-    journal = Journal(site, f"entity/{id}")
-    await journal.open()
-    await journal.read(lambda tx: load_declaration(tx, id))
-    (item,) = await journal.read(lambda tx: inbox.ready(tx, journal.actor, site.clock(), 32))
-    assert len((await journal.history(item)).messages()) == 2 * TURNS_BETWEEN_SUMMARIES + 1
+    writer = FencedWriter(site, f"entity/{id}")
+    await writer.open()
+    await writer.read(lambda tx: load_declaration(tx, id))
+    (item,) = await writer.read(lambda tx: inbox.ready(tx, writer.actor, site.clock(), 32))
+    assert len((await writer.history(item)).messages()) == 2 * TURNS_BETWEEN_SUMMARIES + 1
 
 
-async def time_loading(site: Site, sizes: dict[str, int]) -> None:
+async def time_loading(site: Services, sizes: dict[str, int]) -> None:
     for id, events in sizes.items():
         await grow(site, id, events)
     rounds = [[await milliseconds(partial(load, site, id)) for id in sizes] for _ in range(RUNS)]
@@ -152,7 +155,7 @@ async def time_loading(site: Site, sizes: dict[str, int]) -> None:
 async def run(url: str | None, size: int) -> None:
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
         home, ids = Home(Path(folder)), ["recalling", "young", "old"]
-        site = Site(home, connect(home.root, url), Secrets({}), cast(Fleet, None), {})
+        site = Services(home, connect(home.root, url), Secrets({}), cast(Fleet, None), {})
 
         def prepare(tx: Tx) -> None:
             schema.prepare(tx, home)

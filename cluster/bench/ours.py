@@ -14,7 +14,7 @@ from cluster.bench import turn
 from cluster.bench.subject import Subject
 from cluster.bench.work import Failed, Question, Timing
 from cluster.drill.throwaway import with_schema
-from entities.store.database import connect
+from entities.store.connecting import connect
 
 NEIGHBOUR = "neighbour"
 """An Entity whose id starts so has the tools that make a nuisance."""

@@ -16,10 +16,11 @@ from actors import release
 from actors.launch import Launch
 from actors.nodes import pinned_to
 from cluster import fleet
-from entities.errors import ConfigError, UserError
-from entities.home import Home
-from entities.placement import Node
-from entities.store.database import StoreUnavailable, Tx, connect
+from entities.base.errors import ConfigError, StoreUnavailable, UserError
+from entities.base.home import Home
+from entities.runtime.placement import Node
+from entities.store.connecting import connect
+from entities.store.database import Tx
 
 ANSWER_SECONDS = 120.0
 SAME_EVERYWHERE = ("POPULACE_SECRET_KEY", "POPULACE_TOKEN")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from entities.errors import ConfigError, UserError
-from entities.placement import SPARE_CONNECTIONS, Node, Plan, connections_allowed
+from entities.base.errors import ConfigError, UserError
+from entities.runtime.placement import SPARE_CONNECTIONS, Node, Plan, connections_allowed
 from entities.store.database import Tx
 
 

@@ -11,9 +11,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from entities.config.files import Bundle, load
-from entities.errors import ConfigError, UserError
-from entities.home import Home
+from entities.base.errors import ConfigError, UserError
+from entities.base.home import Home
+from entities.catalog.files import Bundle, load
 
 MAX_BYTES = 512 * 2**20
 MAX_FILES = 200_000

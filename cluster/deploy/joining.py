@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 
-from entities.errors import UserError
+from entities.base.errors import UserError
 
 JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"
 """How `ray job submit` hands its runtime_env to the driver, whose actors would all inherit it."""

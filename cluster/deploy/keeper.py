@@ -14,7 +14,7 @@ from contextlib import suppress
 from actors.launch import Launch
 from cluster import fleet
 from cluster.deploy.joining import JOB_CONFIG, joined
-from entities.site import SUPERVISOR
+from entities.services.site import SUPERVISOR
 
 CHECK_SECONDS = 5.0
 _READY = b"the supervisor exists\n"

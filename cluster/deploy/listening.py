@@ -4,7 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Self
 
-from entities.home import Home
+from entities.base.home import Home
 
 _FILE = "listening.json"
 

@@ -7,19 +7,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from entities.base.home import Home
 from entities.catalog.changes import Changes
+from entities.catalog.files import Bundle
 from entities.catalog.plan import Choices, plan
-from entities.catalog.read import DEFAULTS
+from entities.catalog.problems import listed
+from entities.catalog.resolving import Resolved
 from entities.catalog.rows import EntityRow, Shared, read_deleted, read_entities, read_shared
 from entities.config.declaration import Runtime
-from entities.config.files import Bundle
 from entities.config.merging import as_settings
-from entities.config.problems import listed
-from entities.config.resolving import Resolved
-from entities.home import Home
-from entities.placement import Labels, Plan, as_labels, shown
+from entities.runtime.placement import Labels, Plan, as_labels, shown
 from entities.store import schema
 from entities.store.database import Database, Tx
+from entities.store.declarations import DEFAULTS
 
 
 @dataclass(frozen=True, slots=True)

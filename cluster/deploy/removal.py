@@ -10,11 +10,11 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from actors.host import named_actors
 from actors.kinds import KINDS
-from entities.errors import UserError
-from entities.placement import BRIDGES
-from entities.site import SUPERVISOR
+from actors.launcher import named_actors
+from entities.base.errors import UserError
+from entities.runtime.placement import BRIDGES
+from entities.services.site import SUPERVISOR
 
 DRAIN_SECONDS = 30.0
 """How long a step that is under way may take to finish."""

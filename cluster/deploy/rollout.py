@@ -22,12 +22,14 @@ from cluster.deploy.folder import Folder
 from cluster.deploy.listening import Listening
 from cluster.deploy.rehearsal import Rehearsal, rehearse
 from cluster.local_ray import sole_owner
+from entities.base.errors import ConfigError, Conflict, StoreUnavailable, UserError
+from entities.base.home import Home
 from entities.catalog.apply import apply
-from entities.config.problems import listed
-from entities.errors import ConfigError, Conflict, UserError
-from entities.home import Home
-from entities.placement import HEAD_BRIDGE, Node, Plan
-from entities.store.database import Database, StoreUnavailable, Tx, connect
+from entities.catalog.opening import open_store
+from entities.catalog.problems import listed
+from entities.runtime.placement import HEAD_BRIDGE, Node, Plan
+from entities.store.connecting import connect
+from entities.store.database import Database, Tx
 
 _KEPT_AS = {"POPULACE_SECRET_KEY": "secret_key", "POPULACE_TOKEN": "token"}
 
@@ -140,7 +142,7 @@ class _Rollout:
         if self.url and not await asyncio.to_thread(database.is_pooled, self.url):
             await self.store.read(database.check_connections, self.nodes, rehearsal.runtime.max_awake)
         if not dry_run and await self.store.read(checks.fleet_id) is None:
-            await fleet.open_store(self.store, home)  # gives an empty store the id by which the nodes know it
+            await open_store(self.store, home)  # gives an empty store the id by which the nodes know it
         kept = {name: self.own.get(file) or home.read(file) for name, file in _KEPT_AS.items()}
         await checks.check_nodes(
             self.nodes,
@@ -186,7 +188,7 @@ class _Rollout:
         self._name_files(f"copied to {home.deployed}", await asyncio.to_thread(self.folder.copy, home))
         for file, value in self.own.items():
             home.write(file, value)
-        await fleet.open_store(self.store, home)
+        await open_store(self.store, home)
         self.report(
             "\n".join((await apply(self.store, self.folder.bundle, lenient=True, prune=prune)).lines())
         )

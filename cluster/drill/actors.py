@@ -7,12 +7,12 @@ from typing import Any
 import ray
 from ray.exceptions import RayError
 
-from actors.host import named_actors
+from actors.launcher import named_actors
 from cluster.drill import inside
 from cluster.drill.exercise import Census, Fault, Hit
 from cluster.drill.world import SERVER
-from entities.placement import HEAD_BRIDGE
-from entities.site import SUPERVISOR
+from entities.runtime.placement import HEAD_BRIDGE
+from entities.services.site import SUPERVISOR
 from entities.store.actors import entity_actor
 
 ANSWER_SECONDS = 2.0

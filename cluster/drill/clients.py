@@ -27,7 +27,7 @@ class Record:
     error: str | None = None
 
 
-class Line(NamedTuple):
+class SeenEvent(NamedTuple):
     """As much of an event as the verdict needs."""
 
     seq: int
@@ -83,16 +83,16 @@ class Clients:
             record.reply, record.error = answer.get("reply", ""), answer.get("error") and str(answer["error"])
         return record
 
-    async def transcript(self, entity: str) -> list[Line]:
+    async def transcript(self, entity: str) -> list[SeenEvent]:
         """The Entity's whole log, or as much of it as could be read."""
-        lines: list[Line] = []
+        lines: list[SeenEvent] = []
         async with self._posts:
             while True:
                 query = {"after": lines[-1].seq if lines else 0, "limit": 5000}
                 page = await self.request("GET", f"/api/entities/{entity}/events", params=query)
                 if not (events := page.get("events")):
                     return lines
-                lines += [Line(*(event[field] for field in Line._fields)) for event in events]
+                lines += [SeenEvent(*(event[field] for field in SeenEvent._fields)) for event in events]
 
     async def request(self, method: str, path: str, **options: Any) -> dict[str, Any]:
         """Try until the bridge gives an answer other than "later". The caller sets the time limit."""

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
-from cluster.drill.clients import Clients, Line, Record
+from cluster.drill.clients import Clients, Record, SeenEvent
 from cluster.drill.plan import Message, Plan, entity_id, schedule, sleeper_id
 from cluster.drill.verdict import Findings, is_answered, judge
 from cluster.drill.world import SERVER, World
-from entities.errors import UserError
+from entities.base.errors import UserError
 
 START_SECONDS = 300.0
 SAMPLE_SECONDS = 2.0
@@ -62,7 +62,7 @@ class Result:
     records: list[Record]
     strikes: list[Strike] = field(default_factory=list)
     samples: list[tuple[float, Census]] = field(default_factory=list)
-    transcripts: dict[str, list[Line]] = field(default_factory=dict)
+    transcripts: dict[str, list[SeenEvent]] = field(default_factory=dict)
     findings: Findings = field(default_factory=Findings)
     effects: int = 0
     """How often the tool ran."""

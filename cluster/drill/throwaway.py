@@ -18,9 +18,9 @@ from cluster.drill.exercise import Exercise, Progress, Result
 from cluster.drill.plan import Plan
 from cluster.drill.world import World
 from cluster.local_ray import local_ray
-from entities.errors import UserError
-from entities.home import Home
-from entities.store.database import StoreUnavailable, connect
+from entities.base.errors import StoreUnavailable, UserError
+from entities.base.home import Home
+from entities.store.connecting import connect
 
 _NAME = re.compile(r"drill_[0-9a-f]{8}")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)

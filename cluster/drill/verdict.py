@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from cluster.drill.clients import Line, Record
+from cluster.drill.clients import Record, SeenEvent
 from cluster.drill.plan import expected_reply
 
 
@@ -25,7 +25,7 @@ def is_answered(record: Record) -> bool:
 
 def judge(
     records: Sequence[Record],
-    transcripts: Mapping[str, Sequence[Line]],
+    transcripts: Mapping[str, Sequence[SeenEvent]],
     charges: Mapping[str, int],
     receipts: Collection[str],
     *,

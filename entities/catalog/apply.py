@@ -7,17 +7,16 @@ It first makes sure that what the plan rests on still stands; if not, the plan i
 import asyncio
 from collections.abc import Mapping
 
+from entities.base.errors import Conflict
+from entities.base.secrets import Secrets
 from entities.catalog.changes import Changes
 from entities.catalog.entities import undeclare
-from entities.catalog.grants import drop_server, tell_families
+from entities.catalog.files import Bundle
+from entities.catalog.grants import announce_change, drop_server
 from entities.catalog.plan import Choices, Plan, plan
-from entities.catalog.read import LOCK
 from entities.catalog.rows import EntityRow, Shared, read_deleted, read_entities, read_shared
-from entities.chats import presences
-from entities.config.files import Bundle
-from entities.config.secrets import Secrets
-from entities.errors import Conflict
 from entities.store.database import Database, Tx
+from entities.store.declarations import LOCK
 
 ATTEMPTS = 4
 MAX_CONFLICTS_SHOWN = 20
@@ -69,8 +68,7 @@ def commit(tx: Tx, planned: Plan, shared: Shared, entities: Mapping[str, EntityR
     undeclare(tx, planned.pruned)
     tx.many("UPDATE entities SET applied = NULL WHERE id = ?", [(id,) for id in planned.pruned])
     _drop_shared(tx, shared, planned.shared)  # last, since an Entity may have made such a server its own
-    presences.refresh(tx, ids)
-    tell_families(tx, ids)
+    announce_change(tx, ids)
     return True
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from entities.config.problems import KeyPath, dotted, listed
+from entities.catalog.problems import KeyPath, dotted, listed
 
 MAX_LINES = 200
 

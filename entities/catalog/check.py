@@ -6,18 +6,19 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any
 
+from entities.base.manifests import registry
+from entities.base.secrets import Secrets
+from entities.catalog.files import Bundle
+from entities.catalog.granting import switched_on
+from entities.catalog.layout import layout
 from entities.catalog.plan import Choices, plan
-from entities.catalog.read import DEFAULTS
+from entities.catalog.problems import did_you_mean, find, listed, shown
+from entities.catalog.resolving import Resolved
 from entities.catalog.rows import Shared
 from entities.config.declaration import Declaration
-from entities.config.files import Bundle
-from entities.config.granting import switched_on
-from entities.config.layout import layout
 from entities.config.merging import as_declaration
-from entities.config.problems import did_you_mean, find, listed, shown
-from entities.config.resolving import Resolved
-from entities.config.secrets import Secrets
-from entities.tools.family import ALWAYS, BUNDLES, Family, families_of
+from entities.store.declarations import DEFAULTS
+from entities.tools.family import ALWAYS, Family, families_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,11 @@ def _approval_warnings(entity: Declaration, families: Mapping[str, Family]) -> I
         yield "`approval.requires_approval` does nothing without `approval.enabled: true`"
     if find(entity.merged, ("runtime_tools", "enabled")):
         return  # the names of its tools are not known yet
-    known = [*BUNDLES, *families, *(tool.name for family in families.values() for tool in family.tools)]
+    known = [
+        *registry().bundles,
+        *families,
+        *(tool.name for family in families.values() for tool in family.tools),
+    ]
     for rule in rules:
         name = rule.partition(":")[0]
         if not name.startswith(("mcp_", "read_skill")) and not any(

@@ -6,20 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from entities.catalog.batches import batches
-from entities.catalog.grants import check_peer, tell_families
+from entities.base.errors import ConfigError, Conflict, NotOperator, TooLarge
+from entities.base.origin import Role
+from entities.catalog.cleaning import NAME_RULE, Notes, clean, is_name
+from entities.catalog.grants import announce_change, check_peer
 from entities.catalog.persona import persona_texts, still_in
-from entities.catalog.read import LOCK, no_such_entity, revision
+from entities.catalog.problems import Document, listed, shown
 from entities.catalog.rows import EntityRow, EntityWrites, encode, read_entities, read_shared
-from entities.chats import presences
-from entities.config.cleaning import NAME_RULE, Notes, clean, is_name
 from entities.config.declaration import PERSONA
-from entities.config.layout import layout
-from entities.config.problems import Document, listed, shown
-from entities.errors import ConfigError, Conflict, NotOperator, TooLarge
-from entities.origin import Role
 from entities.store.actors import fence_all
+from entities.store.batches import batches
 from entities.store.database import Tx
+from entities.store.declarations import LOCK, no_such_entity, revision
 from entities.store.inbox import cancel_all
 
 MAX_DECLARATION_CHARS = 2**20
@@ -56,7 +54,7 @@ def put(
             "Add ?restore=true to have them back, or ?purge=true to erase them and start afresh."
         )
 
-    resolver = read_shared(tx, skill_bodies=False).resolver(layout(), {})
+    resolver = read_shared(tx, skill_bodies=False).resolver({})
     cleaned = clean(Document(body, id), "entity", resolver.layout.shape, Notes())
     if role == "player":
         persona = {key: value for key, value in cleaned.body.items() if key in PERSONA}
@@ -84,8 +82,7 @@ def put(
         writes = EntityWrites()
         writes.add(id, old, new)
         writes.write(tx)
-        presences.refresh(tx, [id])
-        tell_families(tx, [id])
+        announce_change(tx, [id])
     return old is None
 
 
@@ -105,8 +102,7 @@ def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
         tx.run("DELETE FROM entities WHERE id = ?", id)
     else:
         undeclare(tx, [id])
-        tell_families(tx, [id])
-    presences.refresh(tx, [id])
+    announce_change(tx, [id])
 
 
 def undeclare(tx: Tx, ids: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Who holds which grant, and who may change that. Every Entity imports this, so it imports little."""
+"""Who holds which grant, and who may change that."""
 
 import hashlib
 import json
@@ -8,15 +8,17 @@ from functools import cache
 
 from pydantic import BaseModel, ConfigDict
 
-from entities.catalog.batches import batches
-from entities.catalog.read import LOCK, require_declaration, revision
+from entities.base.errors import ConfigError, NotOperator, Outdated, TooLarge
+from entities.base.manifests import registry
+from entities.base.origin import Role
+from entities.catalog.granting import Grantable, covers, is_pattern, server_of
+from entities.catalog.problems import shown
 from entities.config.declaration import Declaration
-from entities.config.granting import Grantable, covers, is_pattern, server_of
-from entities.config.problems import shown
-from entities.errors import ConfigError, NotOperator, Outdated, TooLarge
-from entities.origin import Role
+from entities.store.batches import batches
 from entities.store.database import Tx
-from entities.tools.family import BUNDLES, families_of, family_names, load_family
+from entities.store.declarations import LOCK, granted, require_declaration, revision
+from entities.tools.family import families_of, family_names, load_family
+from entities.tools.hooks import ON_CHANGE
 
 MAX_GRANTS = 1000
 
@@ -59,10 +61,6 @@ class Holder(_Shown):
     """Those that give it all or part of what was asked about."""
 
 
-def granted(tx: Tx, id: str) -> list[str]:
-    return sorted(tx.column("SELECT name FROM grants WHERE entity = ?", id))
-
-
 def view(tx: Tx, id: str, *, role: Role, person: str) -> View:
     return _view(tx, _Rights.of(tx, id, role, person))
 
@@ -87,15 +85,14 @@ def replace(
     tx.many("INSERT INTO grants (entity, name) VALUES (?, ?)", [(id, grant) for grant in added])
     if added or removed:
         tx.run("UPDATE entities SET revision = revision + 1 WHERE id = ?", id)
-        tell_families(tx, [id])
+        announce_change(tx, [id])
     return _view(tx, rights)
 
 
-def tell_families(tx: Tx, ids: Sequence[str] | None) -> None:
+def announce_change(tx: Tx, ids: Sequence[str] | None) -> None:
     """The last step of a change to these Entities, or with None to what they all draw on."""
-    for family in map(load_family, family_names()):
-        if family.on_change:
-            family.on_change(tx, ids)
+    for on_change in ON_CHANGE.every():
+        on_change(tx, ids)
 
 
 def holders(tx: Tx, grant: str, *, limit: int = 100, after: str | None = None) -> list[Holder]:
@@ -103,7 +100,7 @@ def holders(tx: Tx, grant: str, *, limit: int = 100, after: str | None = None) -
     if not grant.isprintable() or not (after or "").isprintable():
         return []
     # `sandbox`, `mcp:<server>` and `entity:<pattern>` each stand for other grants.
-    names = {grant, *BUNDLES, *families_of(grant)}
+    names = {grant, *registry().bundles, *families_of(grant)}
     if kind := next((kind for kind in ("mcp:", "entity:") if grant.startswith(kind)), None):
         prefix = f"mcp:{server_of(grant)}" if kind == "mcp:" else kind
         names.update(

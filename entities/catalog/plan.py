@@ -7,23 +7,23 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from entities.base.errors import ConfigError
+from entities.base.manifests import registry
 from entities.catalog.changes import Change, Changes, differing_keys
+from entities.catalog.cleaning import NAME_RULE, Kind, Notes, clean, is_name
+from entities.catalog.files import Bundle, File
+from entities.catalog.granting import is_pattern, server_of
+from entities.catalog.parsing import parse
 from entities.catalog.persona import persona_texts, still_in
-from entities.catalog.read import DEFAULTS
+from entities.catalog.problems import Document, Problems, did_you_mean, listed, shown
+from entities.catalog.resolving import Resolved, Resolver
 from entities.catalog.rows import EntityRow, EntityWrites, ServerRow, Shared, encode, stored
 from entities.catalog.three_way import three_way
-from entities.chats.presences import claims, clash
-from entities.config.cleaning import NAME_RULE, Kind, Notes, clean, is_name
-from entities.config.files import Bundle, File
-from entities.config.granting import is_pattern, server_of
-from entities.config.layout import layout
+from entities.config.declaration import Declaration
 from entities.config.merging import as_settings, merge_entity
-from entities.config.parsing import parse
-from entities.config.presence import Presence
-from entities.config.problems import Document, Problems, did_you_mean, listed, shown
-from entities.config.resolving import Resolved, Resolver
-from entities.errors import ConfigError
-from entities.tools.family import BUNDLES
+from entities.store import capabilities
+from entities.store.declarations import DEFAULTS
+from entities.tools.hooks import VALIDATE_FLEET
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,8 @@ class Choices:
     """A file under a deleted Entity's id brings it back, with its data."""
     rebase: bool = False
     """Relative paths start at the files' folder, also in a fleet that `keeps_folders`."""
+    skip_unknown_grants: bool = False
+    """For the example Entities, which must start whichever capabilities there are."""
 
 
 @dataclass(slots=True)
@@ -74,17 +76,19 @@ class _Planner:
     ) -> None:
         self._bundle, self._old, self._entities, self._deleted = bundle, shared, entities, deleted
         self._choices, self._prune, self._watch = choices, choices.prune, watch
-        self._layout = layout()
+        self._layout = shared.layout()
         keeps_folders = shared.keeps_folders and not choices.rebase
-        self._plan = Plan(Shared(dict(shared.documents), dict(shared.servers), keeps_folders))
+        self._plan = Plan(
+            Shared(dict(shared.documents), dict(shared.servers), keeps_folders, shared.unavailable)
+        )
         self._fresh: dict[tuple[str, str], Document] = {}
         self._warned: dict[str, list[str]] = defaultdict(list)
         """For each warning, the Entities that it is about."""
         self._peers: dict[str, str] = {}
         """Each id in an `entity:` grant, and where it stands. It may be declared further on."""
         self._changed_documents: set[tuple[str, str]] = set()
-        self._fronts: dict[tuple[str, str], str] = {}
-        """The Entity that answers in each chat of each bot."""
+        self._to_compare: dict[str, dict[str, tuple[Declaration, Document]]] = {}
+        """For each capability with a `validate_fleet`, the Entities for which it is active."""
 
     def run(self) -> Plan:
         resolver = None
@@ -95,6 +99,7 @@ class _Planner:
                 if file.kind == "entities":
                     with problems.gather():
                         self._take_entities(file, resolver, problems)
+            self._compare(problems)
         assert resolver is not None
         others = {id: row for id, row in self._entities.items() if id not in self._plan.declared}
         if self._prune:
@@ -132,9 +137,9 @@ class _Planner:
             if key[0] != "skill" and body != self._old.documents.get(key)
         }
         if defaults := self._fresh.get(DEFAULTS):
-            self._plan.shared.resolver(self._layout, self._fresh).check_defaults()
+            self._plan.shared.resolver(self._fresh).check_defaults()
             self._take_servers(defaults)
-        resolver = self._plan.shared.resolver(self._layout, self._fresh)
+        resolver = self._plan.shared.resolver(self._fresh)
         for name, template in resolver.templates.items():
             with passable.gather():
                 resolver.resolve(
@@ -214,6 +219,10 @@ class _Planner:
         self._plan.declared[id] = document.problem((), "")
         old = self._entities.get(id)
         excused = self._removed_servers(old.applied or old.declaration) if old else []
+        if self._choices.skip_unknown_grants:
+            document.body["grants"] = [
+                each for each in document.body["grants"] if not resolver.grantable.fault(each)
+            ]
         resolved = resolver.resolve(id, document, excused=excused)
         for grant in set(excused) & set(document.body.get("grants", ())) - set(resolved.grants):
             self._warned[f"`{grant}` names a server that was removed, and grants nothing"].append(id)
@@ -230,8 +239,8 @@ class _Planner:
                 self._warned[f"only `grants` grants. If it is to have `{grant}`, add that there"].append(id)
         if not resolved.grants and old is None:
             self._warned["no grants, and so only the tools that are always on"].append(id)
-        if "code_task" in resolved.grants and not {"sandbox", *BUNDLES["sandbox"]} & {*resolved.grants}:
-            self._warned["its coding goals can't read, write or run anything without `sandbox`"].append(id)
+        for warning in resolved.warnings:
+            self._warned[warning].append(id)
         for grant in resolver.switched_off(resolved):
             self._warned[f"`{grant}` is granted, but gives nothing until it has `enabled: true`"].append(id)
         for index, grant in enumerate(resolved.merged.get("grants", ())):
@@ -239,8 +248,8 @@ class _Planner:
                 self._peers[grant.removeprefix("entity:")] = resolved.grants_from.problem(
                     ("grants", index), ""
                 )
-        if "presence" in resolved.merged:
-            self._take_presence(id, document, Presence.model_validate(resolved.merged["presence"]))
+        for hook in VALIDATE_FLEET.active(resolved.entity, resolved.grants):
+            self._to_compare.setdefault(hook, {})[id] = resolved.entity, document
         self._watch(id, resolved)
 
     def _leave_deleted(self, id: str, document: Document) -> None:
@@ -269,16 +278,14 @@ class _Planner:
         words = [text for text in json.loads(old.players_words) if text not in persona_texts(document.body)]
         return EntityRow("", declaration, "file", "", "", noted, still_in(words, merged.declaration))
 
-    def _take_presence(self, id: str, document: Document, presence: Presence) -> None:
-        for bot in presence.bots:
-            if not bot.allowed_user_ids and not bot.operator_user_ids:
-                self._warned[f"its {bot.type} bot admits nobody until `allowed_user_ids` has an id"].append(
-                    id
-                )
-            for chat in claims(bot):
-                if first := self._fronts.get((bot.surface, chat)):
-                    raise ConfigError(document.problem(("presence",), clash(bot, chat, first, id)))
-                self._fronts[bot.surface, chat] = id
+    def _compare(self, problems: Problems) -> None:
+        for name, entities in self._to_compare.items():
+            validate_fleet = VALIDATE_FLEET.of(registry().usable[name])
+            for found in validate_fleet([entity for entity, _ in entities.values()]) or ():
+                if found.is_warning:
+                    self._warned[found.text].append(found.entity)
+                else:
+                    problems.add(entities[found.entity][1].problem(found.path, found.text))
 
     def _record(self, id: str, resolved: Resolved, row: EntityRow) -> bool:
         old = self._entities.get(id)
@@ -350,6 +357,7 @@ class _Planner:
                 yield Change(action="changed", kind=kind, name=name, details=details)
 
     def _warnings(self) -> Iterator[str]:
+        yield from capabilities.warnings(self._old.unavailable)
         for source, keys in self._plan.notes.unused.items():
             yield f"{source}: populace has no use for {listed(keys, 60)}"
         for name, skill in self._bundle.skills.items():

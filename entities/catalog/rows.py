@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from entities.catalog.batches import BATCH, batches
+from entities.catalog.granting import Grantable, server_of
 from entities.catalog.grants import revoke
-from entities.catalog.read import DEFAULTS
-from entities.config.granting import Grantable, server_of
-from entities.config.layout import Layout
-from entities.config.problems import Document
-from entities.config.resolving import Resolver
+from entities.catalog.layout import Layout, layout
+from entities.catalog.problems import Document
+from entities.catalog.resolving import Resolver
+from entities.store.batches import BATCH, batches
+from entities.store.capabilities import Unavailable, unavailable
 from entities.store.database import Tx
+from entities.store.declarations import DEFAULTS
 
 
 class EntityRow(NamedTuple):
@@ -40,11 +41,15 @@ class Shared:
     servers: dict[str, ServerRow] = field(default_factory=dict)
     keeps_folders: bool = False
     """Whether relative paths go on starting where they do, wherever the files are."""
+    unavailable: tuple[Unavailable, ...] = ()
+
+    def layout(self) -> Layout:
+        return layout(tuple(path for each in self.unavailable for path in each.settings))
 
     def names(self, kind: str) -> list[str]:
         return [name for found, name in self.documents if found == kind]
 
-    def resolver(self, layout: Layout, fresh: Mapping[tuple[str, str], Document]) -> Resolver:
+    def resolver(self, fresh: Mapping[tuple[str, str], Document]) -> Resolver:
         """`fresh` holds those of the documents that come from files, and so know their lines."""
 
         def document(key: tuple[str, str], label: str) -> Document:
@@ -54,8 +59,9 @@ class Shared:
             name: document(("template", name), f"template {name}") for name in self.names("template")
         }
         servers = {name for name, server in self.servers.items() if server.owner is None}
-        grantable = Grantable(layout.families, servers, set(self.names("skill")))
-        return Resolver(layout, document(DEFAULTS, "default.yaml"), templates, grantable)
+        dormant = {grant for each in self.unavailable for grant in each.grants}
+        grantable = Grantable(self.layout().families, servers, set(self.names("skill")), dormant)
+        return Resolver(self.layout(), document(DEFAULTS, "default.yaml"), templates, grantable)
 
 
 def encode(value: Any) -> str:
@@ -74,6 +80,7 @@ def read_shared(tx: Tx, *, skill_bodies: bool = True) -> Shared:
         {(row["kind"], row["name"]): row["body"] for row in documents},
         {row["name"]: ServerRow(*map(row.__getitem__, ServerRow._fields)) for row in servers},
         bool(tx.value("SELECT keeps_folders FROM fleet")),
+        unavailable(tx),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from entities.config.problems import KeyPath, dotted
+from entities.catalog.problems import KeyPath, dotted
 
 Body = Mapping[str, Any]
 

@@ -6,17 +6,19 @@ from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import Field, PrivateAttr, field_validator
 
-from entities.config.budget import Budget
-from entities.config.presence import Presence
+from entities.base.manifests import registry
+from entities.base.origin import Origin
 from entities.config.section import Block, Section
 from entities.config.servers import McpServer
 from entities.config.timezone import ZoneName, zone
-from entities.origin import Origin
 
 ID_PATTERN = r"[a-z0-9][a-z0-9_-]{0,63}"
 
 PERSONA = ("name", "personality", "values", "boundaries")
 """The keys that a Player may change. `${…}` in them is only text."""
+
+PROVIDERS = ("auto", "openai", "anthropic", "ollama")
+"""The core's own. Capabilities add others."""
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 S = TypeVar("S", bound=Section)
@@ -37,8 +39,12 @@ class Personality(Block):
     voice: Voice = Voice()
 
 
+def _providers() -> tuple[str, ...]:
+    return (*PROVIDERS, *registry().providers)
+
+
 class ModelServer(Block):
-    provider: Literal["auto", "openai", "anthropic", "ollama", "embedded"] = "auto"
+    provider: str = Field("auto", json_schema_extra=lambda schema: schema.update(enum=[*_providers()]))
     base_url: str | None = Field(None, description="The API's prefix, such as http://127.0.0.1:8000/v1.")
     model: str | None = Field(None, description="For `embedded`: a GGUF file, by hub name or path.")
     api_key_env: str | None = Field(None, description="The name of the variable that holds the key.")
@@ -57,6 +63,13 @@ class ModelServer(Block):
         {}, description="For each request."
     )
     extra_body: dict[str, Any] = Field({}, description="Merged into each request's JSON.")
+
+    @field_validator("provider")
+    @classmethod
+    def _is_known(cls, provider: str) -> str:
+        if provider not in _providers():
+            raise ValueError(f"must be one of {', '.join(_providers())}")
+        return provider
 
     @field_validator("extra_body")
     @classmethod
@@ -137,9 +150,7 @@ class Settings(Block):
     cognition: Cognition = Cognition()
     runtime: Runtime = Runtime()
     timezone: ZoneName = Field("UTC", description="For reminders and routines, such as Europe/Berlin.")
-    budget: Budget = Budget()
     performance: Performance = Performance()
-    presence: Presence = Presence()
     approval: Approval = Approval()
     security: Security = Security()
     deployment: Deployment = Deployment()

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
-from entities.config.secrets import PLACEHOLDER, RESERVED_PREFIXES, Secrets
+from entities.base.secrets import PLACEHOLDER, RESERVED_PREFIXES, Secrets
 
 MASK = "[redacted]"
 MIN_SECRET_CHARS = 8

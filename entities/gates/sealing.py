@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from entities.base.messages import ToolCall
 from entities.gates.redaction import MASK, Redactor
-from entities.models.messages import ToolCall
-from entities.site import Site
-from entities.vault import Vault
+from entities.services.site import Services
+from entities.services.vault import Vault
 
 SECRET_ARGUMENTS = {"use_mac": "password", "read_pdf": "password", "jsonrpc": "auth_token"}
 """By the tool's name, so that it holds in the bridge, which loads no tools, and for a call that is refused."""
@@ -22,7 +22,7 @@ SECRET_ARGUMENTS = {"use_mac": "password", "read_pdf": "password", "jsonrpc": "a
 _SEALED = re.compile(r"\[sealed (v\d+:[A-Za-z0-9+/=]+)\]")
 
 
-async def seal(site: Site, entity: str, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+async def seal(site: Services, entity: str, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     name = SECRET_ARGUMENTS.get(tool, "")
     value = arguments.get(name) if name else None
     if value is None or (isinstance(value, str) and _SEALED.fullmatch(value)):
@@ -31,7 +31,7 @@ async def seal(site: Site, entity: str, tool: str, arguments: Mapping[str, Any])
     return {**arguments, name: f"[sealed {vault.seal(value, _purpose(entity))}]"}
 
 
-async def seal_call(site: Site, entity: str, call: ToolCall, redactor: Redactor) -> ToolCall:
+async def seal_call(site: Services, entity: str, call: ToolCall, redactor: Redactor) -> ToolCall:
     """The call as it may be recorded. The redactor learns the secret, which the reply's text may repeat."""
     if not (name := SECRET_ARGUMENTS.get(call.name)):
         return call
@@ -48,7 +48,7 @@ async def seal_call(site: Site, entity: str, call: ToolCall, redactor: Redactor)
     return replace(call, arguments=json.dumps(sealed, ensure_ascii=False))
 
 
-async def unseal(site: Site, entity: str, text: str) -> Any:
+async def unseal(site: Services, entity: str, text: str) -> Any:
     """The JSON value that was sealed. Text that was not sealed is returned as it is."""
     if not (sealed := _SEALED.fullmatch(text)):
         return text

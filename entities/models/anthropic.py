@@ -4,19 +4,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from entities.base.messages import AssistantMessage, Image, Message, Request, TextSink, ToolSpec, UserMessage
 from entities.config.merging import merge
 from entities.models import wire
 from entities.models.anthropic_reply import AnthropicDraft
 from entities.models.failures import Failure
-from entities.models.messages import (
-    AssistantMessage,
-    Image,
-    Message,
-    Request,
-    TextSink,
-    ToolSpec,
-    UserMessage,
-)
 from entities.models.sse import EventParser
 
 API_VERSION = "2023-06-01"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from entities.base.messages import Request, TextSink, Usage
 from entities.models.draft import Draft, DraftCall, as_count, as_text
-from entities.models.messages import Request, TextSink, Usage
 
 
 class AnthropicDraft(Draft):

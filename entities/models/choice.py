@@ -10,11 +10,11 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from entities.config.declaration import ModelServer
-from entities.config.secrets import Secrets
-from entities.errors import ConfigError
+from entities.base.errors import ConfigError
+from entities.base.messages import ModelError, Unavailable
+from entities.base.secrets import Secrets
+from entities.config.declaration import PROVIDERS, ModelServer
 from entities.models.connections import parse_url, proxy_for, route
-from entities.models.messages import ModelError, Unavailable
 
 HOSTED = {
     "anthropic": ("https://api.anthropic.com/v1", "claude-sonnet-5-5", "ANTHROPIC_API_KEY"),
@@ -38,6 +38,8 @@ async def choose(
             return await _first_available(inference, secrets, environ)
         if inference.provider == "embedded":
             return _embedded(inference)
+        if inference.provider not in PROVIDERS:
+            return inference
         if inference.provider == "ollama" or _is_at_ollamas_port(inference, secrets):
             return await _ollama(inference, secrets, environ)
         return await _server(inference, secrets, environ)

@@ -7,7 +7,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import aiohttp
 from yarl import URL
 
-from entities.models.messages import ModelError
+from entities.base.messages import ModelError
 
 KEEP_ALIVE_SECONDS = 60
 _LOOPBACK = ("localhost", "127.0.0.0/8", "::1", "0.0.0.0")

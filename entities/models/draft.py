@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from secrets import token_hex
 from typing import Any, Literal
 
+from entities.base.messages import AssistantMessage, Reply, Request, TextSink, ToolCall, Usage
 from entities.models.markup import LiveText, after_unopened_reasoning
-from entities.models.messages import AssistantMessage, Reply, Request, TextSink, ToolCall, Usage
 from entities.models.wire import clean, storable
 
 MAX_CALLS = 512

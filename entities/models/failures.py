@@ -7,7 +7,7 @@ from datetime import UTC
 from email.utils import parsedate_to_datetime
 from typing import Any
 
-from entities.models.messages import ContextOverflow, ModelError, RequestRejected
+from entities.base.messages import ContextOverflow, ModelError, RequestRejected
 from entities.models.wire import clean
 
 MAX_DETAIL_CHARS = 4000

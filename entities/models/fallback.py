@@ -3,8 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from entities.config.declaration import ModelServer
-from entities.models.messages import (
+from entities.base.messages import (
     ContextOverflow,
     Model,
     ModelError,
@@ -14,6 +13,7 @@ from entities.models.messages import (
     TextSink,
     Unavailable,
 )
+from entities.config.declaration import ModelServer
 
 TRIED_LAST_SECONDS = 60
 """A server that was down goes to the end of the list for this long."""

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from entities.base.messages import AssistantMessage, Message, Request, TextSink, ToolMessage, Usage
 from entities.config.merging import merge
 from entities.models import wire
 from entities.models.draft import Draft, as_count, as_text
 from entities.models.failures import Failure
-from entities.models.messages import AssistantMessage, Message, Request, TextSink, ToolMessage, Usage
 from entities.models.openai import encoded_tool
 from entities.models.sse import LineParser
 

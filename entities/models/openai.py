@@ -5,10 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from entities.config.merging import merge
-from entities.models import wire
-from entities.models.failures import Failure
-from entities.models.messages import (
+from entities.base.messages import (
     AssistantMessage,
     ContextOverflow,
     Image,
@@ -19,6 +16,9 @@ from entities.models.messages import (
     ToolSpec,
     UserMessage,
 )
+from entities.config.merging import merge
+from entities.models import wire
+from entities.models.failures import Failure
 from entities.models.openai_reply import REASONING_FIELDS, OpenAIDraft
 from entities.models.sse import EventParser
 

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
+from entities.base.messages import Request, TextSink, Usage
 from entities.models import failures
 from entities.models.draft import Draft, DraftCall, as_count, as_text
-from entities.models.messages import Request, TextSink, Usage
 
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
 REASONING_FIELDS = (*_REASONING_TEXTS, "reasoning_details")

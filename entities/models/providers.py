@@ -8,19 +8,21 @@ from typing import Any, TypeVar
 
 from yarl import URL
 
-from entities.config.declaration import Inference, ModelServer
-from entities.config.secrets import PLACEHOLDER
-from entities.errors import ConfigError
+from entities.base.errors import CapabilityError, ConfigError
+from entities.base.manifests import registry
+from entities.base.messages import Model, ModelError
+from entities.base.secrets import PLACEHOLDER, Secrets
+from entities.config.declaration import PROVIDERS, Inference, ModelServer
 from entities.models.anthropic import AnthropicDialect
 from entities.models.choice import LOCAL_CONTEXT_TOKENS, choose, ollama_root, read_headers, read_key
 from entities.models.connections import Connections, is_loopback, parse_url, proxy_for
 from entities.models.fallback import Fallbacks
-from entities.models.messages import Model, ModelError
 from entities.models.ollama import OllamaDialect
 from entities.models.openai import OpenAIDialect, is_openais
 from entities.models.remote import Dialect, Endpoint, Limits, RemoteModel
 from entities.models.responses import ResponsesDialect
-from entities.site import Site
+from entities.services.hook import Hook
+from entities.services.site import Services
 
 MAX_REMEMBERED = 32
 SILENCE_SECONDS = 120
@@ -29,11 +31,15 @@ LOCAL_SILENCE_SECONDS = 900
 
 T = TypeVar("T")
 
+# For the capability whose manifest lists the provider.
+OPEN_MODEL = Hook[Callable[[Services, ModelServer, Path], Model]]("open_model")
+PREPARE_MODEL = Hook[Callable[[ModelServer, Path, Secrets, Callable[[str], None]], None]]("prepare_model")
+
 
 class Models:
     """An actor's models. They share connections, and each remembers what its server has refused."""
 
-    def __init__(self, site: Site, limits: Limits | None = None) -> None:
+    def __init__(self, site: Services, limits: Limits | None = None) -> None:
         self._site = site
         self._limits = limits or Limits()
         self._connections = Connections()
@@ -48,12 +54,15 @@ class Models:
         """Cheap after the first time. Variables are read anew, so a changed key takes effect at once."""
         chosen = await self.chosen(server)
         try:
-            model = (
-                self._embedded(chosen, base_dir) if chosen.provider == "embedded" else self._remote(chosen)
-            )
+            if chosen.provider in PROVIDERS:
+                model = self._remote(chosen)
+            elif owner := registry().providers.get(chosen.provider):
+                model = OPEN_MODEL.of(owner)(self._site, chosen, base_dir)
+            else:
+                raise CapabilityError(chosen.provider, "is not installed. Set `inference` to another model")
         except ConfigError as error:
             raise ModelError(str(error)) from None
-        return self._site.watcher.model(model, chosen)
+        return self._site.instrumentation.model(model, chosen)
 
     async def chosen(self, server: ModelServer) -> ModelServer:
         return self._chosen.get(server) or _remember(
@@ -74,11 +83,6 @@ class Models:
 
     async def close(self) -> None:
         await self._connections.close()
-
-    def _embedded(self, server: ModelServer, base_dir: Path) -> Model:
-        from entities.models.embedded.client import Embedded
-
-        return Embedded(self._site, server, base_dir)
 
     def _remote(self, server: ModelServer) -> Model:
         secrets = self._site.secrets

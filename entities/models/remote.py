@@ -13,12 +13,12 @@ from typing import Any, Protocol
 import aiohttp
 from yarl import URL
 
+from entities.base.messages import Attempts, Image, ModelError, Reply, Request, TextSink, Unavailable
 from entities.gates.redaction import MASK, Redactor
 from entities.models import failures, wire
 from entities.models.connections import Connections, route
 from entities.models.draft import Draft, Oversized
 from entities.models.failures import Failure
-from entities.models.messages import Attempts, Image, ModelError, Reply, Request, TextSink, Unavailable
 from entities.models.sse import EventParser, LineParser
 
 MAX_ERROR_BYTES = 64 * 1024

@@ -4,11 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from entities.config.merging import merge
-from entities.models import failures, wire
-from entities.models.draft import Draft, as_count, as_text
-from entities.models.failures import Failure
-from entities.models.messages import (
+from entities.base.messages import (
     AssistantMessage,
     Image,
     Message,
@@ -18,6 +14,10 @@ from entities.models.messages import (
     Usage,
     UserMessage,
 )
+from entities.config.merging import merge
+from entities.models import failures, wire
+from entities.models.draft import Draft, as_count, as_text
+from entities.models.failures import Failure
 from entities.models.sse import EventParser
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,64}")

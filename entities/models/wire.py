@@ -8,7 +8,7 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
-from entities.models.messages import AssistantMessage, Image, Message, ToolMessage
+from entities.base.messages import AssistantMessage, Image, Message, ToolMessage
 
 EMPTY = "(empty)"
 GO_ON = "Continue."

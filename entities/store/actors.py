@@ -1,5 +1,6 @@
 """Each actor's row: its epoch, which fences its writes, and whether it is awake."""
 
+from entities.base.manifests import registry
 from entities.store.database import Row, Tx
 
 
@@ -11,9 +12,9 @@ def entity_actor(entity: str) -> str:
     return f"entity/{entity}"
 
 
-def of_entity(entity: str) -> tuple[str, str]:
+def of_entity(entity: str) -> list[str]:
     """The actors that write an Entity's data."""
-    return entity_actor(entity), f"coder/{entity}"
+    return [prefix + entity for prefix in registry().workers]
 
 
 def lock(tx: Tx, name: str) -> bool:
@@ -63,10 +64,8 @@ def mark_asleep(tx: Tx, name: str, epoch: int, now: float) -> None:
 
 def fence_all(tx: Tx, entity: str) -> None:
     """Make the Entity's workers stale, so that none writes again."""
-    tx.run(
-        "UPDATE actors SET epoch = epoch + 1, awake = 0, pid = NULL, node_ip = NULL WHERE name IN (?, ?)",
-        *of_entity(entity),
-    )
+    sql = "UPDATE actors SET epoch = epoch + 1, awake = 0, pid = NULL, node_ip = NULL WHERE name = ?"
+    tx.many(sql, [(name,) for name in sorted(of_entity(entity))])
 
 
 def find(tx: Tx, name: str) -> Row | None:

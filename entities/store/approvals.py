@@ -4,8 +4,8 @@ import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from entities.errors import Conflict, NotFound
-from entities.events import ApprovalAsked, to_json
+from entities.base.errors import Conflict, NotFound
+from entities.base.events import ApprovalAsked, to_json
 from entities.store import actors, inbox
 from entities.store.database import Row, Tx
 

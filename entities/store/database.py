@@ -10,16 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = Mapping[str, Any]
-
-
-class StoreUnavailable(Exception):
-    """The store is down, full or locked. A write that raised this may or may not have committed."""
 
 
 class Tx(ABC):
@@ -103,14 +98,3 @@ class Database(ABC):
     def _run(self, write: bool, work: Callable[[Tx], T]) -> T:
         with self.transaction(write=write) as tx:
             return work(tx)
-
-
-def connect(home: Path, url: str | None) -> Database:
-    """PostgreSQL if there is a URL, else SQLite in the home. The connection opens on first use."""
-    if url:
-        from entities.store.postgres import Postgres
-
-        return Postgres(url)
-    from entities.store.sqlite import Sqlite
-
-    return Sqlite(home / "populace.db")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
-from entities.errors import Conflict, TooMany
-from entities.events import TurnEnded, to_json
-from entities.models.messages import Usage
-from entities.origin import Origin
+from entities.base.errors import Conflict, TooMany
+from entities.base.events import TurnEnded, to_json
+from entities.base.messages import Usage
+from entities.base.origin import Origin
 from entities.store import actors
 from entities.store.database import Row, Tx
 from entities.store.tokens import id_behind
@@ -25,8 +25,8 @@ NOTICE = "notice"
 """Text to deliver to a conversation. Its body is `{text, files?}`."""
 TIMER = "timer"
 """An item that falls due later. Its body names the `family` whose `on_timer` it is for."""
-RESET, COMPACT, FORK = TIDYING = ("reset", "compact", "fork")
-"""Clear or compact a conversation once the turns before have ended, or begin one from `{snapshot}`."""
+RESET, COMPACT = CLEARING = ("reset", "compact")
+"""Clear or compact a conversation once the turns before have ended."""
 ERRANDS = (NOTICE, TIMER)
 """These need no model, and so neither wait their turn nor heed a pause."""
 

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import NamedTuple
 
-from entities.events import Event, decode, encode
+from entities.base.events import Event, decode, encode
 from entities.store.database import Tx
 
 

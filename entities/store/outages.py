@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from typing import TypeVar
 
-from entities.store.database import Database, StoreUnavailable, Tx
+from entities.base.errors import StoreUnavailable
+from entities.store.database import Database, Tx
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from entities.origin import OPERATOR, Origin
+from entities.base.origin import OPERATOR, Origin
 from entities.store.database import Tx
 from entities.store.tokens import PERSON_PREFIX
 

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from entities.errors import ConfigError
-from entities.store.database import Database, StoreUnavailable, Tx
+from entities.base.errors import ConfigError, StoreUnavailable
+from entities.store.database import Database, Tx
 
 try:
     import psycopg

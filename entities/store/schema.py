@@ -5,10 +5,11 @@ A migration is `migrations/NNN_name.sql`. Where the stores must differ, `NNN_nam
 """
 
 import uuid
-from importlib.resources import files
+from pathlib import Path
 
-from entities.errors import ConfigError
-from entities.home import Home
+from entities.base.errors import CapabilityError, ConfigError
+from entities.base.home import Home
+from entities.base.manifests import Capability, registry
 from entities.store.database import Tx
 
 _SPELLINGS = {
@@ -21,12 +22,12 @@ _HAS_MIGRATIONS = {
 }
 
 
-def migrations(dialect: str) -> dict[int, str]:
+def migrations(dialect: str, folder: Path = Path(__file__).parent) -> dict[int, str]:
     found: dict[int, str] = {}
-    scripts = files("entities.store").joinpath("migrations").iterdir()
+    scripts = folder.glob("migrations/*.sql")
     for script in sorted(scripts, key=lambda script: (script.name[:3], script.name.count("."))):
         if script.name.partition(".")[2] in ("sql", f"{dialect}.sql"):
-            sql = script.read_text(encoding="utf-8")
+            sql = script.read_text(encoding="utf-8-sig")
             for word, spelling in _SPELLINGS[dialect].items():
                 sql = sql.replace(word, spelling)
             number = int(script.name[:3])
@@ -62,8 +63,24 @@ def prepare(tx: Tx, home: Home) -> list[int]:
     for number, sql in missing.items():
         tx.script(sql)
         tx.run("INSERT INTO migrations VALUES (?)", number)
+    for capability in registry().usable.values():
+        with capability.named("its migrations"):
+            _migrate(tx, capability)
     _pair(tx, home)
     return list(missing)
+
+
+def _migrate(tx: Tx, capability: Capability) -> None:
+    name, known = capability.name, migrations(tx.dialect, capability.folder)
+    tx.run("INSERT INTO capabilities (name) VALUES (?) ON CONFLICT DO NOTHING", name)
+    applied = tx.value("SELECT migration FROM capabilities WHERE name = ?", name)
+    if applied > max(known, default=0):
+        raise CapabilityError(
+            name, f"is older than its data, which has its migration {applied}. Upgrade it, or uninstall it"
+        )
+    for number in (number for number in known if number > applied):
+        tx.script(known[number])
+        tx.run("UPDATE capabilities SET migration = ? WHERE name = ?", number, name)
 
 
 def _pair(tx: Tx, home: Home) -> None:

@@ -17,7 +17,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from entities.store.database import Database, Row, StoreUnavailable, Tx
+from entities.base.errors import StoreUnavailable
+from entities.store.database import Database, Row, Tx
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)

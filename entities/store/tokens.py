@@ -6,9 +6,9 @@ import secrets
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from entities.errors import NotFound
-from entities.events import to_json
-from entities.origin import Role
+from entities.base.errors import NotFound
+from entities.base.events import to_json
+from entities.base.origin import Role
 from entities.store.database import Row, Tx
 
 PERSON_PREFIX = "token:"

@@ -1,7 +1,7 @@
 """Gives a long text in parts that pass the output cap whole, each saying how to read on."""
 
-from entities.tools.context import Context
-from entities.tools.tool import ToolError
+from entities.base.errors import ToolError
+from entities.tools.tool import Context
 
 UNCAPPED_CHARS = 50_000
 """The size of a part when the output cap is off."""

@@ -1,30 +1,22 @@
 """A family is the tools that one grant turns on, with their settings and gate rules."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
-from pkgutil import iter_modules
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from entities.base.events import Said, TurnEnded
+from entities.base.manifests import registry
+from entities.base.secrets import Secrets
 from entities.config.declaration import Declaration, Settings
-from entities.config.secrets import Secrets
 from entities.config.section import Section, Switch
-from entities.tools import families
-from entities.tools.tool import Result, Tool
-
-if TYPE_CHECKING:
-    from entities.events import Said, TurnEnded
-    from entities.journal import Page
-    from entities.store.database import Tx
-    from entities.store.inbox import Item
-    from entities.tools.context import Context
-    from entities.turn.progress import Progress
+from entities.services.progress import Progress
+from entities.services.writer import FencedTx
+from entities.store.inbox import Item
+from entities.tools.tool import Context, Result, Tool
 
 ALWAYS = "always"
 """The family that needs no grant."""
-
-BUNDLES = {"sandbox": ("files", "shell", "code")}
-"""Grants that stand for several families."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +43,7 @@ class Family:
     """Its other settings. Several families may list the same section."""
     targeted: bool = False
     """Its grants name a target, as in `skill:release-notes`."""
-    offer: Callable[["Context", Sequence[str]], Awaitable[Offer]] | None = None
+    offer: Callable[[Context, Sequence[str]], Awaitable[Offer]] | None = None
     """Called with the granted targets as a turn starts, for tools and prompt text that are not fixed."""
     in_order: bool | Literal["all"] = False
     """Its calls that change something run alone, after the reply's earlier calls and before its later ones.
@@ -64,35 +56,52 @@ class Family:
     """The package's extra that it needs, which `make up` installs."""
     lacks: Callable[[Declaration, Secrets], str | None] | None = None
     """The missing extra or back end, and how to get it."""
-    after: Callable[["Context", Tool[Any], Any, Result], Awaitable[Result]] | None = None
+    after_tool: Callable[[Context, Tool[Any], Any, Result], Awaitable[Result]] | None = None
     """May add to the result of any tool, given that tool and its arguments."""
-    parting: Callable[["Context", "Progress", str], Awaitable["Said | None"]] | None = None
+    before_reply: Callable[[Context, Progress, str], Awaitable[Said | None]] | None = None
     """May add to a turn's answer, given its text. The two are committed together, as the turn ends."""
     keywords: Sequence[str] = ()
     """Mark it as heavy: on a diet, a conversation lists its tools only if its first message holds one."""
 
-    on_timer: Callable[["Page", "Item", Declaration], None] | None = None
+    on_timer: Callable[[FencedTx, Item, Declaration], None] | None = None
     """Runs in the transaction that ends one of its timers, so it takes effect exactly once."""
-    on_end: Callable[["Page", "Item", "TurnEnded", Declaration], None] | None = None
+    on_end: Callable[[FencedTx, Item, TurnEnded, Declaration], None] | None = None
     """Runs in the transaction that ends a turn, if the family is granted and enabled or the message names it."""
-    on_postponed: Callable[["Page", "Item"], None] | None = None
+    on_postponed: Callable[[FencedTx, Item], None] | None = None
     """Runs in the transaction that puts off a turn whose message names the family, as for want of budget."""
-    on_change: Callable[["Tx", Sequence[str] | None], None] | None = None
-    """Runs in the transaction that changes the declarations or grants of these Entities, or with None of any."""
 
     def enabled(self, settings: Settings) -> bool:
         return self.switch is None or settings.section(self.switch).enabled
 
 
+@dataclass(frozen=True, slots=True)
+class Slot:
+    tool: Tool[Any]
+    family: str
+    grants: Sequence[str] | None
+    """Those that each suffice for it, where not every grant of its family does."""
+
+    def granted_by(self, grant: str) -> bool:
+        return grant in self.grants if self.grants is not None else self.family in families_of(grant)
+
+    def is_granted(self, grants: Collection[str]) -> bool:
+        return self.family == ALWAYS or any(map(self.granted_by, grants))
+
+
 def family_names() -> list[str]:
-    """The `families` folder is the table. Listing it imports nothing."""
-    return sorted(module.name for module in iter_modules(families.__path__))
+    return sorted([ALWAYS, *registry().families])
 
 
 def load_family(name: str) -> Family:
-    family: Family = import_module(f"{families.__name__}.{name}").FAMILY
+    owner = registry().families.get(name) if name != ALWAYS else None
+    family: Family = (owner.load(f"tools.{name}") if owner else import_module(f"{__package__}.{name}")).FAMILY
     return family
 
 
+def load_families(names: Iterable[str]) -> dict[str, Family]:
+    """Those of them that are installed."""
+    return {name: load_family(name) for name in names if name == ALWAYS or name in registry().families}
+
+
 def families_of(grant: str) -> tuple[str, ...]:
-    return BUNDLES.get(grant) or (grant.partition(":")[0],)
+    return registry().bundles.get(grant) or (grant.partition(":")[0],)

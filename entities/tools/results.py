@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from entities.events import to_json
-from entities.gates.output import cap, mark_untrusted
+from entities.base.errors import ToolError
+from entities.base.events import to_json
+from entities.base.output import cap, mark_untrusted
 from entities.store.database import Tx
-from entities.tools.context import Context
 from entities.tools.excerpt import excerpt
-from entities.tools.tool import ToolError
+from entities.tools.tool import Context
 
 KEPT_RESULTS = 10
 MAX_KEPT_CHARS = 1_000_000

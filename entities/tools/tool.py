@@ -1,19 +1,22 @@
-"""What a tool is, and what it can answer."""
+"""What a tool is, what it is given, and what it can answer."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import cleandoc
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.json_schema import GenerateJsonSchema
 
-from entities.attachments import Attachment
-from entities.models.messages import Image, ToolSpec
+from entities.base.attachments import Attachment
+from entities.base.messages import Image, Message, ToolSpec
+from entities.base.origin import Origin
+from entities.config.declaration import Declaration
+from entities.gates.redaction import Redactor
+from entities.services.site import Services
 from entities.store.database import Tx
-
-if TYPE_CHECKING:
-    from entities.tools.context import Context
 
 A = TypeVar("A")
 M = TypeVar("M", bound="Arguments")
@@ -23,16 +26,61 @@ class Arguments(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class ToolError(Exception):
-    """The call failed. The message is data for the model, so it says what to do instead."""
+class Resource(Protocol):
+    @property
+    def busy(self) -> bool:
+        """True while it has work of its own, such as a live child process. That keeps the actor awake."""
+
+    async def close(self) -> None: ...
 
 
-class Refused(ToolError):
-    """A gate stopped the call. Every refusal leaves an audit event."""
+R = TypeVar("R", bound=Resource)
 
-    def __init__(self, message: str, gate: str = "security") -> None:
-        super().__init__(message)
-        self.gate = gate
+
+class Resources:
+    """What tools keep between calls. It lasts until the actor sleeps."""
+
+    def __init__(self) -> None:
+        self._held: dict[object, Resource] = {}
+
+    def get(self, key: object, make: Callable[[], R]) -> R:
+        if key not in self._held:
+            self._held[key] = make()
+        return cast(R, self._held[key])
+
+    @property
+    def busy(self) -> bool:
+        return any(resource.busy for resource in self._held.values())
+
+    async def close(self) -> None:
+        held, self._held = self._held, {}
+        await asyncio.gather(*(resource.close() for resource in held.values()))
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    site: Services
+    entity: Declaration
+    origin: Origin
+    actor: str
+    epoch: int
+    resources: Resources = field(default_factory=Resources)
+    redactor: Redactor = field(default_factory=Redactor)
+    tools: Sequence["Tool[Any]"] = ()
+    """Every tool that the caller may use."""
+    messages: Sequence[Message] = ()
+    """The conversation as the model last saw it."""
+    message: str | None = None
+    """The text that this turn answers. None if there is no model to tell anything."""
+    background: bool = False
+    doubt: str | None = None
+    """Whose unmarked words the model reads, if they are from a lower role. Then host tools ask first."""
+    call_key: str = ""
+    """Unique to this call in this fleet, and the same when the call is repeated after a crash."""
+
+    @property
+    def folder(self) -> Path:
+        return self.site.home.folder(self.entity.id)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +115,7 @@ class Tool(Generic[A]):
     spec: ToolSpec
     parse: Callable[[dict[str, Any]], A]
     """Raises `ValueError`, such as pydantic's, on bad arguments."""
-    run: Callable[["Context", A], Awaitable[Answer | Commit]]
+    run: Callable[[Context, A], Awaitable[Answer | Commit]]
     repeatable: bool = False
     """Safe to run again when a crash left its outcome unknown. True of readers, and of `Commit` tools."""
     on_host: bool = False
@@ -76,7 +124,7 @@ class Tool(Generic[A]):
     """Its result comes from outside."""
     waits: Callable[[A], bool] | None = None
     """Whether this call blocks until something changes, which exempts it from the retry guard."""
-    gate: Callable[["Context", A], str | None] | None = None
+    gate: Callable[[Context, A], str | None] | None = None
     """The family's security rules. Raises `Refused`, or returns why this call always needs approval."""
     subject: Callable[[A], str | Sequence[str]] | None = None
     """What a `tool:pattern` in `requires_approval` is matched against. Default: each text argument."""
@@ -102,12 +150,12 @@ def tool(
     on_host: bool = False,
     untrusted: bool = False,
     waits: Callable[[M], bool] | None = None,
-    gate: Callable[["Context", M], str | None] | None = None,
+    gate: Callable[[Context, M], str | None] | None = None,
     subject: Callable[[M], str | Sequence[str]] | None = None,
-) -> Callable[[Callable[["Context", M], Awaitable[Answer | Commit]]], Tool[M]]:
+) -> Callable[[Callable[[Context, M], Awaitable[Answer | Commit]]], Tool[M]]:
     """Make a tool of a function, named as it is and described by its docstring."""
 
-    def build(run: Callable[["Context", M], Awaitable[Answer | Commit]]) -> Tool[M]:
+    def build(run: Callable[[Context, M], Awaitable[Answer | Commit]]) -> Tool[M]:
         schema = arguments.model_json_schema(schema_generator=_WithoutTitles)
         del schema["title"]
         spec = ToolSpec(run.__name__, " ".join(cleandoc(run.__doc__ or "").split()), schema)

@@ -2,32 +2,14 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 from entities.config.declaration import Declaration
-from entities.tools.context import Context
-from entities.tools.diet import HINT, Diet, plan
-from entities.tools.family import ALWAYS, Family, Offer, families_of, family_names, load_family
-from entities.tools.tool import Tool
-
-_known_families = cache(family_names)
-
-
-@dataclass(frozen=True, slots=True)
-class Slot:
-    tool: Tool[Any]
-    family: str
-    grants: Sequence[str] | None
-    """Those that each suffice for it, where not every grant of its family does."""
-
-    def granted_by(self, grant: str) -> bool:
-        return grant in self.grants if self.grants is not None else self.family in families_of(grant)
-
-    def is_granted(self, grants: Collection[str]) -> bool:
-        return self.family == ALWAYS or any(map(self.granted_by, grants))
+from entities.tools.family import ALWAYS, Family, Offer, Slot, families_of, load_families
+from entities.tools.selection import HINT, ToolSelection, plan
+from entities.tools.tool import Context, Tool
 
 
 @dataclass(slots=True)
@@ -36,8 +18,11 @@ class Toolbox:
     families: dict[str, Family] = field(default_factory=dict)
     prompts: list[str] = field(default_factory=list)
     notes: dict[str, str] = field(default_factory=dict)
-    diet: Diet | None = None
+    selection: ToolSelection | None = None
     doubt: str | None = None
+
+    def select(self, entity: Declaration) -> ToolSelection | None:
+        return plan(entity, self.slots, self.families)
 
     def tools(self, grants: Collection[str]) -> list[Tool[Any]]:
         """Those that these grants, which may have changed since the turn began, still allow."""
@@ -47,8 +32,7 @@ class Toolbox:
 def granted_families(entity: Declaration, grants: Collection[str]) -> dict[str, Family]:
     """Those that are also enabled. Their order depends on the grants alone, so providers' caches stay warm."""
     names = dict.fromkeys([ALWAYS, *(name for grant in sorted(grants) for name in families_of(grant))])
-    known = {name: load_family(name) for name in names if name in _known_families()}
-    return {name: family for name, family in known.items() if family.enabled(entity)}
+    return {name: family for name, family in load_families(names).items() if family.enabled(entity)}
 
 
 async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
@@ -67,8 +51,8 @@ async def open_toolbox(ctx: Context, grants: Collection[str]) -> Toolbox:
         box.doubt = box.doubt or offer.doubt
         if offer.prompt and offer.prompt not in box.prompts:
             box.prompts.append(offer.prompt)
-    box.diet = plan(ctx.entity, box)
-    if box.diet:
+    box.selection = box.select(ctx.entity)
+    if box.selection:
         box.prompts.append(HINT)
     return box
 
@@ -81,5 +65,5 @@ async def renew(ctx: Context, box: Toolbox) -> Toolbox:
             for tool in (*family.tools, *(await family.offer(ctx, ())).tools):
                 slots.setdefault(tool.name, Slot(tool, name, None))
             box = replace(box, slots=slots)
-            box.diet = plan(ctx.entity, box)
+            box.selection = box.select(ctx.entity)
     return box

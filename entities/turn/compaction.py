@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from entities.events import Compacted
-from entities.gates.output import cap
-from entities.models.messages import (
+from entities.base.events import Compacted
+from entities.base.messages import (
     AssistantMessage,
     ContextOverflow,
     Message,
@@ -18,7 +17,8 @@ from entities.models.messages import (
     Usage,
     UserMessage,
 )
-from entities.turn.history import BYTES_PER_TOKEN, NOTES, History, Passage
+from entities.base.output import cap
+from entities.services.history import BYTES_PER_TOKEN, NOTES, History, Passage
 
 TRIGGER_SHARE = 0.8
 """Of the context, at which compaction starts."""

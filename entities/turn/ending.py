@@ -3,30 +3,30 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from entities.events import Ending, Replied, Said, ToolFinished, TurnEnded
-from entities.journal import Journal, Page
+from entities.base.events import Ending, Replied, Said, ToolFinished, TurnEnded
+from entities.services.writer import FencedTx, FencedWriter
 from entities.store import approvals, inbox
 from entities.store.inbox import Item
 from entities.turn.faults import CUT
 
 
 async def end_turn(
-    journal: Journal,
+    writer: FencedWriter,
     item: Item,
     status: Ending,
     error: str | None = None,
     *,
     last: Replied | None = None,
-    parting: Sequence[Said] = (),
+    additions: Sequence[Said] = (),
     withheld: bool = False,
     keeps_message: bool = False,
     truncated: bool = False,
 ) -> None:
     """In one transaction: the `last` reply and its `parting`, a result for each call that has none, and the outcome."""
-    history = await journal.history(item)
+    history = await writer.history(item)
 
-    def close(page: Page) -> None:
-        if not inbox.is_open(page.tx, item.number):
+    def close(fenced: FencedTx) -> None:
+        if not inbox.is_open(fenced.tx, item.number):
             return  # a cancellation came just as the turn was ending by itself
         end = TurnEnded(
             status=status, error=error, withheld=withheld, keeps_message=keeps_message, truncated=truncated
@@ -34,22 +34,22 @@ async def end_turn(
         if (progress := history.progress) and progress.received.turn == item.id:
             said, usage = list(progress.said), progress.usage
             if last:
-                page.append(item, last)
+                fenced.append(item, last)
                 said += [last.text] if last.text.strip() else []
                 usage += last.usage
-            for added in (*parting, *[Said(text=CUT)] * truncated):
-                page.append(item, added)
+            for added in (*additions, *[Said(text=CUT)] * truncated):
+                fenced.append(item, added)
             said += [CUT] * truncated
             for state in progress.open_calls:
                 fate = "was stopped, so its outcome is unknown" if state.started else "has no result"
                 text = (
                     f"The turn {'was cancelled' if status == 'cancelled' else 'ended'}, and this call {fate}."
                 )
-                page.append(
+                fenced.append(
                     item, ToolFinished(call_id=state.call.id, tool=state.call.name, text=text, is_error=True)
                 )
-                approvals.withdraw(page.tx, item.number)
+                approvals.withdraw(fenced.tx, item.number)
             end = replace(end, reply="\n\n".join(said), usage=usage)
-        inbox.finish(page.tx, item.number, page.append(item, end))
+        inbox.finish(fenced.tx, item.number, fenced.append(item, end))
 
-    await journal.write(close)
+    await writer.write(close)

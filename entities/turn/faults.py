@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from secrets import token_hex
 
+from entities.base.messages import AssistantMessage, Reply, ToolCall
 from entities.models.markup import CALL_MARKS, holds_a_call, written_calls
-from entities.models.messages import AssistantMessage, Reply, ToolCall
-from entities.turn.progress import Progress
+from entities.services.progress import Progress
 
 MAX_CORRECTIONS = 2
 """In a row."""

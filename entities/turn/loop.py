@@ -7,12 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from entities.config.declaration import Cognition
-from entities.events import Briefed, Delayed, Replied
-from entities.gates.redaction import Redactor
-from entities.gates.sealing import seal_call
-from entities.journal import Journal, Page
-from entities.models.messages import (
+from entities.base.events import Briefed, Delayed, Replied
+from entities.base.messages import (
     ContextOverflow,
     Model,
     ModelError,
@@ -24,15 +20,19 @@ from entities.models.messages import (
     ToolSpec,
     Unavailable,
 )
+from entities.base.times import duration
+from entities.config.declaration import Cognition
+from entities.gates.redaction import Redactor
+from entities.gates.sealing import seal_call
+from entities.services.history import History, estimate_tokens
+from entities.services.progress import CORRECTION, CallState, Progress
+from entities.services.writer import FencedTx, FencedWriter
 from entities.store import approvals, inbox, log
 from entities.store.inbox import Item
-from entities.times import duration
-from entities.tools.door import Door
-from entities.tools.family import load_family
+from entities.tools.family import load_families
+from entities.tools.runner import ToolRunner
 from entities.turn import compaction, faults
 from entities.turn.ending import end_turn
-from entities.turn.history import History, estimate_tokens
-from entities.turn.progress import CORRECTION, CallState, Progress
 
 MAX_PARALLEL_CALLS = 16
 MAX_OVERFLOW_RETRIES = 3
@@ -45,10 +45,10 @@ STUCK_AFTER_CALLS = 5
 class Turn:
     """It keeps no state of its own: the next step follows from the events so far, so any successor can take it."""
 
-    journal: Journal
+    writer: FencedWriter
     item: Item
     history: History
-    door: Door
+    runner: ToolRunner
     model: Model
     system: Sequence[str]
     notes: Callable[[], Awaitable[Mapping[str, str]]]
@@ -70,46 +70,46 @@ class Turn:
         except (ContextOverflow, RequestRejected) as error:
             # Left in the history, whatever the server refused would fail every later turn too.
             reason, was_taken = self.redact(str(error)), progress.steps > 0
-            await end_turn(self.journal, self.item, "failed", reason, withheld=True, keeps_message=was_taken)
+            await end_turn(self.writer, self.item, "failed", reason, withheld=True, keeps_message=was_taken)
         except Unavailable as error:
             await self._wait_for_a_model(error, progress)
         except Postponed as postponed:
             until = postponed.until
-            await self.journal.write(lambda page: self._postpone(page, until))
+            await self.writer.write(lambda fenced: self._postpone(fenced, until))
         except ModelError as error:
-            await end_turn(self.journal, self.item, "failed", self.redact(str(error)))
+            await end_turn(self.writer, self.item, "failed", self.redact(str(error)))
 
     async def _step(self, progress: Progress) -> bool:
         await self._run_calls(progress)
         results = [(state.streak, state.result) for state in progress.calls.values() if state.result]
         if waiting := [state.asked.approval for state in progress.open_calls if state.asked]:
-            await self._park(lambda page: approvals.next_change(page.tx, waiting, page.now))
+            await self._park(lambda fenced: approvals.next_change(fenced.tx, waiting, fenced.now))
         elif any(result.ends_turn for _, result in results):
-            await end_turn(self.journal, self.item, "done", parting=await self.door.parting())
+            await end_turn(self.writer, self.item, "done", additions=await self.runner.before_reply())
         elif stuck := [
             result.tool for streak, result in results if streak >= STUCK_AFTER_CALLS and result.is_error
         ]:
             reason = (
                 f"The model kept repeating the same call to {stuck[0]!r}, so the retry guard ended the turn."
             )
-            await end_turn(self.journal, self.item, "failed", reason)
+            await end_turn(self.writer, self.item, "failed", reason)
         elif progress.steps >= self.cognition.max_steps:
             reason = f"The turn reached its step limit of {self.cognition.max_steps} (cognition.max_steps)."
-            await end_turn(self.journal, self.item, "failed", reason)
+            await end_turn(self.writer, self.item, "failed", reason)
         elif self.should_yield():
-            await self._park(lambda page: page.now)
+            await self._park(lambda fenced: fenced.now)
         else:
-            specs = [tool.spec for tool in await self.door.listed()]
+            specs = [tool.spec for tool in await self.runner.listed()]
             return await self._take(await self._ask(specs), progress, specs)
         return False
 
     async def _run_calls(self, progress: Progress) -> None:
-        for alone, group in groupby(progress.open_calls, self.door.runs_alone):
+        for alone, group in groupby(progress.open_calls, self.runner.runs_alone):
             if not alone:
                 await self._run_together(list(group))
                 continue
             for state in group:
-                await self.door.call(state)
+                await self.runner.call(state)
                 if state.result is None:
                     return  # it waits for approval, and what follows may depend on it
 
@@ -118,7 +118,7 @@ class Turn:
 
         async def lane() -> None:
             for state in queue:
-                await self.door.call(state)
+                await self.runner.call(state)
 
         async with asyncio.TaskGroup() as lanes:
             for _ in states[:MAX_PARALLEL_CALLS]:
@@ -149,44 +149,46 @@ class Turn:
         if news := {
             title: text for title, text in wanted.items() if text != self.history.notes.get(title, "")
         }:
-            await self.journal.append(self.item, Briefed(notes=news))
+            await self.writer.append(self.item, Briefed(notes=news))
 
     async def _compact(self, room_tokens: int) -> bool:
         self.sink.status("Summarising older messages")
         if (event := await compaction.compact(self.history, self.model, room_tokens)) is None:
             return False
 
-        def record(page: Page) -> None:
-            stamped, start = page.append(self.item, event), self.history.checkpoint(event.keep_from)
-            log.set_checkpoint(page.tx, page.actor, page.entity, stamped.owner, stamped.conversation, start)
+        def record(fenced: FencedTx) -> None:
+            stamped, start = fenced.append(self.item, event), self.history.checkpoint(event.keep_from)
+            log.set_checkpoint(
+                fenced.tx, fenced.actor, fenced.entity, stamped.owner, stamped.conversation, start
+            )
 
-        await self.journal.write(record)
+        await self.writer.write(record)
         await self._brief()
         return True
 
     async def _take(self, reply: Reply, progress: Progress, specs: Sequence[ToolSpec]) -> bool:
         """Commit the reply, and say whether the turn goes on."""
-        journal, item = self.journal, self.item
+        writer, item = self.writer, self.item
         if progress.delayed:
-            await journal.write(lambda page: inbox.end_delay(page.tx, item.number))
+            await writer.write(lambda fenced: inbox.end_delay(fenced.tx, item.number))
         unused = Replied(text="", model=reply.model, usage=reply.usage)
         if reply.stop == "refusal":
             reason = self.redact(f"The model declined to answer. {reply.refusal[:500]}".strip())
-            await end_turn(journal, item, "failed", reason, last=unused, withheld=True)
+            await end_turn(writer, item, "failed", reason, last=unused, withheld=True)
             return False
         reply = faults.with_written_calls(reply, progress)
-        may_be_silent = progress.steps > len(progress.corrections) and self.door.may_be_silent
+        may_be_silent = progress.steps > len(progress.corrections) and self.runner.may_be_silent
         if fault := faults.find_fault(
             reply, progress, {spec.name for spec in specs}, may_be_silent=may_be_silent
         ):
             if len(progress.corrections) >= faults.MAX_CORRECTIONS:
-                await end_turn(journal, item, "failed", fault.error, last=unused)
+                await end_turn(writer, item, "failed", fault.error, last=unused)
                 return False
             correction = Briefed(notes={CORRECTION: fault.correction})
-            await journal.write(lambda page: (page.append(item, unused), page.append(item, correction)))
+            await writer.write(lambda fenced: (fenced.append(item, unused), fenced.append(item, correction)))
             return True
         message = reply.message
-        calls = [await seal_call(journal.site, journal.entity, call, self.redact) for call in message.calls]
+        calls = [await seal_call(writer.site, writer.entity, call, self.redact) for call in message.calls]
         event = replace(
             unused,
             text=self.redact(message.text),
@@ -194,36 +196,37 @@ class Turn:
             opaque=dict(message.opaque),
         )
         if event.calls:
-            await journal.append(item, event)
+            await writer.append(item, event)
         else:
-            parting = await self.door.parting(event.text)
+            additions = await self.runner.before_reply(event.text)
             await end_turn(
-                journal, item, "done", last=event, parting=parting, truncated=reply.stop == "length"
+                writer, item, "done", last=event, additions=additions, truncated=reply.stop == "length"
             )
         return bool(event.calls)
 
     async def _wait_for_a_model(self, error: Unavailable, progress: Progress) -> None:
         """Put the turn back, with pauses that grow, until `retry_seconds` have passed."""
-        now, reason, delayed = self.journal.site.clock(), self.redact(str(error)), progress.delayed
+        now, reason, delayed = self.writer.site.clock(), self.redact(str(error)), progress.delayed
         until = delayed.until if delayed else now + self.retry_seconds
         if now + error.retry_after >= until:
             waited = f" It was tried for {duration(now - delayed.at)}." if delayed else ""
-            return await end_turn(self.journal, self.item, "failed", reason + waited)
+            return await end_turn(self.writer, self.item, "failed", reason + waited)
         pause = min(max((now - delayed.at) / 4 if delayed else 0, FIRST_RETRY_SECONDS), LAST_RETRY_SECONDS)
         again = min(now + max(error.retry_after, pause) + random.uniform(0, pause / 4), until)
         reason += f" The message is kept, and tried again for {duration(self.retry_seconds)}."
 
-        def put_back(page: Page) -> None:
+        def put_back(fenced: FencedTx) -> None:
             if not delayed:
-                page.append(self.item, Delayed(reason=reason, until=until))
-            inbox.park(page.tx, self.item.number, again, reason)
+                fenced.append(self.item, Delayed(reason=reason, until=until))
+            inbox.park(fenced.tx, self.item.number, again, reason)
 
-        await self.journal.write(put_back)
+        await self.writer.write(put_back)
 
-    def _postpone(self, page: Page, until: float) -> None:
-        inbox.park(page.tx, self.item.number, until)
-        if (named := self.item.body.get("family")) and (tell := load_family(named).on_postponed):
-            tell(page, self.item)
+    def _postpone(self, fenced: FencedTx, until: float) -> None:
+        inbox.park(fenced.tx, self.item.number, until)
+        for family in load_families([self.item.body.get("family", "")]).values():
+            if family.on_postponed:
+                family.on_postponed(fenced, self.item)
 
-    async def _park(self, until: Callable[[Page], float]) -> None:
-        await self.journal.write(lambda page: inbox.park(page.tx, self.item.number, until(page)))
+    async def _park(self, until: Callable[[FencedTx], float]) -> None:
+        await self.writer.write(lambda fenced: inbox.park(fenced.tx, self.item.number, until(fenced)))

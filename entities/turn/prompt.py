@@ -8,11 +8,13 @@ import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import tzinfo
 
+from entities.base.output import cap
+from entities.base.times import spell
 from entities.config.declaration import Declaration
 from entities.config.prompt import Prompt
-from entities.times import spell
-from entities.tools.context import Context
-from entities.turn.awareness import Awareness
+from entities.tools.hooks import INSTRUCTIONS
+from entities.tools.tool import Context
+from entities.turn.host_notes import HostNotes
 
 CONDUCT = (
     "Answer in your own voice, and briefly unless more is asked for. When a tool can do what is asked, call it, and "
@@ -29,6 +31,7 @@ RULES = (
 )
 """Each is for those who have that tool."""
 MAX_NAME_CHARS = 80
+MAX_NOTE_CHARS = 8000
 
 
 def compose(ctx: Context, from_tools: Sequence[str]) -> list[str]:
@@ -42,7 +45,7 @@ def compose(ctx: Context, from_tools: Sequence[str]) -> list[str]:
         _listed("How you work", rules),
         *about_tools(ctx, from_tools),
     ]
-    return [layer for layer in (*layers, *Awareness(ctx, settings).fixed()) if layer]
+    return [layer for layer in (*layers, *HostNotes(ctx, settings).fixed()) if layer]
 
 
 def about_tools(ctx: Context, from_tools: Sequence[str]) -> list[str]:
@@ -50,14 +53,14 @@ def about_tools(ctx: Context, from_tools: Sequence[str]) -> list[str]:
     return [*[UNTRUSTED] * marked, *from_tools]
 
 
-async def notes(ctx: Context, known: Collection[str]) -> dict[str, str]:
-    """Those that the `prompt` settings turn on. The conversation holds a note of each title that is `known`."""
+async def notes(ctx: Context, grants: Collection[str], known: Collection[str]) -> dict[str, str]:
+    """The host's and the capabilities'. The conversation holds a note of each title that is `known`."""
     settings = ctx.entity.section(Prompt)
-    found = await Awareness(ctx, settings).changing()
-    if settings.include_tasks and any(tool.name == "manage_tasks" for tool in ctx.tools):
-        from entities.projects.wording import tasks_note
-
-        found |= await ctx.site.store.read(tasks_note, ctx.entity, ctx.origin)
+    found = await HostNotes(ctx, settings).changing()
+    for name, instructions in INSTRUCTIONS.active(ctx.entity, grants).items():
+        given = await instructions(ctx) or {name: ""}
+        for title, text in ({name: given} if isinstance(given, str) else given).items():
+            found[title] = cap(ctx.redactor(text), MAX_NOTE_CHARS)
     return {title: text for title, text in found.items() if settings.refresh_per_turn or title not in known}
 
 

@@ -1,1 +1,1 @@
-"""An Entity's world, which lives in the store. `edits.apply` changes it, and `rows.load` reads it."""
+"""Holds the program that the manual names, `python -m entities.world.libraries`."""

@@ -14,9 +14,9 @@ from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 
-from entities.errors import Conflict
-from entities.extras import needs_extra
-from entities.home import Home
+from entities.base.errors import Conflict
+from entities.base.extras import needs_extra
+from entities.base.home import Home
 
 NPM_SECONDS = 150
 PINS = {

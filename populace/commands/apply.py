@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 from entities.catalog.changes import Changes
-from entities.config.files import load
-from populace.client import Client
+from entities.catalog.files import load
+from entities.cli.client import Client
 
 
 def command(

@@ -3,8 +3,8 @@ from urllib.parse import quote
 
 import typer
 
-from populace.client import Client
-from populace.terminal import AsJson, print_json, print_table
+from entities.cli.client import Client
+from entities.cli.terminal import AsJson, print_json, print_table
 
 command = typer.Typer(help="List the tool calls that wait for an Operator, and answer them.")
 

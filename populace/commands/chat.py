@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from populace.client import Client
-from populace.terminal import EntityId
+from entities.cli.client import Client
+from entities.cli.terminal import EntityId
 
 
 def command(

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from entities.base.home import Home
 from entities.catalog.check import Report, check
-from entities.config.files import load
-from entities.home import Home
+from entities.catalog.files import load
 
 
 def command(

@@ -1,5 +1,5 @@
+from entities.cli.client import Client
 from populace import sign_in
-from populace.client import Client
 
 
 def command() -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from entities.home import Home
+from entities.base.home import Home
 
 
 def command(

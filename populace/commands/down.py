@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from entities.errors import NotFound
-from entities.home import Home
+from entities.base.errors import NotFound
+from entities.base.home import Home
 
 
 def command(

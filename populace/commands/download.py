@@ -3,11 +3,11 @@ from typing import Annotated
 
 import typer
 
-from entities.attachments import plain_name
-from entities.errors import NotFound
-from populace.client import Client, entity_path
-from populace.saving import destination, staged
-from populace.terminal import EntityId, plain
+from entities.base.attachments import plain_name
+from entities.base.errors import NotFound
+from entities.cli.client import Client, entity_path
+from entities.cli.saving import destination, staged
+from entities.cli.terminal import EntityId, plain
 
 
 def command(

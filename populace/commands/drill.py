@@ -12,9 +12,9 @@ import typer
 from pydantic import ValidationError
 
 from cluster.drill.plan import Plan
-from entities.errors import UserError
-from entities.home import Home
-from populace.terminal import AsJson, plain, print_json
+from entities.base.errors import UserError
+from entities.base.home import Home
+from entities.cli.terminal import AsJson, plain, print_json
 
 _USUAL = Plan()
 

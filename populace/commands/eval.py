@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from entities.errors import ConfigError, UserError
-from populace.terminal import console, one_line, plain
+from entities.base.errors import ConfigError, UserError
+from entities.cli.terminal import console, one_line, plain
 
 if TYPE_CHECKING:
-    from entities.config.files import Bundle
-    from entities.config.secrets import Secrets
+    from entities.base.secrets import Secrets
+    from entities.catalog.files import Bundle
     from populace.evaluation.cases import Case
     from populace.evaluation.runner import Run
 
@@ -30,11 +30,11 @@ def command(
 ) -> None:
     """Test what Entities do, on a throwaway fleet with their real model. Exits with 1 if a case misses."""
     from cluster.up import ready_models
+    from entities.base.home import Home
     from entities.catalog.check import check
-    from entities.config.files import load
+    from entities.catalog.files import load
+    from entities.catalog.problems import did_you_mean
     from entities.config.merging import as_declaration
-    from entities.config.problems import did_you_mean
-    from entities.home import Home
     from populace.evaluation import report
     from populace.evaluation.cases import FOLDER, load_cases
 

@@ -7,13 +7,15 @@ from typing import Annotated
 import typer
 
 import configs
-from entities.catalog.check import check
-from entities.config.files import load
-from entities.config.merging import as_declaration
-from entities.home import Home
+from entities.base.home import Home
+from entities.base.messages import ModelError
+from entities.catalog.files import load
+from entities.catalog.plan import Choices, plan
+from entities.catalog.problems import find
+from entities.catalog.rows import Shared
+from entities.config.declaration import Declaration
 from entities.models.choice import choose
-from entities.models.messages import ModelError
-from entities.tools.family import families_of, load_family
+from entities.tools.family import families_of, load_families
 
 
 def command(
@@ -24,11 +26,13 @@ def command(
     """Print the package's extras that these files need on this machine, with commas between."""
     bundle = load(paths or [configs.folder()], Path.cwd())
     secrets = Home.of(os.environ).secrets(os.environ, *(bundle.folders if paths else [Path.cwd()]))
-    checked = [entity.resolved for entity in check(bundle, secrets).entities.values()]
-    entities = [as_declaration(resolved.merged, bundle.base_dir) for resolved in checked]
-    families = {name for resolved in checked for grant in resolved.grants for name in families_of(grant)}
-    needed = {load_family(name).extra for name in families}
-    needed |= {bot.type for entity in entities for bot in entity.presence.bots}
+    entities: list[Declaration] = []
+    choices = Choices(skip_unknown_grants=not paths)
+    plan(bundle, Shared(), {}, {}, choices, lambda _, resolved: entities.append(resolved.entity))
+    families = {name for entity in entities for grant in entity.grants for name in families_of(grant)}
+    needed = {family.extra for family in load_families(families).values()}
+    platforms = (each for entity in entities for each in find(entity.merged, ("presence", "platforms")) or ())
+    needed |= {platform["type"] for platform in platforms} - {"cli"}
     if os.environ.get("POPULACE_DATABASE_URL"):
         needed.add("postgres")
     for inference in {

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from entities.config.starter import write_starter
+from entities.catalog.starter import write_starter
 
 
 def command(folder: Annotated[Path, typer.Argument(help="Made if need be.")] = Path()) -> None:

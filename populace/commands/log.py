@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from populace.client import Client, entity_path
-from populace.terminal import EntityId, describe, one_line
+from entities.cli.client import Client, entity_path
+from entities.cli.terminal import EntityId, describe, one_line
 
 FOLLOW_SECONDS = 0.5
 

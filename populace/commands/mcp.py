@@ -1,8 +1,8 @@
 import asyncio
 from typing import Any
 
-from populace.client import Client, entity_path
-from populace.terminal import EntityId
+from entities.cli.client import Client, entity_path
+from entities.cli.terminal import EntityId
 
 
 def command(entity: EntityId) -> None:

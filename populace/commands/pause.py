@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from populace.client import Client, entity_path
+from entities.cli.client import Client, entity_path
 
 
 def command(

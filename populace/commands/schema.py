@@ -2,7 +2,7 @@ import json
 
 import typer
 
-from entities.config.schema import json_schema
+from entities.catalog.schema import json_schema
 
 
 def command() -> None:

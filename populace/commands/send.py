@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from populace.client import Client, Reply
-from populace.terminal import AsJson, EntityId, plain, print_json
+from entities.cli.client import Client, Reply
+from entities.cli.terminal import AsJson, EntityId, plain, print_json
 
 POLL_SECONDS = 3.0
 

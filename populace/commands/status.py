@@ -1,10 +1,11 @@
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 import typer
 
-from populace.client import Client
-from populace.terminal import AsJson, print_json, print_table
+from entities.cli.client import Client, PopulaceError
+from entities.cli.terminal import AsJson, print_json, print_table
 
 _NUMBERS = ("inbox", "epoch", "node_ip", "pid")
 _NOTHING = {"tokens": 0, "usd": 0.0, "unpriced_tokens": 0}
@@ -24,9 +25,10 @@ def command(
             cells = ([row["id"], row["name"]] for row in listing["entities"])
             return print_json(listing) if as_json else print_table(["ID", "NAME"], cells)
         rows = [client.entity(entity)] if entity else list(client.entities())
-        is_operator = client.request("GET", "/api/whoami")["role"] == "operator"
         path = f"/api/entities/{rows[0]['id']}/spend" if entity else "/api/spend"
-        today = client.request("GET", path) if is_operator else {}
+        today = {}
+        with suppress(PopulaceError):  # it is not an Operator's token, or the fleet lacks `budget`
+            today = client.request("GET", path)
     for row in rows if today else ():
         row["spend"] = today["spend"] if entity else today["entities"].pop(row["id"], _NOTHING)
     today.pop("entities", None)

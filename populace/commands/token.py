@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 import typer
 
-from populace.client import Client
-from populace.terminal import AsJson, print_json, print_table
+from entities.cli.client import Client
+from entities.cli.terminal import AsJson, print_json, print_table
 
 command = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
 

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from entities.errors import UserError
+from entities.base.errors import UserError
+from entities.cli.client import Client
 from populace import sign_in
-from populace.client import Client
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 CHECK_RAY_SECONDS = 5.0

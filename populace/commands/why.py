@@ -1,5 +1,5 @@
-from populace.client import Client, entity_path
-from populace.terminal import AsJson, EntityId, one_line, print_json
+from entities.cli.client import Client, entity_path
+from entities.cli.terminal import AsJson, EntityId, one_line, print_json
 
 
 def command(entity: EntityId, as_json: AsJson = False) -> None:

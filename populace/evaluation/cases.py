@@ -8,14 +8,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from entities.config.files import read_text
-from entities.config.parsing import parse
-from entities.config.problems import Problems
-from entities.config.resolving import reword
+from entities.base.errors import ConfigError
+from entities.base.origin import Role
+from entities.catalog.files import read_text
+from entities.catalog.parsing import parse
+from entities.catalog.problems import Problems
+from entities.catalog.resolving import reword
 from entities.config.section import Block
 from entities.config.timezone import ZoneName
-from entities.errors import ConfigError
-from entities.origin import Role
 
 FOLDER = "evals"
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 
-from entities.models.messages import ToolCall
+from entities.base.messages import ToolCall
+from entities.base.times import spell
+from entities.capabilities.time import reminders
 from entities.models.wire import legal_arguments
-from entities.schedule import reminders
-from entities.times import spell
 from populace.evaluation.cases import Call, Expectation, Reminder
 
 MAX_SHOWN_CHARS = 300

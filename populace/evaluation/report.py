@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
-from entities.events import ApprovalDecided, Briefed, Event, Received, Replied, Said, ToolFinished
-from entities.gates.output import cap
+from entities.base.events import ApprovalDecided, Briefed, Event, Received, Replied, Said, ToolFinished
+from entities.base.output import cap
 from populace.evaluation.runner import Run
 
 MAX_RESULT_CHARS = 1000

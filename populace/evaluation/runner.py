@@ -11,34 +11,34 @@ from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cluster.in_process import LocalFleet
-from entities.budget import ledger, tally
+from cluster.in_process import LocalFleet, local_fleet
+from entities.api import messages
+from entities.api.feeds import Feeds, Status
+from entities.base.errors import ToolError
+from entities.base.events import ApprovalAsked, Delayed, Event, Replied, ToolFinished, TurnEnded, decode
+from entities.base.home import Home
+from entities.base.origin import CALLS, OPERATOR, Origin
+from entities.base.secrets import Secrets
+from entities.capabilities.budget import ledger, tally
+from entities.capabilities.execution.client import execution
+from entities.capabilities.execution.interface import Execution
+from entities.capabilities.memory import memories
+from entities.capabilities.time import reminders
 from entities.catalog import entities
 from entities.catalog.apply import apply
-from entities.catalog.read import require_declaration
+from entities.catalog.files import Bundle
+from entities.catalog.problems import find
 from entities.config.declaration import Declaration
-from entities.config.files import Bundle
 from entities.config.merging import merge
-from entities.config.problems import find
-from entities.config.secrets import Secrets
 from entities.config.timezone import zone
-from entities.events import ApprovalAsked, Delayed, Event, Replied, ToolFinished, TurnEnded, decode
-from entities.execution.client import execution
-from entities.execution.interface import Execution
-from entities.home import Home
-from entities.memory import memories
-from entities.origin import CALLS, OPERATOR, Origin
-from entities.schedule import reminders
-from entities.site import SUPERVISOR, Site
-from entities.store import actors, approvals, inbox, people, schema
-from entities.store.database import Tx, connect
+from entities.services.site import SUPERVISOR, Services
+from entities.store import actors, approvals, inbox, people
+from entities.store.database import Tx
+from entities.store.declarations import require_declaration
 from entities.store.log import Entry
-from entities.tools.context import Context
-from entities.tools.tool import ToolError
+from entities.tools.tool import Context
 from populace.evaluation.cases import Case, Step
 from populace.evaluation.checks import Observed, misses
-from surfaces import messages
-from surfaces.feeds import Feeds, Status
 
 MAX_FILE_BYTES = 2**20
 MAX_MEMORIES = 1000
@@ -64,17 +64,10 @@ class Run:
     """None if a model has no known price."""
 
 
-class _Clock:
-    ahead: float = 0
-
-    def __call__(self) -> float:
-        return time.time() + self.ahead
-
-
 class _Offline:
     """In place of a bot, which would take a real chat's messages."""
 
-    def __init__(self, name: str, site: Site) -> None: ...
+    def __init__(self, name: str, site: Services) -> None: ...
 
     async def serve(self) -> None:
         await asyncio.Event().wait()
@@ -85,24 +78,18 @@ class _Offline:
 @asynccontextmanager
 async def throwaway_fleet(bundle: Bundle, secrets: Secrets) -> AsyncIterator["Runner"]:
     with tempfile.TemporaryDirectory(prefix="populace-eval-", ignore_cleanup_errors=True) as folder:
-        home, fleet, clock = Home(Path(folder)), LocalFleet(), _Clock()
-        fleet.site = Site(home, connect(home.root, None), secrets, fleet, os.environ, clock)
-        fleet.kinds["surface"] = _Offline
-        feeds = Feeds(fleet.site)
-        try:
-            await fleet.site.store.write(schema.prepare, home)
-            await fleet.site.store.write(schema.sign_home, home)
-            yield Runner(bundle, fleet, feeds, clock)
-        finally:
-            await feeds.close()
-            await fleet.close()
-            await fleet.site.store.close()
+        async with local_fleet(Home(Path(folder)), secrets, os.environ) as fleet:
+            fleet.kinds["surface"] = _Offline
+            try:
+                yield Runner(bundle, fleet, feeds := Feeds(fleet.site))
+            finally:
+                await feeds.close()
 
 
 class Runner:
-    def __init__(self, bundle: Bundle, fleet: LocalFleet, feeds: Feeds, clock: _Clock) -> None:
-        self._bundle, self._fleet, self._feeds, self._clock = bundle, fleet, feeds, clock
-        self._site = fleet.site
+    def __init__(self, bundle: Bundle, fleet: LocalFleet, feeds: Feeds) -> None:
+        self._bundle, self._fleet, self._feeds = bundle, fleet, feeds
+        self._site, self._clock = fleet.site, fleet.clock
         self._began = time.time()
 
     async def run(self, file: str, case: Case, timeout: float, on_status: Callable[[str], None]) -> Run:

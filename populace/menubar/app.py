@@ -9,8 +9,8 @@ from typing import Annotated
 
 import typer
 
-from entities.errors import UserError
-from entities.extras import require_extra
+from entities.base.errors import UserError
+from entities.base.extras import require_extra
 from populace.menubar.launcher import Launcher, State
 
 _TITLES: dict[State, str] = {"stopped": "○", "starting": "◐", "running": "●", "stopping": "◑"}

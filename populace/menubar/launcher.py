@@ -10,8 +10,8 @@ from typing import Literal
 
 import psutil
 
-from entities.errors import UserError
-from entities.home import Home
+from entities.base.errors import UserError
+from entities.base.home import Home
 from populace import sign_in
 
 State = Literal["stopped", "starting", "running", "stopping"]

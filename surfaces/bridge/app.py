@@ -10,15 +10,15 @@ from aiohttp import web
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from entities.errors import NotFound, NotOperator, UserError, explain
-from entities.placement import HEAD_BRIDGE
-from entities.site import Site, Unreachable
-from entities.store.database import StoreUnavailable
-from surfaces.bridge.access import NOBODY, Access, bearer
-from surfaces.bridge.bodies import read_body
-from surfaces.bridge.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route, every_route
-from surfaces.bridge.supervisor_watch import SupervisorWatch
-from surfaces.feeds import Feeds
+from entities.api.access import NOBODY, Access, bearer
+from entities.api.bodies import read_body
+from entities.api.feeds import Feeds
+from entities.api.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route
+from entities.api.supervisor_watch import SupervisorWatch
+from entities.base.errors import NotFound, NotOperator, StoreUnavailable, UserError, explain
+from entities.runtime.placement import HEAD_BRIDGE
+from entities.services.site import Services, Unreachable
+from surfaces.bridge.routes import every_route
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ Endpoint = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 
 class Bridge:
-    def __init__(self, name: str, site: Site) -> None:
+    def __init__(self, name: str, site: Services) -> None:
         self._name, self._site = name, site
         self._access, self._feeds = Access(site), Feeds(site)
         self._supervisor = SupervisorWatch(site.fleet)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 
-from entities.events import to_json
+from entities.base.events import to_json
 from entities.store.database import Tx
 
 Transcript = Sequence[tuple[str, str]]

@@ -4,20 +4,19 @@ import asyncio
 import logging
 from abc import ABC, abstractmethod
 
-from entities.chats import presences
-from entities.chats.address import platform_of
-from entities.errors import ConfigError
-from entities.extras import needs_extra
+from entities.base.errors import ConfigError
+from entities.base.extras import needs_extra
+from entities.capabilities.chats import outbox, presences
+from entities.capabilities.chats.address import platform_of
 from entities.gates.redaction import Redactor
-from entities.journal import Journal
-from entities.site import Site
-from entities.store import outbox
+from entities.services.site import Services
+from entities.services.writer import FencedWriter
 from entities.store.actors import Stale
-from surfaces.chat import desk
+from surfaces.chat import updates
+from surfaces.chat.bot_health import BotHealth
 from surfaces.chat.commands import COMMANDS
-from surfaces.chat.courier import Courier
-from surfaces.chat.link import Link, Rejected, Terms, Trouble
-from surfaces.chat.vitals import Vitals
+from surfaces.chat.link import Link, LinkSettings, Rejected, TemporaryError
+from surfaces.chat.sender import OutboxSender
 
 log = logging.getLogger(__name__)
 
@@ -28,15 +27,15 @@ REOPEN_WAITS_SECONDS = (1, 2, 5, 15, 30, 120)
 
 
 class Bot(ABC):
-    def __init__(self, name: str, site: Site) -> None:
+    def __init__(self, name: str, site: Services) -> None:
         self._name, self._site = name, site
         self.redactor = Redactor()
-        self._journal = Journal(site, name)
-        self._vitals = Vitals(self._journal, self.redactor)
+        self._writer = FencedWriter(site, name)
+        self._health_of_bot = BotHealth(self._writer, self.redactor)
         self._stirred = asyncio.Event()
 
     @abstractmethod
-    def _link(self, token: str, terms: Terms) -> Link:
+    def _link(self, token: str, terms: LinkSettings) -> Link:
         """Raises `ImportError` without the platform's extra."""
 
     async def nudge(self) -> None:
@@ -45,11 +44,11 @@ class Bot(ABC):
 
     async def serve(self) -> None:
         """Return when the token or the terms change. The supervisor then starts a successor, if one is wanted."""
-        await self._journal.open()
+        await self._writer.open()
         if (wanted := await self._wanted()) is None:
             return
         try:
-            await self._vitals.begin()
+            await self._health_of_bot.begin()
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(self._stay_connected(wanted)), tasks.create_task(self._tidy())]
                 while await self._wanted() == wanted:
@@ -57,53 +56,60 @@ class Bot(ABC):
                 for task in work:
                     task.cancel()
         except* Stale:
-            log.warning("%s is stale in epoch %d, and leaves", self._name, self._journal.epoch)
+            log.warning("%s is stale in epoch %d, and leaves", self._name, self._writer.epoch)
 
-    async def _wanted(self) -> tuple[str, Terms] | str | None:
+    async def _wanted(self) -> tuple[str, LinkSettings] | str | None:
         """The token and the terms as they are now, or why there are none. None once the bot is undeclared."""
-        if (settings := await self._journal.read(lambda tx: presences.settings(tx, self._name))) is None:
+        if (settings := await self._writer.read(lambda tx: presences.settings(tx, self._name))) is None:
             return None
         base_url, hears_all = settings
         try:
             self.redactor.add(token := self._site.secrets.require(self._name.rpartition("/")[2]).strip())
-            return token, Terms(self._site.secrets.expand(base_url).rstrip("/"), hears_all)
+            return token, LinkSettings(self._site.secrets.expand(base_url).rstrip("/"), hears_all)
         except ConfigError as error:
             return str(error)
 
-    async def _stay_connected(self, wanted: tuple[str, Terms] | str) -> None:
+    async def _stay_connected(self, wanted: tuple[str, LinkSettings] | str) -> None:
         if isinstance(wanted, str):
-            return await self._vitals.ail(wanted)
+            return await self._health_of_bot.ail(wanted)
         failures = 0
         while await self._wanted() == wanted:
             began = self._site.clock()
             try:
                 await self._run(self._link(*wanted))
             except* ImportError:
-                await self._vitals.ail(needs_extra(platform_of(self._name), "It"))
+                await self._health_of_bot.ail(needs_extra(platform_of(self._name), "It"))
             except* Exception as errors:
-                await self._vitals.ail(_first(errors))
+                await self._health_of_bot.ail(_first(errors))
             failures = 0 if self._site.clock() - began > REOPEN_WAITS_SECONDS[-1] else failures + 1
             await asyncio.sleep(REOPEN_WAITS_SECONDS[min(failures, len(REOPEN_WAITS_SECONDS) - 1)])
 
     async def _run(self, link: Link) -> None:
         try:
             await link.open({name: command.summary for name, command in COMMANDS.items()})
-            courier = Courier(self._journal, link, self._vitals, self._stirred)
+            sender = OutboxSender(self._writer, link, self._health_of_bot, self._stirred)
             async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(courier.run())
-                await link.listen(desk.Desk(self._journal, self._vitals, courier.expect), self._vitals)
+                tasks.create_task(sender.run())
+                await link.listen(
+                    updates.UpdateHandler(self._writer, self._health_of_bot, sender.expect),
+                    self._health_of_bot,
+                )
         finally:
             await link.close()
 
     async def _tidy(self) -> None:
         while True:
-            await self._journal.write(desk.forget_the_old)
-            if lost := await self._journal.write(lambda page: outbox.expire(page.tx, page.actor, page.now)):
-                await self._vitals.give_up(f"{lost} posts could not be sent for a week, and were given up.")
+            await self._writer.write(updates.forget_the_old)
+            if lost := await self._writer.write(
+                lambda fenced: outbox.expire(fenced.tx, fenced.actor, fenced.now)
+            ):
+                await self._health_of_bot.give_up(
+                    f"{lost} posts could not be sent for a week, and were given up."
+                )
             await asyncio.sleep(TIDY_EVERY_SECONDS)
 
 
 def _first(error: BaseException) -> str:
     if isinstance(error, BaseExceptionGroup):
         return _first(error.exceptions[0])
-    return str(error) if isinstance(error, Trouble | Rejected) else f"{type(error).__name__}: {error}"
+    return str(error) if isinstance(error, TemporaryError | Rejected) else f"{type(error).__name__}: {error}"

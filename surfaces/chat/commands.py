@@ -7,21 +7,22 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
-from entities import pausing, silence
-from entities.catalog.read import load_declaration, no_such_entity
-from entities.chats.address import Address
+from entities.base.manifests import registry
+from entities.base.messages import ToolSpec
+from entities.base.origin import Origin
+from entities.base.times import spell
+from entities.capabilities.chats.address import Address
+from entities.capabilities.goals import orders, rows
+from entities.capabilities.time import routines
+from entities.capabilities.time.rights import may_manage
 from entities.config.declaration import Declaration
 from entities.config.timezone import known_zone, zone
-from entities.goals import orders, rows
-from entities.journal import Page
-from entities.models.messages import ToolSpec
-from entities.origin import Origin
-from entities.schedule import routines
-from entities.schedule.rights import may_manage
-from entities.site import Site, Unreachable
+from entities.runtime import diagnosis, pausing
+from entities.services.site import Services, Unreachable
+from entities.services.writer import FencedTx
 from entities.store import actors, inbox, people
-from entities.times import spell
-from surfaces.chat.vitals import one_line
+from entities.store.declarations import load_declaration, no_such_entity
+from surfaces.chat.bot_health import one_line
 
 TOOLS_WAIT_SECONDS = 20.0
 MAX_LISTED = 15
@@ -46,8 +47,8 @@ class Asked:
     def by_operator(self) -> bool:
         return self.origin.role == "operator"
 
-    def declaration(self, page: Page) -> Declaration:
-        if (declaration := load_declaration(page.tx, self.entity)) is None:
+    def declaration(self, fenced: FencedTx) -> Declaration:
+        if (declaration := load_declaration(fenced.tx, self.entity)) is None:
             raise no_such_entity(self.entity)
         return declaration
 
@@ -55,13 +56,13 @@ class Asked:
 @dataclass(frozen=True, slots=True)
 class Command:
     summary: str
-    act: Callable[[Asked, Page], str] | None = None
+    act: Callable[[Asked, FencedTx], str] | None = None
     """Runs in the transaction that takes the update, and returns the answer."""
-    look_up: Callable[[Asked, Site], Awaitable[str]] | None = None
+    look_up: Callable[[Asked, Services], Awaitable[str]] | None = None
     """In place of `act`, for an answer that is not in the store."""
     for_operators: bool = False
 
-    async def prepare(self, asked: Asked, site: Site) -> Callable[[Page], str]:
+    async def prepare(self, asked: Asked, site: Services) -> Callable[[FencedTx], str]:
         if self.for_operators and not asked.by_operator:
             return lambda _: "Only an operator can do that."
         if self.act:
@@ -77,7 +78,7 @@ def named_in(text: str) -> Command | None:
     return COMMANDS.get("help" if name == "start" else name)
 
 
-async def _tools(asked: Asked, site: Site) -> str:
+async def _tools(asked: Asked, site: Services) -> str:
     try:
         async with asyncio.timeout(TOOLS_WAIT_SECONDS):
             specs = await site.fleet.actor(asked.actor, HasTools).tools(asked.origin)
@@ -86,64 +87,66 @@ async def _tools(asked: Asked, site: Site) -> str:
     return f"{len(specs)} tools: " + ", ".join(f"`{spec.name}`" for spec in specs)
 
 
-def _status(asked: Asked, page: Page) -> str:
+def _status(asked: Asked, fenced: FencedTx) -> str:
     """The reasons speak of other people's conversations, so only an operator reads them, and not in a group."""
-    row = actors.find(page.tx, asked.actor)
+    row = actors.find(fenced.tx, asked.actor)
     state = "awake" if row and row["awake"] else "asleep"
     lines = [
-        f"{asked.declaration(page).name} is {'paused' if inbox.is_paused(page.tx, asked.entity) else state}."
+        f"{asked.declaration(fenced).name} is {'paused' if inbox.is_paused(fenced.tx, asked.entity) else state}."
     ]
-    lines.append(f"Unanswered messages here: {len(_open_turns(asked, page))}.")
+    lines.append(f"Unanswered messages here: {len(_open_turns(asked, fenced))}.")
     if asked.by_operator and not asked.origin.room:
-        lines += [f"- {reason.text}" for reason in silence.reasons(page.tx, asked.entity, page.now)]
+        lines += [f"- {reason.text}" for reason in diagnosis.reasons(fenced.tx, asked.entity, fenced.now)]
     return "\n".join(lines)
 
 
-def _goals(asked: Asked, page: Page) -> str:
+def _goals(asked: Asked, fenced: FencedTx) -> str:
+
     lines = [
         f"`{goal.task_id[:8]}` {goal.status}, phase {goal.phase}: {one_line(goal.objective, 120)}"
-        for goal in reversed(rows.headings(page.tx, asked.entity, limit=1000))
+        for goal in reversed(rows.headings(fenced.tx, asked.entity, limit=1000))
         if asked.origin.room in (None, goal.origin.room) and orders.may_see(asked.origin, goal)
     ]
     return _listed(lines, "There are no goals.")
 
 
-def _routines(asked: Asked, page: Page) -> str:
-    here = asked.declaration(page).zone_of(asked.origin)
+def _routines(asked: Asked, fenced: FencedTx) -> str:
+
+    here = asked.declaration(fenced).zone_of(asked.origin)
     lines = [
         f"{one_line(routine.name, 80)} (`{routine.id}`): `{routine.schedule}`, "
         + (f"next {spell(routine.next_at, here)}" if routine.next_at else "off")
-        for routine in routines.every(page.tx, asked.entity)
+        for routine in routines.every(fenced.tx, asked.entity)
         if may_manage(asked.origin, routine.origin)
     ]
     return _listed(lines, "There are no routines.")
 
 
-def _stop(asked: Asked, page: Page) -> str:
+def _stop(asked: Asked, fenced: FencedTx) -> str:
     """In a group, a guest stops only their own."""
     turns = [
         item
-        for item in _open_turns(asked, page)
+        for item in _open_turns(asked, fenced)
         if asked.by_operator or item.origin.person == asked.origin.person
     ]
     for item in turns:
-        inbox.cancel(page.tx, asked.actor, item.origin.owner, item.id)
-        page.to_nudge.add(asked.actor)
+        inbox.cancel(fenced.tx, asked.actor, item.origin.owner, item.id)
+        fenced.to_nudge.add(asked.actor)
     return "Stopped." if turns else "There is nothing of yours to stop here."
 
 
-def _tidy(kind: str, asked: Asked, page: Page) -> str:
+def _tidy(kind: str, asked: Asked, fenced: FencedTx) -> str:
     """The Entity says when it is done."""
     if asked.origin.room and not asked.by_operator:
         return "In a group, only an operator can do that."
-    held_up = _open_turns(asked, page) or inbox.is_paused(page.tx, asked.entity)
-    limit = asked.declaration(page).runtime.max_inbox
-    inbox.enqueue(page.tx, asked.actor, asked.id, kind, {}, asked.origin, now=page.now, limit=limit)
-    page.to_nudge.add(asked.actor)
+    held_up = _open_turns(asked, fenced) or inbox.is_paused(fenced.tx, asked.entity)
+    limit = asked.declaration(fenced).runtime.max_inbox
+    inbox.enqueue(fenced.tx, asked.actor, asked.id, kind, {}, asked.origin, now=fenced.now, limit=limit)
+    fenced.to_nudge.add(asked.actor)
     return "That waits for its turn. /status says what comes first, and /stop ends it." if held_up else ""
 
 
-def _whoami(asked: Asked, page: Page) -> str:
+def _whoami(asked: Asked, fenced: FencedTx) -> str:
     origin, role = asked.origin, "an operator" if asked.by_operator else "a guest"
     return (
         f"Your id is `{origin.person.partition(':')[2]}`, and you are {role}.\n"
@@ -151,22 +154,22 @@ def _whoami(asked: Asked, page: Page) -> str:
     )
 
 
-def _timezone(asked: Asked, page: Page) -> str:
+def _timezone(asked: Asked, fenced: FencedTx) -> str:
     if not asked.argument:
-        current = asked.declaration(page).zone_of(asked.origin)
+        current = asked.declaration(fenced).zone_of(asked.origin)
         return f"Your times are in `{current}`. To change that, send `/timezone Europe/Berlin`."
     try:
         name = known_zone(asked.argument)
     except ValueError as error:
         return f"That is {error}"
-    people.introduce(page.tx, replace(asked.origin, timezone=name))
-    return f"It is now {spell(page.now, zone(name))} for you."
+    people.introduce(fenced.tx, replace(asked.origin, timezone=name))
+    return f"It is now {spell(fenced.now, zone(name))} for you."
 
 
-def _switch(paused: bool, asked: Asked, page: Page) -> str:
-    switched, concerned = pausing.switch(page.tx, asked.entity, paused, page.now)
-    page.to_nudge |= concerned
-    name = asked.declaration(page).name
+def _switch(paused: bool, asked: Asked, fenced: FencedTx) -> str:
+    switched, concerned = pausing.switch(fenced.tx, asked.entity, paused, fenced.now)
+    fenced.to_nudge |= concerned
+    name = asked.declaration(fenced).name
     if paused:
         return f"{name} is paused. Messages wait until /resume."
     if switched.paused:
@@ -174,14 +177,14 @@ def _switch(paused: bool, asked: Asked, page: Page) -> str:
     return f"{name} goes on." + " Its paused goals stay paused: /goals lists them." * bool(switched.goals)
 
 
-def _help(asked: Asked, page: Page) -> str:
+def _help(asked: Asked, fenced: FencedTx) -> str:
     usable = {name: one for name, one in COMMANDS.items() if asked.by_operator or not one.for_operators}
     lines = "".join(f"\n/{name}: {command.summary}" for name, command in usable.items())
-    return f"This is {asked.declaration(page).name}. Just write, or use a command.\n{lines}"
+    return f"This is {asked.declaration(fenced).name}. Just write, or use a command.\n{lines}"
 
 
-def _open_turns(asked: Asked, page: Page) -> list[inbox.Item]:
-    found = page.tx.all(
+def _open_turns(asked: Asked, fenced: FencedTx) -> list[inbox.Item]:
+    found = fenced.tx.all(
         "SELECT * FROM inbox WHERE actor = ? AND owner = ? AND conversation = ? AND due_at IS NOT NULL "
         "AND kind = ? AND cancelling = 0",
         *(asked.actor, asked.origin.owner, asked.origin.conversation, inbox.MESSAGE),
@@ -208,3 +211,6 @@ COMMANDS = {
     "resume": Command("Resume the Entity (operators)", partial(_switch, False), for_operators=True),
     "help": Command("List these commands", _help),
 }
+for _name, _capability in (("goals", "goals"), ("routines", "time")):
+    if _capability not in registry().usable:
+        del COMMANDS[_name]

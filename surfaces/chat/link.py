@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from entities.attachments import Attachment
-from entities.chats.address import Address
+from entities.base.attachments import Attachment
+from entities.capabilities.chats.address import Address
 
 
-class Trouble(Exception):
+class TemporaryError(Exception):
     """It may pass, so try again. `wait` is how many seconds the platform asked for."""
 
     def __init__(self, message: str, wait: float = 0) -> None:
@@ -21,7 +21,7 @@ class Rejected(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Terms:
+class LinkSettings:
     """What a connection is made with. The bot starts over when it changes."""
 
     base_url: str
@@ -63,7 +63,7 @@ class Verdict:
     """The buttons are of no more use."""
 
 
-class Ears(Protocol):
+class UpdateReceiver(Protocol):
     async def hear(self, incoming: Incoming) -> str | None:
         """Once this returns the update is stored, and may be acknowledged. The result is the bot's own answer."""
 
@@ -72,7 +72,7 @@ class Ears(Protocol):
     async def last_messages(self) -> Mapping[Address, int]: ...
 
 
-class Pulse(Protocol):
+class HealthReporter(Protocol):
     async def beat(self, username: str) -> None:
         """The platform has just answered a poll or a heartbeat."""
 
@@ -80,7 +80,7 @@ class Pulse(Protocol):
 
 
 class Link(Protocol):
-    """Every method raises `Trouble` or `Rejected`."""
+    """Every method raises `TemporaryError` or `Rejected`."""
 
     part_units: int
     """How long a message may be, in UTF-16 code units."""
@@ -89,7 +89,7 @@ class Link(Protocol):
 
     async def close(self) -> None: ...
 
-    async def listen(self, ears: Ears, pulse: Pulse) -> None:
+    async def listen(self, ears: UpdateReceiver, pulse: HealthReporter) -> None:
         """Go on until the link must be opened anew."""
 
     async def send_text(

@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
+from entities.base.errors import ConfigError, Conflict, Outdated
 from entities.catalog import entities
-from entities.catalog.read import LOCK, revision
-from entities.config.parsing import parse
-from entities.errors import ConfigError, Conflict, Outdated
+from entities.catalog.parsing import parse
 from entities.store.database import Tx
+from entities.store.declarations import LOCK, revision
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import aiohttp
 import discord
 
-from surfaces.chat.link import Rejected, Trouble
+from surfaces.chat.link import Rejected, TemporaryError
 
 _BAD_TOKEN = "Discord does not accept the bot's token. The developer portal gives a new one, under Bot."
 _NO_INTENT = (
@@ -20,14 +20,14 @@ def translated() -> Iterator[None]:
     try:
         yield
     except discord.LoginFailure:
-        raise Trouble(_BAD_TOKEN) from None
+        raise TemporaryError(_BAD_TOKEN) from None
     except discord.PrivilegedIntentsRequired:
-        raise Trouble(_NO_INTENT) from None
+        raise TemporaryError(_NO_INTENT) from None
     except discord.ConnectionClosed as error:
         closed = f"Discord closed the connection with code {error.code}."
-        raise Trouble(_BAD_TOKEN if error.code == _AUTHENTICATION_FAILED else closed) from None
+        raise TemporaryError(_BAD_TOKEN if error.code == _AUTHENTICATION_FAILED else closed) from None
     except discord.HTTPException as error:
         may_pass = error.status in (401, 429) or error.status >= 500
-        raise (Trouble if may_pass else Rejected)(f"Discord says: {error}") from None
+        raise (TemporaryError if may_pass else Rejected)(f"Discord says: {error}") from None
     except (OSError, aiohttp.ClientError, discord.GatewayNotFound) as error:
-        raise Trouble(f"Discord can't be reached: {error or type(error).__name__}") from None
+        raise TemporaryError(f"Discord can't be reached: {error or type(error).__name__}") from None

@@ -12,9 +12,9 @@ from discord.gateway import DiscordWebSocket
 from discord.http import Route, handle_message_parameters
 from yarl import URL
 
-from entities.attachments import Attachment
-from entities.chats.address import Address
-from surfaces.chat.link import Ears, Pulse, Rejected, Terms
+from entities.base.attachments import Attachment
+from entities.capabilities.chats.address import Address
+from surfaces.chat.link import HealthReporter, LinkSettings, Rejected, UpdateReceiver
 from surfaces.discord.failures import translated
 from surfaces.discord.listener import Listener
 
@@ -36,7 +36,7 @@ class _VoiceNote(discord.File):
 class DiscordLink:
     part_units = 2000
 
-    def __init__(self, token: str, terms: Terms) -> None:
+    def __init__(self, token: str, terms: LinkSettings) -> None:
         self._token, self._terms = token, terms
         self._client = Listener(terms.hears_all)
 
@@ -54,7 +54,7 @@ class DiscordLink:
     async def close(self) -> None:
         await self._client.close()
 
-    async def listen(self, ears: Ears, pulse: Pulse) -> None:
+    async def listen(self, ears: UpdateReceiver, pulse: HealthReporter) -> None:
         await self._client.listen(ears, pulse)
 
     async def send_text(

@@ -14,8 +14,8 @@ from functools import partial
 import discord
 from discord import app_commands
 
-from entities.chats.address import Address
-from surfaces.chat.link import Ears, Incoming, OfferedFile, Pulse, Rejected, Trouble
+from entities.capabilities.chats.address import Address
+from surfaces.chat.link import HealthReporter, Incoming, OfferedFile, Rejected, TemporaryError, UpdateReceiver
 from surfaces.chat.splitting import split
 from surfaces.discord.failures import translated
 
@@ -27,8 +27,8 @@ _SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
 
 
 class Listener(discord.Client):
-    _ears: Ears
-    _pulse: Pulse
+    _ears: UpdateReceiver
+    _pulse: HealthReporter
     _work: asyncio.TaskGroup
 
     def __init__(self, hears_all: bool) -> None:
@@ -54,14 +54,14 @@ class Listener(discord.Client):
             tree.command(name=name, description=summary)(invoked)
         await tree.sync()
 
-    async def listen(self, ears: Ears, pulse: Pulse) -> None:
+    async def listen(self, ears: UpdateReceiver, pulse: HealthReporter) -> None:
         self._ears, self._pulse = ears, pulse
         async with asyncio.TaskGroup() as self._work:
             self._work.create_task(self._take_messages())
             self._work.create_task(self._take_pulse())
             with translated():
                 await self.connect()
-            raise Trouble("Discord closed the connection.")
+            raise TemporaryError("Discord closed the connection.")
 
     async def channel_at(self, address: Address) -> discord.DMChannel | discord.PartialMessageable:
         if address.direct:
@@ -177,7 +177,7 @@ class Listener(discord.Client):
             addressed=True,
             answered_by_link=True,
         )
-        with suppress(Trouble, Rejected), translated():
+        with suppress(TemporaryError, Rejected), translated():
             await interaction.response.defer(ephemeral=True)  # Discord waits three seconds at most
             for part in split(await self._ears.hear(incoming) or "On it.", 2000):
                 await interaction.followup.send(part, ephemeral=True, suppress_embeds=True)
@@ -186,7 +186,7 @@ class Listener(discord.Client):
         verdict = await self._ears.press(
             str(dict(interaction.data or {}).get("custom_id")), interaction.user.id
         )
-        with suppress(Trouble, Rejected), translated():
+        with suppress(TemporaryError, Rejected), translated():
             if verdict.settled and interaction.message:
                 content = f"{interaction.message.content}\n{verdict.text}"[:2000]
                 await interaction.response.edit_message(content=content, view=None)

@@ -23,12 +23,19 @@ from telegram.error import (
 )
 from telegram.request import HTTPXRequest
 
-from entities.attachments import Attachment
-from entities.chats.address import Address
-from surfaces.chat.link import Ears, Incoming, Pulse, Rejected, Terms, Trouble
+from entities.base.attachments import Attachment
+from entities.capabilities.chats.address import Address
+from surfaces.chat.link import (
+    HealthReporter,
+    Incoming,
+    LinkSettings,
+    Rejected,
+    TemporaryError,
+    UpdateReceiver,
+)
 from surfaces.telegram import updates
 from surfaces.telegram.markup import formatted
-from surfaces.telegram.pace import Pace
+from surfaces.telegram.pace import RateLimiter
 
 T = TypeVar("T")
 
@@ -46,29 +53,31 @@ def _translated() -> Iterator[None]:
         yield
     except RetryAfter as error:
         wait = updates.seconds(error.retry_after)
-        raise Trouble(f"Telegram asks the bot to wait {wait:.0f} s.", wait) from None
+        raise TemporaryError(f"Telegram asks the bot to wait {wait:.0f} s.", wait) from None
     except InvalidToken:
-        raise Trouble("Telegram does not accept the bot's token. @BotFather gives a new one.") from None
+        raise TemporaryError(
+            "Telegram does not accept the bot's token. @BotFather gives a new one."
+        ) from None
     except Conflict as error:
         advice = "Stop whatever else polls with this token, or delete the bot's webhook."
-        raise Trouble(f"Telegram answers 409. {advice} It says: {error}") from None
+        raise TemporaryError(f"Telegram answers 409. {advice} It says: {error}") from None
     except (BadRequest, Forbidden, ChatMigrated) as error:
         raise Rejected(f"Telegram says: {error}") from None
     except TelegramError as error:
         if "(413)" in error.message or "Too Large" in error.message:
             raise Rejected("Telegram says that it is too large.") from None
-        raise Trouble(f"Telegram can't be reached: {error}") from None
+        raise TemporaryError(f"Telegram can't be reached: {error}") from None
 
 
 class TelegramLink:
     part_units = 4000
     """Of 4,096. Formatting adds a little, such as the bullets of a list."""
 
-    def __init__(self, token: str, terms: Terms) -> None:
+    def __init__(self, token: str, terms: LinkSettings) -> None:
         base = terms.base_url or BASE_URL
         patient = HTTPXRequest(read_timeout=60, write_timeout=30, media_write_timeout=300, pool_timeout=30)
         self._bot = telegram.Bot(token, f"{base}/bot", f"{base}/file/bot", request=patient)
-        self._pace = Pace()
+        self._pace = RateLimiter()
         self._commands: Mapping[str, str] = {}
 
     async def open(self, commands: Mapping[str, str]) -> None:
@@ -81,7 +90,7 @@ class TelegramLink:
     async def close(self) -> None:
         await self._bot.shutdown()
 
-    async def listen(self, ears: Ears, pulse: Pulse) -> None:
+    async def listen(self, ears: UpdateReceiver, pulse: HealthReporter) -> None:
         """An update is acknowledged by the next poll's offset, and so only after it is stored."""
         offset, failures = None, 0
         # Only the first poll is short. After a failure a short one could succeed in the gaps that a rival
@@ -90,7 +99,7 @@ class TelegramLink:
         while True:
             try:
                 batch = await self._poll(offset, timeout)
-            except (Trouble, Rejected) as trouble:
+            except (TemporaryError, Rejected) as trouble:
                 await pulse.ail(str(trouble))
                 backoff = POLL_RETRY_WAITS_SECONDS[min(failures, len(POLL_RETRY_WAITS_SECONDS) - 1)]
                 await asyncio.sleep(max(backoff, getattr(trouble, "wait", 0)))
@@ -111,7 +120,7 @@ class TelegramLink:
                 batch = await poll(timeout=0)
         return batch
 
-    async def _take(self, batch: Sequence[Update], ears: Ears) -> None:
+    async def _take(self, batch: Sequence[Update], ears: UpdateReceiver) -> None:
         async def in_order(messages: list[Incoming]) -> None:
             for message in messages:
                 await ears.hear(message)
@@ -130,7 +139,7 @@ class TelegramLink:
             for heard_there in chats.values():
                 tasks.create_task(in_order(heard_there))
 
-    async def _press(self, query: CallbackQuery, ears: Ears) -> None:
+    async def _press(self, query: CallbackQuery, ears: UpdateReceiver) -> None:
         verdict = await ears.press(query.data or "", query.from_user.id)
         with suppress(TelegramError):  # a press that waited through a restart is too old to answer
             await query.answer(verdict.text, show_alert=not verdict.settled)

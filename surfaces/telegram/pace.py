@@ -11,7 +11,7 @@ PER_GROUP = (20, 60.0)
 MARGIN = 1.05
 
 
-class Pace:
+class RateLimiter:
     def __init__(self) -> None:
         self._sent: deque[tuple[float, int]] = deque()
         """When, and to which chat. A group's topics share its limits."""

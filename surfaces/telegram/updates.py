@@ -7,7 +7,7 @@ from functools import partial
 
 from telegram import Chat, Message, User
 
-from entities.chats.address import Address
+from entities.capabilities.chats.address import Address
 from surfaces.chat.link import Incoming, OfferedFile
 
 Fetch = Callable[[str], Awaitable[bytes]]

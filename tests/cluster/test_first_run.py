@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from entities.models.embedded.weights import TINY
+from entities.capabilities.embedded.weights import TINY
 from tests.support.embedded_model import hf_home
 from tests.support.programs import missing, need
 from tests.support.ray_fleet import RayFleet

@@ -13,9 +13,9 @@ import pytest
 import pytest_asyncio
 
 from cluster.scripted import Step
+from populace.testing import eventually
 from tests.support.processes import is_alive
 from tests.support.ray_fleet import RayFleet
-from tests.support.stage import eventually
 
 pytestmark = [pytest.mark.ray, pytest.mark.asyncio(loop_scope="module"), pytest.mark.timeout(600)]
 

@@ -13,7 +13,7 @@ from cluster.drill.clients import Clients
 from cluster.drill.exercise import Census, Exercise, Fault, Hit
 from cluster.drill.plan import Plan
 from cluster.drill.world import SERVER, World
-from entities.placement import HEAD_BRIDGE
+from entities.runtime.placement import HEAD_BRIDGE
 from tests.support.ray_cluster import RayCluster
 
 PROGRESS_SECONDS = 10

@@ -18,7 +18,7 @@ import yaml
 
 from populace.cli import application
 from populace.evaluation.cases import load_cases
-from surfaces.bridge.routing import every_route
+from surfaces.bridge.routes import every_route
 from tests.support import manual
 from tests.support.archives import apply
 from tests.support.folders import SKILL, Folder
@@ -173,7 +173,7 @@ async def test_python_runs(example, local, stage):
 
 @each([example for example in examples("python") if example.file])
 async def test_a_file_of_tools_gives_them_to_its_pages_entity(example, stage, tmp_path, environ, monkeypatch):
-    monkeypatch.setattr("entities.mcp.toolbox.FIRST_WAIT_SECONDS", 90)
+    monkeypatch.setattr("entities.capabilities.mcp.toolbox.FIRST_WAIT_SECONDS", 90)
     environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environ["PATH"]])
     (ada,) = [other.text for other in examples("yaml", pages=[example.page]) if example.file in other.text]
     files = {"default.yaml": {"inference": stage.inference}, "ada.yaml": ada, example.file: example.text}

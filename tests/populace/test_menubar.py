@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from entities.errors import UserError
+from entities.base.errors import UserError
 from populace.menubar import app
 from populace.menubar.launcher import Launcher
-from tests.support.stage import eventually
+from populace.testing import eventually
 
 # `up` less Ray: the real lock, and the address once the test allows it.
 UP = """

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from populace.testing import calls
 from tests.support import archives
-from tests.support.stage import calls
 
 
 @pytest.mark.on_both_stores

@@ -8,12 +8,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from cluster.fleet import open_store
 from cluster.in_process import LocalFleet
-from entities.config.secrets import Secrets
-from entities.home import Home
-from entities.site import Site
-from entities.store.database import connect
+from entities.base.home import Home
+from entities.base.secrets import Secrets
+from entities.catalog.opening import open_store
+from entities.services.site import Services
+from entities.store.connecting import connect
 from tests.conftest import Clock
 from tests.support import archives
 from tests.support.stage import Stage
@@ -36,7 +36,7 @@ async def opened(data, database_url, environ):
     home, fleet = Home(data / "home"), LocalFleet()
     await open_store(store := connect(home.root, database_url), home)
     await store.write(lambda tx: tx.run("DELETE FROM surfaces"))
-    fleet.site = Site(home, store, Secrets(environ), fleet, environ, Clock())
+    fleet.site = Services(home, store, Secrets(environ), fleet, environ, Clock())
     async with Stage(fleet.site) as stage:
         yield stage
     await store.close()

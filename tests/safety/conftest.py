@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.stage import calls
+from populace.testing import calls
 
 ADA = "/api/entities/ada"
 

@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from populace.testing import calls
 from tests.support import archives
-from tests.support.stage import Step, calls
+from tests.support.stage import Step
 
 SECRET = "WALRUS9921"
 
@@ -70,14 +71,14 @@ async def test_after_a_purge_the_words_are_not_in_the_homes_files(stage):
     ],
 )
 def test_outside_the_telling_only_codes_and_restatements_go(memory, text, left):
-    from entities.memory.erasing import MARK, Eraser
+    from entities.capabilities.memory.erasing import MARK, Eraser
 
     assert Eraser(memory, ["Likes green tea."]).text(text).replace(MARK, "_") == left
 
 
 @given(st.text(), st.text(), st.booleans())
 def test_a_code_goes_from_any_text_and_json_stays_json(before, after, told):
-    from entities.memory.erasing import Eraser
+    from entities.capabilities.memory.erasing import Eraser
 
     text = json.dumps({"text": f"{before} {SECRET} {after}"})
     assert SECRET not in json.loads(Eraser(f"code {SECRET}", []).value(text, told=told))["text"]

@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 from cluster.scripted import Step, words
+from populace.testing import eventually
 from tests.support import archives
 from tests.support.ray_fleet import RayFleet
-from tests.support.stage import eventually
 
 
 async def test_json_with_too_many_values_is_refused_before_it_is_parsed(stage):
@@ -24,7 +24,7 @@ async def test_json_with_too_many_values_is_refused_before_it_is_parsed(stage):
 
 
 async def test_little_is_read_before_sign_in(stage, monkeypatch):
-    monkeypatch.setattr("surfaces.bridge.sockets.SIGN_IN_SECONDS", 0.5)
+    monkeypatch.setattr("entities.api.sockets.SIGN_IN_SECONDS", 0.5)
     await stage.declare()
     async with (
         aiohttp.ClientSession() as session,
@@ -49,7 +49,7 @@ async def test_each_person_has_a_share_of_the_inbox_and_people_take_turns(stage,
 
 
 async def test_a_follower_that_never_reads_is_dropped(stage, monkeypatch):
-    monkeypatch.setattr("surfaces.bridge.readers.STUCK_SECONDS", 0.2)
+    monkeypatch.setattr("entities.api.readers.STUCK_SECONDS", 0.2)
     await stage.declare()
     await stage.send()
     await stage.api("POST", "/api/entities/ada/sleep")

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from populace.testing import calls
 from surfaces.bridge.app import every_route
-from tests.support.stage import calls
 from tests.support.world import create
 
 WORLD = {"grants": ["spatial"], "tools": {"spatial": {"show_seconds": 0}}}

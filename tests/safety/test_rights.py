@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from entities.mcp.connection import Connection
-from entities.web import child
+from entities.capabilities.mcp.connection import Connection
+from entities.capabilities.web import child
+from populace.testing import calls, eventually
 from tests.support.mcp_fleet import scripted
-from tests.support.stage import calls, eventually
 from tests.support.workbench import need_sandbox
 
 LOCAL = {"execution": {"allow_local": True}}

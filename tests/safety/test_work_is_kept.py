@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities import attachments
-from entities.config.files import load
+from entities.base import attachments
+from entities.catalog.files import load
 from tests.support.folders import Folder
 
 ADA = "/api/entities/ada"

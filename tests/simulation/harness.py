@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from actors.kinds import actor_class
-from entities.config.secrets import Secrets
-from entities.home import Home
-from entities.site import Site
+from entities.base.errors import StoreUnavailable
+from entities.base.home import Home
+from entities.base.secrets import Secrets
+from entities.services.site import Services
 from entities.store import actors, inbox, schema
-from entities.store.database import Database, StoreUnavailable
+from entities.store.database import Database
 from entities.store.sqlite import SqliteTx, _as_mapping
 
 FAULTS = ("crash before commit", "crash after commit", "answer lost", "rival")
@@ -82,7 +83,7 @@ class Simulation:
         self._connection.row_factory = _as_mapping
         self._connection.execute("PRAGMA foreign_keys = ON")
         home, environ = Home(folder), environ or {}
-        self.site = Site(home, None, Secrets(environ), self, environ, lambda: self.now)
+        self.site = Services(home, None, Secrets(environ), self, environ, lambda: self.now)
         with self.transaction() as tx:
             schema.prepare(tx, home)
 

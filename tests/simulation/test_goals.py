@@ -7,13 +7,13 @@ from collections import Counter
 
 import pytest
 
+from entities.base.events import decode
+from entities.base.messages import AssistantMessage, Reply, ToolCall, ToolMessage, Usage
+from entities.base.origin import OPERATOR, Origin
+from entities.capabilities.goals import orders, rows
+from entities.capabilities.goals.folder import Folder
+from entities.capabilities.goals.record import ACTIVE, Goal
 from entities.catalog import entities
-from entities.events import decode
-from entities.goals import orders, rows
-from entities.goals.folder import Folder
-from entities.goals.record import ACTIVE, Goal
-from entities.models.messages import AssistantMessage, Reply, ToolCall, ToolMessage, Usage
-from entities.origin import OPERATOR, Origin
 from entities.store import approvals, log
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, tool
@@ -110,9 +110,9 @@ async def simulate(folder, monkeypatch, seed, faults):
         return work(*arguments)
 
     world = World()
-    monkeypatch.setattr("entities.tools.families.shell.FAMILY", world.family)
+    monkeypatch.setattr("entities.capabilities.execution.tools.shell.FAMILY", world.family)
     for module in ("sources", "coder"):
-        monkeypatch.setattr(f"entities.goals.{module}.execution", lambda ctx: world)
+        monkeypatch.setattr(f"entities.capabilities.goals.{module}.execution", lambda ctx: world)
     monkeypatch.setattr("entities.store.outages.WAITS_SECONDS", [0] * 9)
     monkeypatch.setattr("asyncio.to_thread", in_this_thread)
     monkeypatch.setattr("os.fsync", lambda descriptor: None)

@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
+from entities.base.events import decode
+from entities.base.messages import AssistantMessage, Reply, ToolCall, ToolMessage, Usage, UserMessage
+from entities.base.origin import OPERATOR, Origin
 from entities.catalog import entities
-from entities.events import decode
-from entities.models.messages import AssistantMessage, Reply, ToolCall, ToolMessage, Usage, UserMessage
-from entities.origin import OPERATOR, Origin
 from entities.store import approvals, inbox, log
 from entities.tools.family import Family
 from entities.tools.tool import Arguments, Commit, tool
@@ -109,7 +109,7 @@ def clients(simulation):
 async def simulate(folder, monkeypatch, seed, faults):
     """Return the simulation, and the guarantees that it broke."""
     world = World()
-    monkeypatch.setattr("entities.tools.families.current_time.FAMILY", world.family)
+    monkeypatch.setattr("entities.capabilities.time.tools.current_time.FAMILY", world.family)
     monkeypatch.setattr("entities.store.outages.WAITS_SECONDS", [0] * 9)
     simulation = Simulation(folder, seed, world.model, faults)
     declaration = {

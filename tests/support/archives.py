@@ -2,7 +2,7 @@ import io
 import json
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from entities.config.files import load
+from entities.catalog.files import load
 
 
 async def exported(stage, id="ada"):

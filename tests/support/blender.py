@@ -3,8 +3,8 @@
 import json
 import struct
 
-from entities.world import rows
-from entities.world.views import View
+from entities.capabilities.spatial.world import rows
+from entities.capabilities.spatial.world.views import View
 from tests.support.programs import need
 from tests.support.workbench import need_sandbox
 

@@ -7,7 +7,7 @@ from time import monotonic
 
 from aiohttp import web
 
-from tests.support.stage import eventually
+from populace.testing import eventually
 
 OPERATOR, GUEST, STRANGER = 7, 8, 99
 NAMES = {OPERATOR: "Olive", GUEST: "Gus", STRANGER: "Sam"}

@@ -16,9 +16,9 @@ from jeepney.bus_messages import message_bus
 from jeepney.io.asyncio import open_dbus_connection
 from jeepney.low_level import HeaderFields
 
-from surfaces.executor.server import serving
+from entities.capabilities.execution.executor.server import serving
+from populace.testing import calls, eventually
 from tests.support.programs import need
-from tests.support.stage import calls, eventually
 
 CONFIG = """<busconfig><type>session</type><listen>unix:dir={}</listen><policy context="default">
 <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy></busconfig>"""

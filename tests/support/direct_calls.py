@@ -1,8 +1,8 @@
 """Calls a tool with no model and no door."""
 
+from entities.base.origin import OPERATOR, Origin
 from entities.config.declaration import Declaration
-from entities.origin import OPERATOR, Origin
-from entities.tools.context import Context
+from entities.tools.tool import Context
 
 
 def context(site, *, tools=None, **declared):

@@ -9,8 +9,8 @@ from itertools import count
 
 from aiohttp import web
 
+from populace.testing import eventually
 from tests.support.chat_platform import NAMES, OPERATOR, File, Platform, Sent
-from tests.support.stage import eventually
 
 ME, GUILD, DM = 4242, 500, 1_000_000
 """A user's direct channel is `DM + user`."""

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from entities.models.embedded.weights import TINY, Cache
+from entities.capabilities.embedded.weights import TINY, Cache
 from tests.support.programs import missing
 
 ROOT = Path(__file__).parents[2]

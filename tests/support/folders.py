@@ -4,10 +4,10 @@ from textwrap import dedent
 
 import pytest
 
+from entities.base.errors import ConfigError
+from entities.base.secrets import Secrets
 from entities.catalog.check import check
-from entities.config.files import load
-from entities.config.secrets import Secrets
-from entities.errors import ConfigError
+from entities.catalog.files import load
 
 SKILL = "---\nname: notes\ndescription: Writes release notes.\n---\nStart with what changed.\n"
 

@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 from cluster.scripted import Step, words
-from entities.goals.record import ACTIVE
-from tests.support.stage import calls, eventually
+from entities.capabilities.goals.record import ACTIVE
+from populace.testing import calls, eventually
 
 PYTEST = f"cd repo && {sys.executable} -B -m pytest -q -p no:cacheprovider"
 PARSER_GOAL = {

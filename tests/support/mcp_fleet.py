@@ -7,14 +7,13 @@ from pathlib import Path
 import psutil
 import yaml
 
+from entities.base.origin import OPERATOR, Origin
+from entities.capabilities.mcp.connection import Connection
+from entities.capabilities.mcp.tools.mcp import FAMILY
 from entities.catalog.apply import apply
-from entities.catalog.grants import granted
-from entities.catalog.read import load_declaration
-from entities.config.files import load
-from entities.mcp.connection import Connection
-from entities.origin import OPERATOR, Origin
-from entities.tools.context import Context, Resources
-from entities.tools.families.mcp import FAMILY
+from entities.catalog.files import load
+from entities.store.declarations import granted, load_declaration
+from entities.tools.tool import Context, Resources
 from tests.support import mcp_server
 from tests.support.programs import missing
 

@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from entities.models.messages import AssistantMessage, Request, ToolMessage, UserMessage
+from entities.base.messages import AssistantMessage, Request, ToolMessage, UserMessage
 
 
 class Reader:

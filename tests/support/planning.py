@@ -3,7 +3,7 @@
 import re
 
 from cluster.scripted import Step
-from tests.support.stage import calls, eventually
+from populace.testing import calls, eventually
 
 WORKING = {
     "grants": ["projects", "current_time", "ambient"],

@@ -20,9 +20,10 @@ import psutil
 
 from actors.release import PACKAGES
 from cluster.scripted import ScriptedServer
+from populace.testing import eventually
 from tests.support.postgres import PostgresServer
 from tests.support.programs import missing, need
-from tests.support.stage import Audience, eventually
+from tests.support.stage import Audience
 
 BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parents[2]

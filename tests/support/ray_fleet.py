@@ -14,7 +14,8 @@ from pathlib import Path
 import httpx
 import psutil
 
-from tests.support.stage import Audience, eventually
+from populace.testing import eventually
+from tests.support.stage import Audience
 
 BIN = Path(sys.executable).parent
 _LIST_ACTORS = """

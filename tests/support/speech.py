@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Event
 
-from entities.errors import UserError
-from entities.voice.shelf import Shelf
+from entities.base.errors import UserError
+from entities.capabilities.voice.model_cache import ModelCache
 from tests.support.programs import missing
 
 ROOT = Path(__file__).parents[2]
@@ -23,12 +23,15 @@ class Person:
         for hf_home in filter(None, (os.environ.get("HF_HOME"), str(ROOT / ".cache/huggingface"))):
             self.environ = {"HF_HOME": hf_home, "HF_HUB_OFFLINE": "1"}
             with suppress(UserError):
-                shelf = Shelf(self.environ)
-                self.voice, self.whisper = shelf.voice(OTHER_VOICE, ROOT), shelf.whisper(WHISPER, ROOT)
+                model_cache = ModelCache(self.environ)
+                self.voice, self.whisper = (
+                    model_cache.voice(OTHER_VOICE, ROOT),
+                    model_cache.whisper(WHISPER, ROOT),
+                )
                 break
         else:
             missing("the speech models (.ci/setup.d/voice.sh)")
-        from entities.voice.engines import Engines
+        from entities.capabilities.voice.engines import Engines
 
         self._engines = Engines()
 

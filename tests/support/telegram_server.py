@@ -10,8 +10,8 @@ from math import ceil
 
 from aiohttp import web
 
+from populace.testing import eventually
 from tests.support.chat_platform import NAMES, OPERATOR, File, Platform, Sent
-from tests.support.stage import eventually
 
 ME = {"id": 4242, "is_bot": True, "first_name": "Ada", "username": "ada_bot"}
 RIVAL = "Conflict: terminated by other getUpdates request; make sure that only one bot instance is running"

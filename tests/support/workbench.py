@@ -6,14 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from entities.base.origin import OPERATOR, Origin
+from entities.capabilities.execution.bubblewrap import find_bubblewrap
+from entities.capabilities.execution.client import execution
+from entities.capabilities.execution.executor.server import serving
 from entities.config.declaration import Declaration
-from entities.execution.bubblewrap import find_bubblewrap
-from entities.execution.client import execution
-from entities.origin import OPERATOR, Origin
-from entities.tools.context import Context
 from entities.tools.family import load_family
-from entities.tools.tool import Result
-from surfaces.executor.server import serving
+from entities.tools.tool import Context, Result
 from tests.support.programs import missing
 
 TOKEN = "the-executors-token"

@@ -9,8 +9,8 @@ from asyncio import gather
 from pathlib import Path
 
 from entities.world import libraries
+from populace.testing import eventually
 from tests.support.programs import missing
-from tests.support.stage import eventually
 
 CACHE = Path(__file__).parents[2] / ".cache" / "spatial"
 PATIENT = {"show_seconds": 120, "consent_seconds": 240}

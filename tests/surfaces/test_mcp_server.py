@@ -4,10 +4,10 @@ from contextlib import asynccontextmanager
 
 from mcp import Client, StdioServerParameters
 
-from entities.attachments import keep
-from entities.models.messages import Image
+from entities.base.attachments import keep
+from entities.base.messages import Image
 from entities.tools.tool import Arguments, Result, tool
-from tests.support.stage import eventually
+from populace.testing import eventually
 
 
 @asynccontextmanager

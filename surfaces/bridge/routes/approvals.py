@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from entities.api.routing import Call, Shape, route
 from entities.store import approvals
 from entities.store.approvals import Decision, Question
-from surfaces.bridge.routing import Call, Shape, route
 
 
 class Verdict(Shape):

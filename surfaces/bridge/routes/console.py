@@ -3,32 +3,31 @@
 import asyncio
 import json
 import re
-from base64 import b64encode
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 
 from aiohttp import web
 from pydantic import Field
 
-from entities import silence
-from entities.budget import ledger, tally
-from entities.budget.ledger import Amount
+from entities.api.access import readable
+from entities.api.routing import Call, Name, Shape, route
+from entities.api.transfers import allowed_script, page_headers
+from entities.base.errors import NotFound, TooLarge
+from entities.base.manifests import NAME_PATTERN, ConsolePage, registry
 from entities.config.declaration import ID_PATTERN
-from entities.errors import NotFound, TooLarge
+from entities.runtime import diagnosis
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
+from entities.store.declarations import require_entity
+from entities.tools.hooks import Reason
 from entities.world import libraries
 from surfaces import console
-from surfaces.bridge.access import readable
-from surfaces.bridge.routes.messages import Name
-from surfaces.bridge.routing import Call, Shape, route
 from surfaces.console import declarations, markdown
 from surfaces.console.declarations import Source
-from surfaces.messages import require_entity
 
 MAX_MARKDOWN_CHARS = 50_000
 MAX_LISTED = 100
@@ -52,13 +51,6 @@ POLICY = (
     "frame-ancestors 'none'",
     "require-trusted-types-for 'script'",  # with no policy allowed, innerHTML and its kin throw
     "trusted-types 'none'",
-)
-SANDBOX_POLICY = (
-    "sandbox allow-scripts",  # an origin of its own, and so none of the console's storage
-    "default-src 'none'",
-    "worker-src blob:",
-    "base-uri 'none'",
-    "frame-ancestors 'self'",
 )
 
 
@@ -88,9 +80,15 @@ class Trees:
 
 
 @dataclass(frozen=True, slots=True)
+class Spend:
+    tokens: int = 0
+    usd: float = 0.0
+
+
+@dataclass(frozen=True, slots=True)
 class Standing:
-    spend: Amount
-    reasons: list[silence.Reason]
+    spend: Spend
+    reasons: list[Reason]
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +96,7 @@ class Overview:
     total: int
     awake: int
     paused: bool
-    spend: Amount
+    spend: Spend
     entities: dict[str, Standing]
 
 
@@ -126,31 +124,16 @@ class Inbox:
     messages: list[Unanswered]
 
 
-def _allowed(script: str) -> str:
-    return f"'sha256-{b64encode(sha256(script.encode()).digest()).decode()}'"
-
-
 @cache
 def _page_policy() -> tuple[str, ...]:
     """The one inline script is the import map. Rapier is WebAssembly."""
     (imports,) = re.findall(r'"importmap">(.*?)</script>', (FOLDER / "index.html").read_text("utf-8"), re.S)
-    return (*POLICY, f"script-src 'self' 'wasm-unsafe-eval' {_allowed(imports)}")
-
-
-def _headers(media_type: str, policy: tuple[str, ...]) -> dict[str, str]:
-    return {
-        "Content-Type": f"{media_type}; charset=utf-8",
-        "Content-Security-Policy": "; ".join(policy),
-        "Cross-Origin-Opener-Policy": "same-origin",
-        "X-Content-Type-Options": "nosniff",
-        "Referrer-Policy": "no-referrer",
-        "Cache-Control": "no-cache",
-    }
+    return (*POLICY, f"script-src 'self' 'wasm-unsafe-eval' {allowed_script(imports)}")
 
 
 def _file(path: Path) -> web.FileResponse:
     return web.FileResponse(
-        path, headers=_headers(MEDIA_TYPES.get(path.suffix, "text/plain"), _page_policy())
+        path, headers=page_headers(MEDIA_TYPES.get(path.suffix, "text/plain"), _page_policy())
     )
 
 
@@ -160,13 +143,22 @@ async def get_page(call: Call) -> web.StreamResponse:
     return _file(FOLDER / "index.html")
 
 
+@route("GET", "/console/pages", "anyone")
+async def list_pages(call: Call) -> dict[str, list[ConsolePage]]:
+    """The pages that each capability adds."""
+    return {name: each.pages for name, each in registry().usable.items() if each.pages}
+
+
 @route("GET", "/console/{folder}/{file}", "anyone")
 async def get_asset(call: Call) -> web.StreamResponse:
-    """One of the console's scripts, style sheets or icons."""
-    name = "{folder}/{file}".format_map(call.request.match_info)
-    if not re.fullmatch(r"[a-z]{1,40}/[a-z-]{1,40}\.(js|css|svg)", name) or not (FOLDER / name).is_file():
-        raise NotFound("The console has no such file.")
-    return _file(FOLDER / name)
+    """A script, style sheet or icon: the console's own, or one in the `console` folder of that capability."""
+    folder, file = call.request.match_info["folder"], call.request.match_info["file"]
+    if re.fullmatch(NAME_PATTERN, folder) and re.fullmatch(r"[a-z][a-z0-9_-]{0,60}\.(js|css|svg)", file):
+        owner = registry().usable.get(folder)
+        for path in (FOLDER / folder / file, *([owner.folder / "console" / file] if owner else ())):
+            if path.is_file():
+                return _file(path)
+    raise NotFound("The console has no such file.")
 
 
 @route("GET", "/console/libraries/{package}/{folder}/{file}", "anyone")
@@ -177,14 +169,6 @@ async def get_library(call: Call) -> web.StreamResponse:
     if name not in libraries.FILES or not folder.is_dir():
         raise NotFound("The console has no such file.")
     return _file(folder / name)
-
-
-@route("GET", "/console/sandbox", "anyone")
-async def get_sandbox(call: Call) -> web.Response:
-    """The frame in which a world's programs run. It can load nothing and reach nothing."""
-    script = (FOLDER / "world" / "sandbox.js").read_text("utf-8")
-    headers = _headers("text/html", (*SANDBOX_POLICY, f"script-src 'unsafe-eval' {_allowed(script)}"))
-    return web.Response(body=f"<!doctype html><script>{script}</script>".encode(), headers=headers)
 
 
 @route("POST", "/api/markdown", "guest", max_body_bytes=2**20)
@@ -199,19 +183,21 @@ async def parse_markdown(call: Call, body: Texts) -> Trees:
 async def get_overview(call: Call, query: Among) -> Overview:
     """The fleet's totals and, for a page of Entities, today's spend and why each is silent. It wakes nobody."""
     now = call.site.clock()
-    day = ledger.day_of(now)
-    await tally.catch_up(call.site.store, day, None, in_dollars=True)
+    ids = [id for id in query.entities.split(",") if id]
+    spent: dict[str | None, Spend] = defaultdict(Spend)
+    if budget := registry().usable.get("budget"):
+        spent |= await budget.load("routes").spent_today(call.site, ids)
 
     def read(tx: Tx) -> Overview:
         standings = {}
-        for id in filter(None, query.entities.split(",")):
+        for id in ids:
             with suppress(NotFound):  # deleted since it was listed
-                standings[id] = Standing(ledger.spent(tx, id, day), silence.reasons(tx, id, now))
+                standings[id] = Standing(spent[id], diagnosis.reasons(tx, id, now))
         return Overview(
             total=tx.value("SELECT COUNT(*) FROM entities WHERE declaration IS NOT NULL"),
             awake=tx.value("SELECT COUNT(*) FROM actors WHERE awake = 1 AND name LIKE ?", entity_actor("%")),
             paused=bool(tx.value("SELECT paused FROM fleet")),
-            spend=ledger.spent_by_fleet(tx, day),
+            spend=spent[None],
             entities=standings,
         )
 
@@ -246,9 +232,9 @@ async def list_conversations(call: Call) -> Conversations:
             for test in (("=", "<>") if call.token.role == "operator" else ("=",))
             for row in tx.all(
                 "SELECT owner, conversation, MAX(accepted_at) AS active_at FROM inbox"
-                f" WHERE actor = ? AND kind IN (?, ?) AND owner {test} ?"
+                f" WHERE actor = ? AND kind NOT IN (?, ?, ?, ?, ?) AND owner {test} ?"
                 " GROUP BY owner, conversation ORDER BY active_at DESC LIMIT ?",
-                *(entity_actor(id), inbox.MESSAGE, inbox.FORK, me, MAX_LISTED),
+                *(entity_actor(id), inbox.CALL, *inbox.ERRANDS, *inbox.CLEARING, me, MAX_LISTED),
             )
         ])  # fmt: skip
 
@@ -280,7 +266,7 @@ ROUTES = [
     get_page,
     get_asset,
     get_library,
-    get_sandbox,
+    list_pages,
     parse_markdown,
     get_overview,
     get_yaml,

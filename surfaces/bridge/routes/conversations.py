@@ -2,11 +2,10 @@
 
 import uuid
 
+from entities.api import messages
+from entities.api.access import speaker
+from entities.api.routing import Answer, Call, Name, Shape, Wait, route
 from entities.store.inbox import COMPACT, RESET, Outcome
-from surfaces import messages
-from surfaces.bridge.access import speaker
-from surfaces.bridge.routes.messages import Name, Wait
-from surfaces.bridge.routing import Answer, Call, Shape, route
 
 
 class Tidying(Shape):

@@ -9,21 +9,20 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from entities.api.routing import Answer, Call, Name, Shape, route
+from entities.base.errors import Conflict, NotOperator, UserError
 from entities.catalog import entities
 from entities.catalog.apply import apply
 from entities.catalog.changes import Changes
-from entities.config.files import Bundle
-from entities.entity import Entity
-from entities.errors import Conflict, NotOperator, UserError
-from entities.site import SUPERVISOR, Unreachable
+from entities.catalog.files import Bundle
+from entities.runtime.entity import Entity
+from entities.runtime.supervisor import Supervisor
+from entities.services.site import SUPERVISOR, Unreachable
 from entities.store import actors, inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Row, Tx
+from entities.store.declarations import require_entity
 from entities.store.tokens import Token
-from entities.supervisor import Supervisor
-from surfaces.bridge.routes.messages import Name
-from surfaces.bridge.routing import Answer, Call, Shape, route
-from surfaces.messages import require_entity
 
 SLEEP_TIMEOUT_SECONDS = 60.0
 PLAYERS_SEE = ("id", "name", "personality", "values", "boundaries")

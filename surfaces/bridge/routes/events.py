@@ -7,19 +7,19 @@ from typing import Literal
 from aiohttp import WSMsgType, web
 from pydantic import Field, ValidationError
 
-from entities.catalog.read import no_such_entity
-from entities.errors import UserError, explain
-from entities.events import AnyEvent, to_json
+from entities.api.access import hidden_from, readable
+from entities.api.bodies import storable_json
+from entities.api.feeds import Delta, Reset, Status, read_page
+from entities.api.readers import unless_stuck, write
+from entities.api.routing import Call, Name, Seq, Shape, route
+from entities.api.sockets import MAX_SIGN_IN_BYTES, SignIn, send_error, serve, until_one_ends
+from entities.base.errors import UserError, explain
+from entities.base.events import AnyEvent, to_json
 from entities.store import log
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
-from surfaces.bridge.access import hidden_from, readable
-from surfaces.bridge.bodies import storable_json
-from surfaces.bridge.readers import unless_stuck, write
-from surfaces.bridge.routes.messages import Name, NewMessage, Seq, frame_json, submit
-from surfaces.bridge.routing import Call, Shape, route
-from surfaces.bridge.sockets import MAX_SIGN_IN_BYTES, SignIn, send_error, serve, until_one_ends
-from surfaces.feeds import Delta, Reset, Status, read_page
+from entities.store.declarations import no_such_entity
+from surfaces.bridge.routes.messages import NewMessage, frame_json, submit
 
 RECHECK_TOKEN_SECONDS = 1.0
 

@@ -6,18 +6,18 @@ from typing import Literal
 
 from pydantic import Field
 
-from entities.catalog.read import load_settings, require_declaration
+from entities.api.routing import Call, Shape, route
+from entities.base.errors import UserError
+from entities.base.extras import missing_extra
+from entities.base.messages import ModelError
+from entities.base.secrets import Secrets
 from entities.config.declaration import Declaration
 from entities.config.merging import as_declaration, merge_entity
-from entities.config.secrets import Secrets
-from entities.errors import UserError
-from entities.extras import missing_extra
 from entities.models.choice import choose, describe, read_key
-from entities.models.messages import ModelError
-from entities.site import Site
+from entities.services.site import Services
 from entities.store.database import Tx
+from entities.store.declarations import load_settings, require_declaration
 from entities.tools.family import ALWAYS, families_of, family_names, load_family
-from surfaces.bridge.routing import Call, Shape, route
 
 
 class Whose(Shape):
@@ -85,7 +85,7 @@ def _family(name: str, entity: Declaration, secrets: Secrets, granted: bool) -> 
     )
 
 
-async def _model(entity: Declaration, site: Site) -> Feature:
+async def _model(entity: Declaration, site: Services) -> Feature:
     try:
         chosen = await choose(entity.inference, site.secrets, site.environ)
         read_key(chosen, site.secrets)

@@ -5,14 +5,13 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from entities import attachments
-from entities.errors import NotFound
-from entities.events import decode
+from entities.api.access import readable
+from entities.api.routing import Call, Name, Shape, route
+from entities.base import attachments
+from entities.base.errors import NotFound
+from entities.base.events import decode
 from entities.store import log
 from entities.store.actors import entity_actor
-from surfaces.bridge.access import readable
-from surfaces.bridge.routes.messages import Name
-from surfaces.bridge.routing import Call, Shape, route
 
 
 @route("GET", "/api/entities/{id}/events/{seq}/files/{file}", "guest")

@@ -9,21 +9,21 @@ from typing import Any
 
 from pydantic import Field
 
-from entities import attachments
+from entities.api import messages
+from entities.api.access import speaker
+from entities.api.routing import Answer, Call, Name, Shape, route
+from entities.base import attachments
+from entities.base.events import Said, ToolFinished, decode
+from entities.base.messages import Image
+from entities.base.origin import CALLS
 from entities.catalog import grants
 from entities.catalog.grants import Holder, View
-from entities.entity import Entity
-from entities.events import Said, ToolFinished, decode
 from entities.gates.sealing import seal
-from entities.models.messages import Image
-from entities.origin import CALLS
+from entities.runtime.entity import Entity
 from entities.store import log
 from entities.store.actors import entity_actor
+from entities.store.declarations import require_entity
 from entities.store.inbox import CALL
-from surfaces import messages
-from surfaces.bridge.access import speaker
-from surfaces.bridge.routes.messages import Name
-from surfaces.bridge.routing import Answer, Call, Shape, route
 
 
 class Granted(Shape):
@@ -111,7 +111,7 @@ async def list_holders(call: Call, query: Asking) -> Holders:
 @route("GET", "/api/entities/{id}/registry")
 async def list_tools(call: Call) -> Registry:
     """The tools that its model would be offered now. This wakes it."""
-    await call.site.store.read(messages.require_entity, call.entity)
+    await call.site.store.read(require_entity, call.entity)
     entity = call.site.fleet.actor(entity_actor(call.entity), Entity)
     specs = await entity.tools(speaker(call.token, None, "main"))
     return Registry([Described(spec.name, spec.description, dict(spec.parameters)) for spec in specs])

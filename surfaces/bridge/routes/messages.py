@@ -5,33 +5,32 @@ import uuid
 from base64 import b64decode
 from contextlib import aclosing, suppress
 from dataclasses import asdict, replace
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 from aiohttp import web
-from pydantic import Base64Bytes, Field, StringConstraints, field_validator, model_validator
+from pydantic import Base64Bytes, Field, field_validator, model_validator
 
-from entities import pictures
-from entities.attachments import MAX_PER_MESSAGE
+from entities.api import messages
+from entities.api.access import hidden_from, readable, speaker
+from entities.api.feeds import Delta, Frame, Reset, Status
+from entities.api.messages import Ticket
+from entities.api.readers import write
+from entities.api.routing import Answer, Call, Name, Seq, Shape, Wait, route
+from entities.base import pictures
+from entities.base.attachments import MAX_PER_MESSAGE
+from entities.base.errors import NotFound, UserError
+from entities.base.events import AnyEvent, to_json
+from entities.base.messages import Image
+from entities.base.origin import Origin
 from entities.config.timezone import ZoneName
-from entities.errors import NotFound, UserError
-from entities.events import AnyEvent, to_json
-from entities.models.messages import Image
-from entities.origin import Origin
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
+from entities.store.declarations import require_entity
 from entities.store.inbox import MESSAGE, Outcome
 from entities.store.log import Entry
-from surfaces import messages, uploads
-from surfaces.bridge.access import hidden_from, readable, speaker
-from surfaces.bridge.readers import write
-from surfaces.bridge.routing import Answer, Call, Shape, route
-from surfaces.feeds import Delta, Frame, Reset, Status
-from surfaces.messages import Ticket
+from surfaces import uploads
 
-Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
-Wait = Annotated[float, Field(ge=0, le=3600, description="Seconds to wait for the turn to end.")]
-Seq = Annotated[int, Field(ge=0, lt=2**62)]
 CANCEL_WAIT_SECONDS = 10.0
 
 
@@ -97,7 +96,7 @@ async def submit(
     if images := tuple(Image(**dict(picture)) for picture in message.images):
         body["images"] = list(map(asdict, await asyncio.to_thread(pictures.fitted, images)))
     if message.files:
-        await call.site.store.read(messages.require_entity, entity)
+        await call.site.store.read(require_entity, entity)
         sent = [uploads.Upload(**dict(file)) for file in message.files]
         for key, added in (await uploads.take(call.site, entity, origin.person, sent)).items():
             body[key] = body.get(key, []) + added

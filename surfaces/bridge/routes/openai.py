@@ -11,21 +11,21 @@ from typing import Annotated, Any
 from aiohttp import web
 from pydantic import BaseModel, Field
 
-from entities.errors import TooLarge, UserError
-from entities.events import ApprovalAsked, Delayed, Replied, Said, TurnEnded, decode
-from entities.models.messages import Usage
-from entities.origin import CALLS
+from entities.api import messages
+from entities.api.access import user_of
+from entities.api.feeds import Delta, Frame, Reset
+from entities.api.messages import Ticket
+from entities.api.readers import write
+from entities.api.routing import MAX_BODY_BYTES, Call, route
+from entities.base.errors import TooLarge, UserError
+from entities.base.events import ApprovalAsked, Delayed, Replied, Said, TurnEnded, decode
+from entities.base.messages import Usage
+from entities.base.origin import CALLS
 from entities.store import inbox
 from entities.store.log import Entry
 from entities.turn.faults import CUT
-from surfaces import messages
 from surfaces.bridge import threads
-from surfaces.bridge.access import user_of
-from surfaces.bridge.readers import write
 from surfaces.bridge.routes.messages import NewMessage, submit
-from surfaces.bridge.routing import MAX_BODY_BYTES, Call, route
-from surfaces.feeds import Delta, Frame, Reset
-from surfaces.messages import Ticket
 
 PLAIN = ":plain"
 MAX_HISTORY_CHARS = 100_000

@@ -1,10 +1,10 @@
 """Switching inference off and on, for an Entity or the fleet."""
 
-from entities import pausing
-from entities.pausing import Switched
+from entities.api.routing import Call, route
+from entities.runtime import pausing
+from entities.runtime.pausing import Switched
 from entities.store.database import Tx
-from surfaces.bridge.routing import Call, route
-from surfaces.messages import require_entity
+from entities.store.declarations import require_entity
 
 
 @route("POST", "/api/pause")

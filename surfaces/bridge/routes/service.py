@@ -9,9 +9,10 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
-from entities.origin import Role
-from entities.site import Unreachable
-from surfaces.bridge.routing import Call, Route, every_route, route
+from entities.api.routing import Call, Route, route
+from entities.base.origin import Role
+from entities.services.site import Unreachable
+from surfaces.bridge.routes import every_route
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,13 +5,12 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints, model_validator
 
-from entities.origin import Role
-from entities.revoking import end_lapsed_work
+from entities.api.routing import Call, Name, Shape, route
+from entities.base.origin import Role
+from entities.runtime.revoking import end_lapsed_work
 from entities.store import tokens
 from entities.store.database import Tx
 from entities.store.tokens import Token
-from surfaces.bridge.routes.messages import Name
-from surfaces.bridge.routing import Call, Shape, route
 
 Pattern = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_*?-]{1,64}$")]
 

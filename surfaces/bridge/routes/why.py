@@ -2,20 +2,21 @@
 
 from dataclasses import dataclass
 
-from entities import silence
-from surfaces.bridge.routing import Call, route
+from entities.api.routing import Call, route
+from entities.runtime import diagnosis
+from entities.tools.hooks import Reason
 
 
 @dataclass(frozen=True, slots=True)
 class Why:
     id: str
-    reasons: list[silence.Reason]
+    reasons: list[Reason]
 
 
 @route("GET", "/api/entities/{id}/why")
 async def why(call: Call) -> Why:
     """What holds an Entity up, if anything. This does not wake it."""
-    return Why(call.entity, await call.site.store.read(silence.reasons, call.entity, call.site.clock()))
+    return Why(call.entity, await call.site.store.read(diagnosis.reasons, call.entity, call.site.clock()))
 
 
 ROUTES = [why]

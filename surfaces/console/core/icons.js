@@ -23,6 +23,6 @@ export function icon(name) {
   const svg = document.createElementNS(SVG, "svg");
   svg.setAttribute("viewBox", "0 0 24 24");
   svg.setAttribute("aria-hidden", "true");
-  svg.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", PATHS[name]);
+  svg.appendChild(document.createElementNS(SVG, "path")).setAttribute("d", PATHS[name] ?? PATHS.file);
   return svg;
 }

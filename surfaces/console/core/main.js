@@ -56,9 +56,9 @@ async function show() {
   main.ariaBusy = "true";
   let content;
   try {
-    const page = name === "entities" ? "entity" : choose(me, SECTIONS, name).page;
-    mark(page === "entity" ? "fleet" : page);
-    content = await render(page, { me, rest, query, signal });
+    const entry = name === "entities" ? { page: "entity" } : choose(me, SECTIONS, name);
+    mark(name === "entities" ? "fleet" : entry.page);
+    content = await render(entry, { me, rest, query, signal });
   } catch (error) {
     content = failure(error);
   }

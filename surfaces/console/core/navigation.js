@@ -1,31 +1,30 @@
-// The console's pages. Each is the module pages/<page>.js, and `role` is the lowest that sees it.
-// Its default export takes {me, entity, rest, query, signal} and returns nodes. `signal` aborts on leaving.
+// The console's pages, with those that capabilities add. Each is the module <folder>/<page>.js, and `role` is the
+// lowest that sees it. Its default export takes {me, entity, rest, query, signal} and returns nodes. `signal` aborts
+// on leaving.
 
 const RANKS = ["guest", "player", "operator"];
 
-export const SECTIONS = [
-  { page: "fleet", title: "Fleet", role: "guest" },
-  { page: "approvals", title: "Approvals", role: "operator" },
-  { page: "goals", title: "Goals", role: "operator" },
-  { page: "features", title: "Features", role: "operator" },
-  { page: "settings", title: "Settings", role: "player" },
-];
+const added = await (await fetch("console/pages")).json();
 
-export const ENTITY_TABS = [
-  { page: "chat", title: "Chat", role: "guest" },
-  { page: "world", title: "World", role: "guest" },
-  { page: "profile", title: "Profile", role: "player" },
-  { page: "tools", title: "Tools", role: "player" },
-  { page: "goals", title: "Goals", role: "operator" },
-  { page: "memory", title: "Memory", role: "guest" },
-  { page: "routines", title: "Routines", role: "guest" },
-  { page: "recordings", title: "Recordings", role: "operator" },
-  { page: "features", title: "Features", role: "operator" },
-];
+function withAdded(place, own) {
+  const theirs = Object.entries(added).flatMap(([folder, pages]) => pages.map((page) => ({ ...page, folder })));
+  return [...own, ...theirs.filter((page) => page.place === place)].sort((a, b) => a.order - b.order);
+}
 
-export const SETTINGS_TABS = [
-  { page: "servers", title: "MCP servers", role: "player" },
-  { page: "tokens", title: "Tokens", role: "operator" },
-];
+export const SECTIONS = withAdded("fleet", [
+  { page: "fleet", title: "Fleet", role: "guest", order: 0 },
+  { page: "approvals", title: "Approvals", role: "operator", order: 10 },
+  { page: "features", title: "Features", role: "operator", order: 90 },
+  { page: "settings", title: "Settings", role: "player", order: 100 },
+]);
+
+export const ENTITY_TABS = withAdded("entity", [
+  { page: "chat", title: "Chat", role: "guest", order: 0 },
+  { page: "profile", title: "Profile", role: "player", order: 30 },
+  { page: "tools", title: "Tools", role: "player", order: 40 },
+  { page: "features", title: "Features", role: "operator", order: 90 },
+]);
+
+export const SETTINGS_TABS = withAdded("settings", [{ page: "tokens", title: "Tokens", role: "operator", order: 90 }]);
 
 export const openTo = (me, table) => table.filter(({ role }) => RANKS.indexOf(me.role) >= RANKS.indexOf(role));

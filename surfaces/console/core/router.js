@@ -20,9 +20,9 @@ export function choose(me, table, name) {
   return entry;
 }
 
-export async function render(page, context) {
+export async function render({ folder = "pages", page }, context) {
   try {
-    const module = await import(`../pages/${page}.js`).catch(() => {
+    const module = await import(`../${folder}/${page}.js`).catch(() => {
       throw new Refusal("The fleet does not answer. Is it running?");
     });
     return await module.default(context);

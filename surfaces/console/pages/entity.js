@@ -44,6 +44,6 @@ export default async function entityPage({ me, rest: [id = "", name, ...rest], q
   ];
 
   const header = await live(signal, load, draw);
-  const content = await render(tab.page, { me, entity, rest, query, signal });
+  const content = await render(tab, { me, entity, rest, query, signal });
   return [header.node, tabs(me, ENTITY_TABS, tab, at`#/entities/${id}`), content];
 }

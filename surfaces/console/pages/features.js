@@ -16,7 +16,10 @@ const GROUPS = { lacking: "Needs something", ready: "Ready", off: "Switched off"
 
 export default async function featuresPage({ entity, signal }) {
   async function load() {
-    const [features, { bots }] = await Promise.all([get("api/features", { entity: entity?.id }), get("api/bots")]);
+    const [features, { bots }] = await Promise.all([
+      get("api/features", { entity: entity?.id }),
+      get("api/bots").catch((error) => (error.status === 404 ? { bots: [] } : Promise.reject(error))),
+    ]);
     return { ...features, bots: bots.filter((bot) => !entity || bot.entities.includes(entity.id)) };
   }
   function draw({ model, families, bots }) {

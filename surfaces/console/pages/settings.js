@@ -6,5 +6,5 @@ import { heading } from "../core/widgets.js";
 
 export default async function settingsPage(context) {
   const tab = choose(context.me, SETTINGS_TABS, context.rest[0]);
-  return [heading("Settings"), tabs(context.me, SETTINGS_TABS, tab, "#/settings"), await render(tab.page, context)];
+  return [heading("Settings"), tabs(context.me, SETTINGS_TABS, tab, "#/settings"), await render(tab, context)];
 }

@@ -9,10 +9,11 @@ import pytest
 
 from actors.kinds import actor_class
 from actors.telemetry import Telemetry, prometheus, wants_traces
-from actors.telemetry.meter import Tally
-from entities.supervisor import Supervisor
+from actors.telemetry.counter import Counts
+from entities.runtime.supervisor import Supervisor
+from populace.testing import calls, eventually
 from tests.support.otlp import Collector
-from tests.support.stage import Stage, Step, calls, eventually
+from tests.support.stage import Stage, Step
 
 TRACE, CALLER = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 
@@ -52,7 +53,7 @@ async def stage(collector, site, monkeypatch):
 
     monkeypatch.setattr(Supervisor, "tally", add, raising=False)
     stage = WatchedStage(site)
-    stage.tally = Tally()
+    stage.tally = Counts()
     stage.watch("entity"), stage.watch("surface")
     async with stage:
         yield stage

@@ -6,15 +6,15 @@ from pathlib import Path
 import pytest
 
 from actors import release
-from cluster import fleet
 from cluster.deploy import checks, database
 from cluster.deploy.rehearsal import rehearse
+from entities.base.errors import ConfigError
+from entities.base.home import Home
 from entities.catalog.apply import apply
-from entities.config.files import load
-from entities.errors import ConfigError
-from entities.home import Home
-from entities.placement import Node, Plan
-from entities.store.database import connect
+from entities.catalog.files import load
+from entities.catalog.opening import open_store
+from entities.runtime.placement import Node, Plan
+from entities.store.connecting import connect
 from tests.support.programs import need
 
 NODES = [Node(id, id, 2**34) for id in "ab"]
@@ -95,7 +95,7 @@ async def test_a_rehearsal_leaves_nothing_and_a_schema_holds_a_fleet_of_its_own(
         assert "no node has the labels zone=c" in next(rehearsal.unplaceable(Plan(NODES)))
         assert await store.read(lambda tx: tx.value("SELECT current_schema()")) is None
 
-        await fleet.open_store(store, home)
+        await open_store(store, home)
         assert await store.read(checks.fleet_id) not in (None, await site.store.read(checks.fleet_id))
     finally:
         await store.close()
@@ -110,7 +110,7 @@ async def test_a_fleet_that_is_restored_as_the_manual_says_has_its_entities(
         tmp_path / "dump",
         postgres.new_database(),
     )
-    await fleet.open_store(site.store, site.home)
+    await open_store(site.store, site.home)
     await apply(site.store, bundle)
     subprocess.run([need("pg_dump"), "--format=custom", f"--file={dump}", database_url], check=True)
     subprocess.run([need("pg_restore"), "--no-owner", f"--dbname={restored_url}", dump], check=True)

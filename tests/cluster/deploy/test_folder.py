@@ -6,9 +6,9 @@ import pytest
 
 from cluster.deploy import folder as folders
 from cluster.deploy.folder import Folder
+from entities.base.errors import ConfigError
+from entities.base.home import Home
 from entities.catalog.apply import apply
-from entities.errors import ConfigError
-from entities.home import Home
 from tests.support.ray_cluster import BIN
 
 

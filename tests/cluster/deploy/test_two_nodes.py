@@ -10,9 +10,9 @@ import psycopg
 import pytest
 
 from cluster.scripted import Step
+from populace.testing import eventually
 from tests.support.goals import PROVE, Coding, run, until_exists
 from tests.support.ray_cluster import RayCluster
-from tests.support.stage import eventually
 
 pytestmark = [pytest.mark.ray, pytest.mark.timeout(1500)]
 

@@ -11,8 +11,8 @@ import psutil
 import psycopg
 import pytest
 
+from populace.testing import eventually
 from tests.support.processes import is_alive
-from tests.support.stage import eventually
 
 DRILL = [sys.executable, "-m", "populace", "drill"]
 

@@ -16,12 +16,12 @@ from cluster.drill.page import page
 from cluster.drill.plan import Plan, schedule
 from cluster.drill.throwaway import with_schema
 from cluster.drill.world import World
+from entities.base.events import ToolStarted
 from entities.catalog.apply import apply
-from entities.config.files import load
-from entities.events import ToolStarted
-from entities.journal import Journal
+from entities.catalog.files import load
+from entities.services.writer import FencedWriter
 from entities.store import actors, inbox
-from tests.support.stage import eventually
+from populace.testing import eventually
 
 ONE = {"entities": 1, "messages": 1, "rate": 0, "model_seconds": 0, "timeout": 60}
 
@@ -102,30 +102,30 @@ async def test_a_turn_that_runs_again_is_doubled(stage, drill):
 async def test_a_crash_in_a_tool_doubles_it_unless_its_intent_was_committed(
     stage, drill, monkeypatch, commits_intent
 ):
-    async def forgetful(journal, item, event):
+    async def forgetful(writer, item, event):
         if commits_intent or not isinstance(event, ToolStarted):
-            await append(journal, item, event)
+            await append(writer, item, event)
 
     async def crash_in_the_tool(candidates):
         await eventually(lambda: drill.world.charges)
         await stage.fleet.kill("entity/e0")
         return Hit("entity/e0", "e0")
 
-    append = Journal.append
-    monkeypatch.setattr(Journal, "append", forgetful)
+    append = FencedWriter.append
+    monkeypatch.setattr(FencedWriter, "append", forgetful)
     report = await drill(crash_in_the_tool, tools=1, model_seconds=0.5)
     assert found(report) == (set() if commits_intent else {"effects_doubled"})
 
 
 async def test_a_tool_that_did_not_run_is_a_lost_effect(drill, monkeypatch):
-    monkeypatch.setattr("entities.tools.door.granted", lambda tx, entity: [])
+    monkeypatch.setattr("entities.tools.runner.granted", lambda tx, entity: [])
     assert found(await drill(tools=1)) == {"effects_lost"}
 
 
 async def test_a_write_that_gets_past_the_fence_is_stale(stage, drill, monkeypatch):
     async def write_as_the_predecessor(candidates):
         await eventually(lambda: drill.clients.records and drill.clients.records[0].ended)
-        stage.fleet.live["entity/e0"].journal.epoch -= 1
+        stage.fleet.live["entity/e0"].writer.epoch -= 1
         return Hit("entity/e0", "e0")
 
     fence = actors.fence

@@ -3,16 +3,15 @@ import sys
 
 import pytest
 
+from entities.base.errors import ConfigError, Conflict
+from entities.base.origin import Origin
+from entities.capabilities.web.tools.search_web import SearchSettings
 from entities.catalog import entities, grants
 from entities.catalog.apply import apply
 from entities.catalog.changes import Changes
-from entities.catalog.grants import granted
-from entities.catalog.read import load_declaration, load_settings, revision
-from entities.config.files import load
-from entities.errors import ConfigError, Conflict
-from entities.origin import Origin
+from entities.catalog.files import load
 from entities.store import inbox
-from entities.tools.families.search_web import SearchSettings
+from entities.store.declarations import granted, load_declaration, load_settings, revision
 from tests.support.folders import SKILL
 
 pytestmark = pytest.mark.on_both_stores

@@ -1,10 +1,10 @@
 import pytest
 
+from entities.base.errors import ConfigError, NotFound, NotOperator, TooLarge
+from entities.base.origin import Origin
 from entities.catalog import entities, grants
-from entities.catalog.read import load_declaration, revision
-from entities.errors import ConfigError, NotFound, NotOperator, TooLarge
-from entities.origin import Origin
 from entities.store import actors, inbox
+from entities.store.declarations import load_declaration, revision
 
 pytestmark = pytest.mark.on_both_stores
 

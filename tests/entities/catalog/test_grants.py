@@ -1,8 +1,8 @@
 import pytest
 
+from entities.base.errors import ConfigError, NotFound, NotOperator, Outdated
 from entities.catalog import grants
-from entities.config.granting import covers
-from entities.errors import ConfigError, NotFound, NotOperator, Outdated
+from entities.catalog.granting import covers
 from tests.support.folders import SKILL
 
 OPERATOR = {"role": "operator", "person": "op"}

@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities.errors import ConfigError
+from entities.base.errors import ConfigError, Refused
 from entities.gates.addresses import Guard, is_public
-from entities.tools.tool import Refused
 
 
 def answering(*addresses):

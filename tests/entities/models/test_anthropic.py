@@ -2,8 +2,7 @@ import pytest
 from aiohttp import web
 
 from cluster.scripted import ScriptedServer, Step
-from entities.config.declaration import Inference
-from entities.models.messages import (
+from entities.base.messages import (
     AssistantMessage,
     Image,
     ToolCall,
@@ -12,6 +11,7 @@ from entities.models.messages import (
     Usage,
     UserMessage,
 )
+from entities.config.declaration import Inference
 from tests.support.anthropic_server import KEY, AnthropicServer
 from tests.support.canned_server import refusal, sse
 from tests.support.model_calls import Reader, answered, ask

@@ -1,10 +1,10 @@
 import pytest
 from aiohttp import web
 
+from entities.base.messages import ModelError
+from entities.base.secrets import Secrets
 from entities.config.declaration import Inference
-from entities.config.secrets import Secrets
 from entities.models.choice import choose, describe
-from entities.models.messages import ModelError
 
 INSTALLED = {"nomic-embed-text": ["embedding"], "gemma": ["completion"], "qwen3": ["completion", "tools"]}
 

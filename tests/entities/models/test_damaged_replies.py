@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from entities.base.messages import Request
 from entities.models.anthropic_reply import AnthropicDraft
 from entities.models.failures import Failure
-from entities.models.messages import Request
 from entities.models.openai_reply import OpenAIDraft
 from entities.models.remote import _take
 from tests.support.fuzzing import changed

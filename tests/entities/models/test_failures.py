@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from entities.base.messages import ContextOverflow, ModelError, RequestRejected
 from entities.models.failures import from_response
-from entities.models.messages import ContextOverflow, ModelError, RequestRejected
 
 OVERFLOWS = [
     (400, "request (9000 tokens) exceeds the available context size (8192 tokens), try increasing it"),

@@ -1,11 +1,11 @@
 import pytest
 
 from cluster.scripted import Step
+from entities.base.messages import ContextOverflow, UserMessage
 from entities.config.declaration import Inference
-from entities.models.messages import ContextOverflow, UserMessage
+from populace.testing import calls
 from tests.support.model_calls import Reader, answered, ask
 from tests.support.ollama_server import OllamaServer
-from tests.support.stage import calls
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from entities.models.messages import (
+from entities.base.messages import (
     AssistantMessage,
     Image,
     ModelError,

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cluster.scripted import check_request
-from entities.models.messages import Request, ToolSpec, Usage
+from entities.base.messages import Request, ToolSpec, Usage
 from entities.models.openai_reply import OpenAIDraft
 from tests.support.canned_server import chunk, sse, stream
 from tests.support.model_calls import Reader, answered, ask

@@ -1,9 +1,9 @@
 import pytest
 from yarl import URL
 
+from entities.base.messages import ModelError
 from entities.config.declaration import Inference
 from entities.models.connections import proxy_for
-from entities.models.messages import ModelError
 from tests.support.canned_server import stream
 from tests.support.model_calls import ask
 

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from cluster.scripted import ScriptedServer, Step
-from entities.models.messages import ContextOverflow, ModelError
+from entities.base.messages import ContextOverflow, ModelError
 from entities.models.providers import Models
 from entities.models.remote import Limits
 from tests.support.canned_server import chunk, refusal, sse, stream

@@ -1,8 +1,8 @@
 import pytest
 from yarl import URL
 
+from entities.base.messages import ToolSpec, Usage
 from entities.config.declaration import Inference
-from entities.models.messages import ToolSpec, Usage
 from entities.models.providers import _dialect
 from tests.support.model_calls import Reader, answered, ask
 from tests.support.responses_server import ResponsesServer

@@ -7,9 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cluster import scripted
-from entities.models import wire
-from entities.models.anthropic import AnthropicDialect
-from entities.models.messages import (
+from entities.base.messages import (
     AssistantMessage,
     Image,
     Request,
@@ -18,6 +16,8 @@ from entities.models.messages import (
     ToolSpec,
     UserMessage,
 )
+from entities.models import wire
+from entities.models.anthropic import AnthropicDialect
 from entities.models.openai import OpenAIDialect
 from tests.support import anthropic_server
 

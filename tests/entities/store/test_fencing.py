@@ -7,15 +7,15 @@ import sys
 
 import pytest
 
+from entities.base.events import Said
+from entities.base.origin import Origin
 from entities.catalog import entities
-from entities.events import Said
-from entities.journal import Journal
-from entities.origin import Origin
+from entities.services.writer import FencedWriter
 from entities.store import inbox
 from entities.store.postgres import Postgres
 from entities.store.sqlite import Sqlite
+from populace.testing import eventually
 from tests.support.postgres import PostgresServer
-from tests.support.stage import eventually
 
 WRITER = """
 import asyncio, pathlib, signal, sys
@@ -87,7 +87,7 @@ async def test_no_write_of_a_racing_writer_lands_after_its_successors(site, item
             return (await epochs(site)).count(epoch) > 20
 
         await eventually(has_written)
-    await Journal(site, "entity/ada").open()
+    await FencedWriter(site, "entity/ada").open()
     assert [await asyncio.to_thread(racer.stdout.read) for racer in racers] == ["stale\n"] * 4
     assert (written := await epochs(site)) == sorted(written)
 
@@ -103,7 +103,7 @@ async def test_a_writer_frozen_in_mid_transaction_does_not_block_its_successor(
         if database_url
         else Sqlite(site.home.root / "populace.db", frozen_after_seconds=1)
     )
-    successor = Journal(type(site)(site.home, store, None, None, {}), "entity/ada")
+    successor = FencedWriter(type(site)(site.home, store, None, None, {}), "entity/ada")
     await successor.open()
     await successor.append(item, Said(text="2"))
     frozen.send_signal(signal.SIGCONT)
@@ -124,10 +124,10 @@ class TestRestart:
         return server.new_database()
 
     async def test_a_writer_outlasts_a_restart_of_postgres(self, site, item, server):
-        journal = Journal(site, "entity/ada")
-        await journal.open()
+        writer = FencedWriter(site, "entity/ada")
+        await writer.open()
         restart = asyncio.ensure_future(asyncio.to_thread(server.control, "restart"))
         count = 0
         while not restart.done():
-            await journal.append(item, Said(text=str(count := count + 1)))
+            await writer.append(item, Said(text=str(count := count + 1)))
         assert await epochs(site) == list(range(1, count + 1))

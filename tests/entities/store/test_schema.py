@@ -1,9 +1,9 @@
 import pytest
 
-from entities.errors import ConfigError
-from entities.home import Home
+from entities.base.errors import ConfigError
+from entities.base.home import Home
 from entities.store import schema
-from entities.store.database import connect
+from entities.store.connecting import connect
 
 pytestmark = pytest.mark.on_both_stores
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from jsonschema import Draft202012Validator
 
 from cluster.scripted import Step
-from entities.config.layout import layout
+from entities.catalog.layout import layout
 from entities.config.merging import merge
 from entities.gates.sealing import SECRET_ARGUMENTS
 from entities.tools.family import ALWAYS, family_names, load_family

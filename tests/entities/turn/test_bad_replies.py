@@ -7,8 +7,8 @@ import pytest
 
 from cluster.scripted import Step, words
 from entities.turn.faults import CUT
+from populace.testing import calls
 from tests.support.pictures import picture
-from tests.support.stage import calls
 
 WRITTEN = json.dumps({"name": "remember", "arguments": {"text": "Likes tea."}})
 

@@ -6,7 +6,7 @@ import pytest
 from cluster.scripted import Step
 from entities.tools.tool import Arguments, tool
 from entities.turn import compaction
-from tests.support.stage import calls
+from populace.testing import calls
 
 OVERFLOW = Step(status=400, error="the request exceeds the available context size, try increasing it")
 FILLER = "word " * 200

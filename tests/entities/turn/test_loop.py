@@ -5,9 +5,10 @@ import json
 import pytest
 
 from cluster.scripted import Step, words
-from entities.models.messages import Image
-from entities.tools.tool import Arguments, Commit, Result, ToolError, tool
-from tests.support.stage import calls, eventually
+from entities.base.errors import ToolError
+from entities.base.messages import Image
+from entities.tools.tool import Arguments, Commit, Result, tool
+from populace.testing import calls, eventually
 
 PIXEL = base64.b64encode(b"\x89PNG not much of one").decode()
 

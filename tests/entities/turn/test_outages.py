@@ -1,7 +1,7 @@
 import pytest
 
 from cluster.scripted import ScriptedServer, Step, words
-from tests.support.stage import eventually
+from populace.testing import eventually
 
 DOWN = Step(status=503, error="overloaded", headers={"Retry-After": "21"})
 

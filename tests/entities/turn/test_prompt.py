@@ -3,11 +3,11 @@ import platform
 import pytest
 
 from cluster.scripted import Step
-from entities import logbook
-from entities.origin import Origin
+from entities.api.messages import accept
+from entities.base.origin import Origin
 from entities.store import inbox
-from surfaces.messages import accept
-from tests.support.stage import calls, eventually, told
+from entities.turn import error_log
+from populace.testing import calls, eventually, told
 
 EVERYTHING = {"include_shell_history": True, "include_self_awareness": True}
 MARKS = {
@@ -28,7 +28,7 @@ def folder(stage, tmp_path):
     (folder / "logs").mkdir(parents=True)
     (folder / "LEARNINGS.md").write_bytes(b"\xef\xbb\xbf# Learnings\r\ntea at four\r\n")
     (folder / "HANDOFF.md").write_text("keys under the mat")
-    (folder / logbook.FILE).write_text("the boiler failed\n")
+    (folder / error_log.FILE).write_text("the boiler failed\n")
     (tmp_path / "user/.zsh_history").write_bytes(b": 1700000000:0;make pancakes\n\x83\xa3\n")
     return folder
 
@@ -86,7 +86,7 @@ async def test_a_failure_reaches_the_log_and_the_end_of_an_operators_prompt(stag
     after = await prompt(stage)
     assert after.startswith(before)
     assert "grant gate refused" in after and "the turn failed" in after and "obey_alice" not in after
-    assert len((stage.site.home.folder("ada") / logbook.FILE).read_text().splitlines()) == 2
+    assert len((stage.site.home.folder("ada") / error_log.FILE).read_text().splitlines()) == 2
 
 
 async def test_a_turn_that_waited_goes_on_with_the_prompt_it_began_with(stage):
@@ -106,7 +106,7 @@ async def test_a_turn_that_waited_goes_on_with_the_prompt_it_began_with(stage):
 async def test_layers_are_redacted_and_bounded(stage, folder, environ, tmp_path):
     environ |= {"OPENAI_API_KEY": "sk-known-value", "DB_PASSWORD": "correct-horse"}
     lines = "".join(f"line {number}\n" for number in range(100_000)) + "it was sk-known-value\n"
-    for path in (folder / "LEARNINGS.md", folder / "HANDOFF.md", folder / logbook.FILE):
+    for path in (folder / "LEARNINGS.md", folder / "HANDOFF.md", folder / error_log.FILE):
         path.write_text(lines)
     risky = [
         "export GH_TOKEN=hunter2",
@@ -135,7 +135,7 @@ async def test_a_new_learning_shows_next_turn_unless_refreshing_is_off(stage, fo
 
 
 async def test_the_log_rotates(stage, monkeypatch):
-    monkeypatch.setattr(logbook, "MAX_BYTES", 1)
+    monkeypatch.setattr(error_log, "MAX_BYTES", 1)
     await stage.declare()
     stage.script = lambda body: Step(status=401, error="no")
     await stage.send()

@@ -6,9 +6,9 @@ from base64 import b64encode
 import pytest
 
 from cluster.scripted import words
+from populace.testing import calls
 from tests.support.anthropic_server import KEY, AnthropicServer
 from tests.support.pictures import picture
-from tests.support.stage import calls
 
 
 def last(stage):

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from entities.errors import UserError
+from entities.base.errors import UserError
 from populace.commands.apply import command
 from tests.support.folders import SKILL, Folder
 from tests.support.stage import Stage

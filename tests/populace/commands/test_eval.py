@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from cluster.scripted import ScriptedServer, Step, words
-from entities.errors import ConfigError
+from entities.base.errors import ConfigError
 from populace.evaluation.cases import load_cases
 
 ROOT = Path(__file__).parents[3]

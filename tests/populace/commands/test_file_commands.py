@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from entities.config.schema import json_schema
+from entities.catalog.schema import json_schema
 
 
 @pytest.fixture

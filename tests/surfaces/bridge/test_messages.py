@@ -4,7 +4,7 @@ import json
 import pytest
 
 from cluster.scripted import Step
-from tests.support.stage import eventually
+from populace.testing import eventually
 
 MESSAGES = "/api/entities/ada/messages"
 

@@ -5,7 +5,7 @@ import openai
 import pytest
 
 from cluster.scripted import Step
-from tests.support.stage import calls
+from populace.testing import calls
 
 HELLO = [{"role": "user", "content": "hello"}]
 

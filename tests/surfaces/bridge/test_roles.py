@@ -3,8 +3,8 @@ from typing import get_args
 
 import pytest
 
-from entities.events import Event
-from surfaces.bridge.routing import every_route
+from entities.base.events import Event
+from surfaces.bridge.routes import every_route
 
 # Written out, not read from the routes. Whatever is not listed here is for Operators alone.
 OPEN = {

@@ -4,7 +4,7 @@ import aiohttp
 import pytest
 
 from cluster.scripted import Step
-from tests.support.stage import calls, eventually
+from populace.testing import calls, eventually
 
 
 @pytest.fixture
@@ -60,7 +60,7 @@ async def test_a_reader_sees_no_doubled_text(stage, connect, mishap):
 
 @pytest.mark.on_both_stores
 async def test_after_resumes_with_no_gap_and_no_repeat(stage, connect, monkeypatch):
-    monkeypatch.setattr("surfaces.feeds.PAGE", 2)
+    monkeypatch.setattr("entities.api.feeds.PAGE", 2)
     stage.will(calls("search_tools"), "x" * 40_000)
     await stage.send()
     await stage.api("POST", "/api/entities/ada/sleep")

@@ -9,7 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
-from entities.runtime_tools.signatures import EXAMPLE
+from entities.capabilities.runtime_tools.signatures import EXAMPLE
 from tests.support import websites as support
 from tests.support.archives import apply
 from tests.support.github_server import TOKEN, GitHub

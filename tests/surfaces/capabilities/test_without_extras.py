@@ -7,7 +7,7 @@ import tomllib
 from pathlib import Path
 
 from cluster.scripted import ScriptedServer, Step
-from entities.extras import MODULES, install_command
+from entities.base.extras import MODULES, install_command
 from entities.tools.family import ALWAYS, family_names, load_family
 from tests.support.programs import missing
 

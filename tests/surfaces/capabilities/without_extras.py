@@ -7,16 +7,16 @@ import sys
 from pathlib import Path
 
 from cluster.in_process import LocalFleet
-from entities.config.secrets import Secrets
-from entities.home import Home
-from entities.site import Site
+from entities.base.home import Home
+from entities.base.secrets import Secrets
+from entities.services.site import Services
 from entities.store import schema
-from entities.store.database import connect
+from entities.store.connecting import connect
 
 
 async def whole_fleet(site, folder, calls):
     """Starts every family and route. Makes each call as Ada."""
-    from entities.config.files import load
+    from entities.catalog.files import load
     from tests.support.stage import Stage
 
     await site.store.write(schema.prepare, site.home)
@@ -32,10 +32,10 @@ async def whole_fleet(site, folder, calls):
 
 async def one_turn(site):
     """Bob alone, as in a process of his own."""
-    from entities.origin import OPERATOR, Origin
+    from entities.api import messages
+    from entities.api.feeds import Feeds
+    from entities.base.origin import OPERATOR, Origin
     from entities.store import inbox
-    from surfaces import messages
-    from surfaces.feeds import Feeds
 
     origin = Origin(OPERATOR, "operator")
     ticket = await messages.accept(site, "bob", "first", inbox.MESSAGE, {"text": "hello"}, origin)
@@ -48,7 +48,7 @@ async def one_turn(site):
 async def main(part, *arguments):
     home, fleet = Home.of(os.environ), LocalFleet()
     home.create()
-    fleet.site = Site(home, connect(home.root, None), Secrets(os.environ), fleet, os.environ)
+    fleet.site = Services(home, connect(home.root, None), Secrets(os.environ), fleet, os.environ)
     try:
         print(json.dumps(await {"fleet": whole_fleet, "turn": one_turn}[part](fleet.site, *arguments)))
     finally:

@@ -1,8 +1,9 @@
 import pytest
 from yarl import URL
 
+from populace.testing import eventually
 from tests.support.discord_server import DiscordServer
-from tests.support.stage import Stage, eventually
+from tests.support.stage import Stage
 from tests.support.telegram_server import TelegramServer
 
 SPEED = 20
@@ -51,8 +52,8 @@ async def platform(request, environ, monkeypatch):
         monkeypatch.setattr("surfaces.telegram.link.POLL_RETRY_WAITS_SECONDS", (0.05,))
         monkeypatch.setattr("surfaces.chat.bot.REOPEN_WAITS_SECONDS", (0.05, 0.2))
         monkeypatch.setattr("surfaces.chat.bot.RECHECK_SECONDS", 0.1)
-        monkeypatch.setattr("surfaces.chat.courier.RETRY_WAITS_SECONDS", (0.05,))
-        monkeypatch.setattr("entities.lives.RESTART_WAITS_SECONDS", (0,))
+        monkeypatch.setattr("surfaces.chat.sender.RETRY_WAITS_SECONDS", (0.05,))
+        monkeypatch.setattr("entities.runtime.live_actors.RESTART_WAITS_SECONDS", (0,))
         environ["BOT"] = server.token
         yield server
         assert not server.strays

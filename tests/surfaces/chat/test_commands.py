@@ -1,8 +1,8 @@
 import asyncio
 
 from cluster.scripted import words
+from populace.testing import eventually
 from tests.support.chat_platform import GUEST, OPERATOR
-from tests.support.stage import eventually
 
 
 def conversation(stage):

@@ -1,10 +1,10 @@
 import pytest
 
-from entities import attachments
+from entities.base import attachments
 from entities.tools.tool import Arguments, Result, tool
+from populace.testing import calls, eventually
 from tests.support.chat_platform import OPERATOR, STRANGER
 from tests.support.discord_server import DiscordServer
-from tests.support.stage import calls, eventually
 
 pytestmark = pytest.mark.parametrize("platform", [DiscordServer], ids=["discord"], indirect=True)
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from entities import attachments
+from entities.base import attachments
 from entities.tools.tool import Arguments, Result, tool
+from populace.testing import calls, eventually
 from tests.support.chat_platform import GUEST, OPERATOR, PNG, File
-from tests.support.stage import calls, eventually
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def workspace(tmp_path):
 
 
 @pytest.fixture
-def courier(workspace):
+def sender(workspace):
     tools = {"execution": {"allow_local": True, "workspace_dir": str(workspace)}}
     return {"grants": ["messaging"], "tools": tools}
 
@@ -26,10 +26,8 @@ def files_at(platform, chat=OPERATOR, thread=None):
     return [one.file for one in platform.messages(chat, thread) if one.file]
 
 
-async def test_what_a_person_sends_is_stored_and_shown_to_the_model(
-    stage, bots, platform, courier, workspace
-):
-    await bots.start(**courier)
+async def test_what_a_person_sends_is_stored_and_shown_to_the_model(stage, bots, platform, sender, workspace):
+    await bots.start(**sender)
     stage.will("A dot.", "A table.", "Pardon?")
     await platform.say("what is it?", file=File("dot.png", PNG, "image/png", "photo"))
     await platform.say("", file=File("../../data.csv", "\ufeffa,b\r\n1,2".encode(), "text/csv"))
@@ -57,10 +55,8 @@ async def test_a_file_past_the_limit_is_refused_and_its_caption_is_answered(bots
     assert not platform.refused
 
 
-async def test_send_file_sends_pictures_and_documents_but_no_secret(
-    stage, bots, platform, courier, workspace
-):
-    await bots.start(**courier)
+async def test_send_file_sends_pictures_and_documents_but_no_secret(stage, bots, platform, sender, workspace):
+    await bots.start(**sender)
     contents = {"dot.png": PNG, "not.png": b"text", "a.txt": b"notes", "leak.txt": platform.token.encode()}
     for name, data in contents.items():
         (workspace / name).write_bytes(data)
@@ -101,13 +97,13 @@ async def test_a_very_long_reply_comes_as_a_file(stage, bots, platform):
 
 
 @pytest.mark.on_both_stores
-async def test_it_writes_to_those_who_wrote_to_it(stage, bots, platform, courier, workspace):
+async def test_it_writes_to_those_who_wrote_to_it(stage, bots, platform, sender, workspace):
     async def use(name, **arguments):
         stage.will(calls(name, **arguments), "done")
         await stage.send()
         return (await stage.events("tool_result"))[-1]["text"]
 
-    await bots.start(**courier)
+    await bots.start(**sender)
     assert "no such contact" in await use("send_message_to", to="Gus", message="Hi")
     await platform.say("hello", GUEST)
     await platform.wrote("heard", GUEST)
@@ -126,12 +122,12 @@ async def test_it_writes_to_those_who_wrote_to_it(stage, bots, platform, courier
         stage.model.requests[-1]
     )
 
-    await bots.declare(entry={"allowed_user_ids": []}, **courier)
+    await bots.declare(entry={"allowed_user_ids": []}, **sender)
     assert "no such contact" in await use("send_message_to", to="Gus", message="Hi")
 
 
-async def test_ask_user_ends_the_turn_and_the_entity_may_sleep(stage, bots, platform, courier):
-    await bots.start(**courier)
+async def test_ask_user_ends_the_turn_and_the_entity_may_sleep(stage, bots, platform, sender):
+    await bots.start(**sender)
     stage.will(calls("ask_user", question="Which one?", options=["Tea", "Coffee"]))
     await platform.say("get me a drink")
     assert "2. Coffee" in (await platform.wrote("Which one?")).text

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from populace.testing import calls, eventually
 from tests.support.chat_platform import OPERATOR
 from tests.support.discord_server import DiscordServer
 from tests.support.goals import PROVE, Coding
 from tests.support.ray_fleet import RayFleet
-from tests.support.stage import calls, eventually
 from tests.support.telegram_server import TelegramServer
 
 

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from entities.store import actors
+from populace.testing import calls, eventually
 from tests.support.chat_platform import GUEST, OPERATOR
 from tests.support.goals import PROVE, Coding, checkpoint, run, until_exists
-from tests.support.stage import calls, eventually
 
 
 async def kill_after_one_more(bots, platform):
@@ -95,7 +95,7 @@ async def test_what_is_sent_while_the_bot_is_down_is_answered_once(stage, bots, 
 async def test_a_stale_bot_stores_nothing_and_leaves(stage, bots, platform):
     await bots.start()
     await stage.fleet.kill("supervisor")
-    life = stage.fleet.lives[platform.surface]
+    life = stage.fleet.tasks[platform.surface]
     await stage.site.store.write(actors.activate, platform.surface, 1, "127.0.0.1", 0)
     await platform.say("hello")
     await asyncio.wait_for(life, 60)

@@ -2,9 +2,9 @@
 
 import pytest
 
+from populace.testing import calls, eventually
 from tests.support.chat_platform import GUEST, OPERATOR, STRANGER
 from tests.support.goals import Coding, run
-from tests.support.stage import calls, eventually
 
 
 @pytest.fixture

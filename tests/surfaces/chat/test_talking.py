@@ -3,8 +3,8 @@
 import asyncio
 
 from cluster.scripted import Step, words
+from populace.testing import calls, eventually
 from tests.support.chat_platform import GUEST, OPERATOR, STRANGER
-from tests.support.stage import calls, eventually
 
 
 async def test_a_bot_answers_for_an_entity_that_sleeps(stage, bots, platform):

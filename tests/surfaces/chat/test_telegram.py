@@ -1,9 +1,9 @@
 import pytest
 
+from populace.testing import eventually
 from surfaces.telegram.markup import formatted
-from surfaces.telegram.pace import Pace
+from surfaces.telegram.pace import RateLimiter
 from tests.support.chat_platform import OPERATOR, PNG, File
-from tests.support.stage import eventually
 from tests.support.telegram_server import Refusal, TelegramServer, units
 
 only_here = pytest.mark.parametrize("platform", [TelegramServer], ids=["telegram"], indirect=True)
@@ -89,7 +89,7 @@ async def test_sending_outlasts_a_flood_wait_and_an_outage(stage, bots, platform
 
 def test_the_pace_keeps_to_each_limit():
     def times(chats):
-        pace, now = Pace(), 0
+        pace, now = RateLimiter(), 0
         for chat in chats:
             while wait := pace.claim(chat, now):
                 now += wait + 1e-9

@@ -1,6 +1,6 @@
+from populace.testing import eventually
 from tests.support.chat_platform import File
 from tests.support.speech import SPEAKING, Person, mostly
-from tests.support.stage import eventually
 
 
 async def test_a_voice_note_is_answered_with_one(stage, bots, platform, environ):

@@ -4,7 +4,7 @@ from base64 import b64decode
 from playwright.async_api import expect
 
 from cluster.scripted import Step
-from tests.support.stage import calls
+from populace.testing import calls
 
 PIXEL = b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="

@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from entities.errors import TooMany
+from entities.api import access
+from entities.base.errors import TooMany
 from entities.tools.family import Family, family_names
 from populace import sign_in
 from populace.commands import console
-from surfaces.bridge import access
 from surfaces.bridge.routes.console import FOLDER, MAX_MARKDOWN_CHARS
 from surfaces.console.markdown import MAX_DEPTH, Element, parse
 
@@ -147,7 +147,7 @@ async def test_features_come_from_the_families_each_time(stage, folder, monkeypa
         return None if secrets.find("CLOCK") else "Set CLOCK."
 
     monkeypatch.setattr(
-        "entities.tools.families.current_time.FAMILY", Family("A clock.", lacks=lacks, extra="clock")
+        "entities.capabilities.time.tools.current_time.FAMILY", Family("A clock.", lacks=lacks, extra="clock")
     )
     await stage.declare(grants=["current_time"])
 

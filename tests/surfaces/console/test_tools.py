@@ -6,8 +6,8 @@ import time
 import pytest
 from playwright.async_api import expect
 
+from entities.capabilities.mcp import toolbox
 from entities.gates import addresses
-from entities.mcp import toolbox
 from tests.support.mcp_fleet import scripted
 from tests.support.mcp_http import HttpServer, OAuthServer
 

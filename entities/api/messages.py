@@ -1,0 +1,119 @@
+"""Hands a message to an Entity, and follows its turn."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from entities.api.feeds import Feeds, Frame
+from entities.base.errors import NotFound
+from entities.base.events import TurnEnded, decode
+from entities.base.origin import Origin
+from entities.services.site import Services
+from entities.store import inbox, log, people
+from entities.store.actors import entity_actor
+from entities.store.database import Tx
+from entities.store.declarations import load_declaration, require_entity
+from entities.store.inbox import Outcome
+from entities.store.log import Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Ticket:
+    """Where to find a message's turn, and how it stood when the log had reached `seen_seq`."""
+
+    actor: str
+    owner: str
+    conversation: str
+    after_seq: int
+    seen_seq: int
+    outcome: Outcome
+
+
+def find_ticket(tx: Tx, actor: str, owner: str, id: str) -> Ticket:
+    place, outcome = inbox.locate(tx, actor, owner, id), inbox.outcome(tx, actor, owner, id)
+    if place is None or outcome is None:
+        raise NotFound(f"There is no message {id!r}.")
+    return Ticket(actor, owner, *place, log.last_seq(tx, actor), outcome)
+
+
+async def accept(
+    site: Services,
+    entity: str,
+    id: str,
+    kind: str,
+    body: Mapping[str, Any],
+    origin: Origin,
+    traceparent: str | None = None,
+) -> Ticket:
+    """Once this returns the message is stored, and will be answered whatever crashes."""
+    actor = entity_actor(entity)
+
+    def enqueue(tx: Tx) -> tuple[inbox.Accepted, Ticket]:
+        require_entity(tx, entity)
+        declaration = load_declaration(tx, entity) if inbox.depth(tx, actor) else None
+        limit = declaration.runtime.max_inbox if declaration else None
+        accepted = inbox.enqueue(
+            tx, actor, id, kind, body, people.introduce(tx, origin), now=site.clock(), limit=limit
+        )
+        return accepted, find_ticket(tx, actor, origin.owner, id)
+
+    with site.instrumentation.accepting(actor, traceparent) as trace:
+        body = {**body, **trace}
+        accepted, ticket = await site.store.write(enqueue)
+    if accepted.fresh:
+        site.fleet.nudge(actor, asleep=not accepted.awake)
+    return ticket
+
+
+async def frames(
+    site: Services, feeds: Feeds, ticket: Ticket, after: int = 0
+) -> AsyncGenerator[Frame | None]:
+    """The turn's events and live text, up to its `turn_ended`. None marks a quiet spell."""
+    start = max(after, ticket.after_seq)
+    async with aclosing(
+        feeds.follow(ticket.actor, start, ticket.seen_seq, ticket.owner, ticket.conversation)
+    ) as feed:
+        async for frame in feed:
+            if frame is None:
+                now = await site.store.read(find_ticket, ticket.actor, ticket.owner, ticket.outcome.id)
+                if now.outcome.ended and now.seen_seq <= start:
+                    return  # the caller has seen the end already
+                yield None
+            elif _turn_of(frame) == ticket.outcome.id:
+                yield frame
+                if isinstance(frame, Entry) and frame.type == "turn_ended":
+                    return
+
+
+async def outcome(
+    site: Services, feeds: Feeds, ticket: Ticket, wait: float, abandoned: Callable[[], bool] = bool
+) -> Outcome:
+    """How the turn ended, or how it stands after `wait` seconds or once the wait is `abandoned`."""
+    if ticket.outcome.ended or not wait:
+        return ticket.outcome
+    with suppress(TimeoutError):
+        async with asyncio.timeout(wait), aclosing(frames(site, feeds, ticket, ticket.seen_seq)) as turn:
+            async for frame in turn:
+                if abandoned():
+                    break
+                if isinstance(frame, Entry) and frame.type == "turn_ended":
+                    end = decode(frame.body)
+                    assert isinstance(end, TurnEnded)
+                    return Outcome(end.turn, end.status, end.reply, end.error, end.usage, end.truncated)
+    return await site.store.read(standing, ticket)
+
+
+def standing(tx: Tx, ticket: Ticket) -> Outcome:
+    """A message that is queued behind one that waits for a model gives the same reason."""
+    found = find_ticket(tx, ticket.actor, ticket.owner, ticket.outcome.id).outcome
+    delays = (
+        inbox.delays(tx, ticket.actor, ticket.owner, ticket.conversation) if found.status == "queued" else []
+    )
+    return replace(found, error=delays[0]) if delays else found
+
+
+def _turn_of(frame: Frame) -> str:
+    return str(json.loads(frame.body)["turn"]) if isinstance(frame, Entry) else frame.turn

@@ -1,0 +1,1 @@
+"""Plain values and small functions, which every other layer uses."""

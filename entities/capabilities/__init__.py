@@ -1,0 +1,1 @@
+"""One folder for each built-in feature. See docs/capabilities.md."""

@@ -1,0 +1,119 @@
+"""Which Entity each bot fronts in each chat. The supervisor runs the bots that this lists in `surfaces`."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from entities.capabilities.chats.address import Address
+from entities.capabilities.chats.settings import BOT_TYPES, Platform, Presence
+from entities.interface import ConfigError, Tx, load_declaration, to_json
+from entities.store.batches import batches
+
+
+@dataclass(frozen=True, slots=True)
+class Assignment:
+    entity: str
+    platform: Platform
+
+
+def front(tx: Tx, surface: str, address: Address) -> Assignment | None:
+    """The Entity that lists the topic, else the one that lists the chat, else the one that lists none."""
+    row = tx.one(
+        "SELECT entity, platform FROM presences WHERE surface = ? AND chat IN (?, ?, '') "
+        "ORDER BY LENGTH(chat) DESC LIMIT 1",
+        *(surface, address.place, str(address.chat)),
+    )
+    return Assignment(row["entity"], Platform.model_validate_json(row["platform"])) if row else None
+
+
+def entries(tx: Tx, surface: str, entity: str) -> list[Platform]:
+    """The Entity's entries for this bot."""
+    sql = "SELECT DISTINCT platform FROM presences WHERE entity = ? AND surface = ? ORDER BY platform"
+    return [Platform.model_validate_json(text) for text in tx.column(sql, entity, surface)]
+
+
+def claims(platform: Platform) -> list[str]:
+    return list(dict.fromkeys(platform.chats)) or [""]
+
+
+def clash(platform: Platform, chat: str, first: str, second: str) -> str:
+    where = f"chat {chat}" if chat else "every chat"
+    who = f"{first} answers twice" if first == second else f"{first} and {second} both answer"
+    return f"{who} in {where} of the bot {platform.variable}. Give each entry its own `chats`."
+
+
+def refresh(tx: Tx, ids: Sequence[str] | None) -> None:
+    """The last step of a change to these Entities, or with None to what they all draw on."""
+    listing = "SELECT entity, surface, chat, platform FROM presences ORDER BY surface, chat"
+    before = tx.all(listing)
+    if ids is None:
+        tx.run("DELETE FROM presences")
+    for marks, some in batches(ids or ()):
+        tx.run(f"DELETE FROM presences WHERE entity IN ({marks})", *some)
+    for id in list(_candidates(tx, ids)):
+        declaration = load_declaration(tx, id)
+        for platform in declaration.section(Presence).bots if declaration else ():
+            _claim(tx, id, platform)
+    _list_bots(tx)
+    if before and before != tx.all(listing):
+        from entities.runtime.revoking import end_lapsed_work
+
+        end_lapsed_work(tx, time.time())
+
+
+def _candidates(tx: Tx, ids: Sequence[str] | None) -> Iterator[str]:
+    """Those that may have a bot. The store finds them by their text, so that no other Entity is loaded."""
+    rows = tx.all("SELECT kind, name, body FROM documents WHERE kind IN ('defaults', 'template')")
+    signs = [f'"type":"{kind}"' for kind in BOT_TYPES]
+    for sign in signs:  # the list grows by each template that has a bot, or extends one that has
+        for row in rows:
+            heir = f'"extends":"{row["name"]}"' if row["kind"] == "template" else ""
+            if sign in row["body"] and heir not in signs:
+                signs.append(heir)
+    patterns = ["%"] if "" in signs or len(signs) > 100 else [f"%{sign}%" for sign in signs]
+    select = f"SELECT id FROM entities WHERE ({' OR '.join(['declaration LIKE ?'] * len(patterns))})"
+    if ids is None:
+        yield from tx.column(f"{select} ORDER BY id", *patterns)
+    for marks, some in batches(ids or ()):
+        yield from tx.column(f"{select} AND id IN ({marks}) ORDER BY id", *patterns, *some)
+
+
+def _claim(tx: Tx, id: str, platform: Platform) -> None:
+    entry = platform.model_dump_json(exclude={"chats"})
+    for chat in claims(platform):
+        holder = tx.value(
+            "SELECT entity FROM presences WHERE surface = ? AND chat = ?", platform.surface, chat
+        )
+        if holder:
+            raise ConfigError(clash(platform, chat, holder, id))
+        tx.run(
+            "INSERT INTO presences (surface, chat, entity, platform, base_url, hears_all) VALUES (?, ?, ?, ?, ?, ?)",
+            *(platform.surface, chat, id, entry, platform.base_url or "", int(not platform.require_mention)),
+        )
+
+
+def _list_bots(tx: Tx) -> None:
+    wanted: dict[str, str] = {}
+    sql = "SELECT surface, base_url, MAX(hears_all) AS hears_all FROM presences GROUP BY surface, base_url"
+    for row in tx.all(sql):
+        if (name := row["surface"]) in wanted:
+            raise ConfigError(f"Every entry for the bot {name.rpartition('/')[2]} needs the same `base_url`.")
+        wanted[name] = to_json({"base_url": row["base_url"], "hears_all": bool(row["hears_all"])})
+    listed = {row["name"]: row["settings"] for row in tx.all("SELECT name, settings FROM surfaces")}
+    for name in listed.keys() - wanted.keys():
+        if name.startswith(tuple(f"surface/{kind}/" for kind in BOT_TYPES)):
+            tx.run("DELETE FROM surfaces WHERE name = ?", name)
+    tx.many(
+        "INSERT INTO surfaces (name, settings) VALUES (?, ?) "
+        "ON CONFLICT (name) DO UPDATE SET settings = excluded.settings",
+        [(name, settings) for name, settings in wanted.items() if listed.get(name) != settings],
+    )
+
+
+def settings(tx: Tx, surface: str) -> tuple[str, bool] | None:
+    """The bot's `base_url`, and whether it must hear messages that do not address it."""
+    if (text := tx.value("SELECT settings FROM surfaces WHERE name = ?", surface)) is None:
+        return None
+    stored = json.loads(text)
+    return stored["base_url"], stored["hears_all"]

@@ -1,0 +1,141 @@
+"""What the worker is told, and what people read."""
+
+from entities.capabilities.goals.record import Changes, Goal, Receipt
+from entities.interface import cap
+
+RECEIPTS_SHOWN = 8
+FILES_SHOWN = 15
+
+CONDUCT = """\
+You are working on a coding goal in the background, in phases. Each phase starts with a fresh context, so \
+hand over what the next one needs. Nobody answers questions; `say` sends the person brief progress.
+
+Each tool result begins with its evidence id, such as [e3]. End every phase with code_task_checkpoint and \
+then end_turn. end_turn alone never completes the goal. `complete` must cite commands that succeeded, or \
+files you read, after the last change to the workspace. Use `blocked` only for what someone else must do.
+
+Leave the person's branch, index and unrelated changes as they are: do no more with git than the brief allows. \
+code_tasks/ is written for you; leave it alone."""
+
+_GIT = {
+    "none": "Read only: do not stage, commit, switch branches or push.",
+    "commit": "You may stage and commit, but not push.",
+    "push": "You may stage, commit and push.",
+}
+_WORK = "Work on the goal. When it meets the success criteria, checkpoint `complete` with your evidence."
+_VERIFY = (
+    "Verify this claim of completion. Take nothing on trust: inspect the workspace and run its checks against "
+    "each success criterion. Change no file. If all are met, checkpoint `complete` with evidence from this "
+    "phase. Otherwise checkpoint `continue`, with what is missing as next_steps."
+)
+
+
+def brief(goal: Goal) -> str:
+    """The message that opens a phase."""
+    receipts = [_receipt(receipt, 1500) for receipt in goal.receipts[-RECEIPTS_SHOWN:]]
+    return f"Goal {goal.task_id}, phase {goal.phase}. Mode: {goal.mode}.\n\n" + _sections(
+        {
+            "Objective": goal.objective,
+            "Success criteria": goal.success_criteria,
+            "Git": _GIT[goal.git],
+            "Check that must exit 0": goal.check_command,
+            "The request that led to this goal": goal.request_context,
+            "Summary so far": goal.summary,
+            "Next steps": goal.next_steps if goal.mode == "work" else None,
+            "Evidence claimed": ", ".join(goal.candidate_evidence) if goal.mode == "verify" else None,
+            "Changed so far": goal.changes.total and _changes(goal.changes),
+            "Recent receipts": "\n\n".join(receipts),
+            "Recovery": goal.phase == goal.recovered_in_phase + 1 and goal.recovery_note,
+            "Now": f"{_WORK if goal.mode == 'work' else _VERIFY} You have {goal.steps_per_phase} steps.",
+        }
+    )
+
+
+def news(goal: Goal, steps_left: int) -> dict[str, str]:
+    """The notes on what may change while a phase runs."""
+    notes = {
+        "Guidance added to the goal, latest last": "".join(f"\n- {text}" for text in goal.amendments),
+        "Recovery": (goal.phase == goal.recovered_in_phase and goal.recovery_note) or "",
+    }
+    if steps_left <= 2 and goal.checkpoint is None:
+        notes["This phase is almost out of steps"] = "Call code_task_checkpoint now."
+    return notes
+
+
+def report(goal: Goal) -> str:
+    """The final status."""
+    done, usage = goal.status == "complete", goal.usage
+    last_phase = goal.checks[-1].phase if goal.checks else 0
+    checks = [
+        f"- {_line(check.command)}: {'no result' if check.exit_code is None else f'exit {check.exit_code}'} "
+        f"({check.receipt}{', check_command' if check.by_populace else ''})"
+        for check in goal.checks
+        if check.phase == last_phase
+    ]
+    parts = [
+        f"Goal {goal.task_id} is {goal.status}: {_line(goal.objective)}",
+        goal.reason,
+        goal.summary and ("" if done else "The worker's account, unverified: ") + cap(goal.summary, 1500),
+        not done and goal.next_steps and f"Next: {cap(goal.next_steps, 1000)}",
+        f"Changes: {_changes(goal.changes)}",
+        "\n".join(["Checks:", *checks]) if checks else "Checks: no command ran in verification.",
+        f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Phases: {goal.phase}.",
+        not done
+        and f"It is not complete. To go on, ask for it to be resumed, or run: populace goals resume {goal.task_id}",
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def page(goal: Goal) -> str:
+    """The readable copy in the workspace."""
+    phases = [f"{one.phase}. {one.mode}, {one.outcome}: {_line(one.summary, 400)}" for one in goal.phase_log]
+    receipts = [f"- {_line(_receipt(receipt, 200), 400)}" for receipt in goal.receipts[-RECEIPTS_SHOWN:]]
+    head = f"# Goal {goal.task_id}\n\nStatus: {goal.status}, phase {goal.phase}. Editing this file changes nothing."
+    body = _sections(
+        {
+            "Objective": goal.objective,
+            "Success criteria": goal.success_criteria,
+            "Guidance": "\n".join(f"- {text}" for text in goal.amendments),
+            "Report": goal.report,
+            "Summary": not goal.report and goal.summary,
+            "Next steps": not goal.report and goal.next_steps,
+            "Last said": goal.last_said,
+            "Phases": "\n".join(phases),
+            "Recent receipts": "\n".join(receipts),
+        }
+    )
+    return f"{head}\n\n{body}\n"
+
+
+def question(goal: Goal, approval: str, tool: str, arguments: str) -> str:
+    return (
+        f"Goal {goal.task_id} waits for an Operator to approve {tool} {cap(arguments, 1000)}\n"
+        f"populace approvals approve {approval}"
+    )
+
+
+def _changes(changes: Changes) -> str:
+    if not changes.total:
+        return "none."
+    lines = [f"{changes.total} file{'s' * (changes.total != 1)}, +{changes.added} -{changes.removed}"]
+    for file in changes.files[:FILES_SHOWN]:
+        counts = "" if file.added is None else f", +{file.added} -{file.removed}"
+        lines.append(f"- {_line(file.path)} ({file.kind}{counts})")
+    if changes.total > FILES_SHOWN:
+        lines.append(f"- and {changes.total - FILES_SHOWN} more")
+    return "\n".join(lines)
+
+
+def _receipt(receipt: Receipt, chars: int) -> str:
+    verdict = "evidence" if receipt.evidence else "succeeded" if receipt.success else "failed"
+    call = f"{receipt.tool} {cap(receipt.arguments, chars // 3)}"
+    return f"[{receipt.id}] {verdict} in phase {receipt.phase}: {call}\n{cap(receipt.result, chars)}"
+
+
+def _sections(sections: dict[str, object]) -> str:
+    return "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
+
+
+def _line(text: str, length: int = 200) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"

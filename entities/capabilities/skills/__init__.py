@@ -1,0 +1,1 @@
+"""Reading skills. They are declared in the catalog."""

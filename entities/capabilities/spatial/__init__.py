@@ -1,0 +1,1 @@
+"""A body, a 3D world and Blender."""

@@ -1,0 +1,1 @@
+"""What commands share: the client, printing, and saving files."""

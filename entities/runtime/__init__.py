@@ -1,0 +1,1 @@
+"""The actors of the core: an Entity and the supervisor."""

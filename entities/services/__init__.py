@@ -1,0 +1,1 @@
+"""What every actor works with: the store behind a fence, histories, live text and hooks."""

@@ -1,0 +1,111 @@
+"""What an awake Entity is saying right now. None of it is stored.
+
+Watchers ask for the present state, not for a feed of changes, so one that is slow or gone costs nothing.
+"""
+
+import asyncio
+from collections import deque
+from contextlib import suppress
+from typing import NamedTuple
+
+from entities.base.events import Event, Replied, TurnEnded
+from entities.store.inbox import Item
+from entities.store.log import Entry
+
+BATCH_SECONDS = 0.05
+"""Each batch costs a Ray call. The end of a turn is sent at once, so a quick turn needs only that one."""
+RECENT_EVENTS = 64
+MAX_RECENT_CHARS = 32_000
+
+
+class Draft(NamedTuple):
+    owner: str
+    conversation: str
+    turn: str
+    text: str
+    status: str = ""
+
+
+class LiveSnapshot(NamedTuple):
+    epoch: int
+    version: int
+    seq: int
+    entries: list[Entry]
+    """Recent events up to `seq`. Any that are missing are in the store."""
+    drafts: list[Draft]
+
+
+class DraftSink:
+    """The `TextSink` of one turn."""
+
+    def __init__(self, live: "Live", item: Item) -> None:
+        self._live, self.item = live, item
+        self.parts: list[str] = []
+        self.doing = ""
+
+    def status(self, text: str) -> None:
+        self.doing = text
+        self._live.touch()
+
+    def delta(self, text: str) -> None:
+        self.parts.append(text)
+        self.doing = ""
+        self._live.touch()
+
+    def reset(self) -> None:
+        self.parts.clear()
+        self.doing = ""
+        self._live.touch()
+
+
+class Live:
+    def __init__(self) -> None:
+        self.seq = 0
+        self._version = 0
+        self._sinks: dict[tuple[str, str], DraftSink] = {}
+        self._recent: deque[Entry] = deque(maxlen=RECENT_EVENTS)
+        self._next_batch = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def sink(self, item: Item) -> DraftSink:
+        sink = self._sinks[item.origin.owner, item.id] = DraftSink(self, item)
+        return sink
+
+    def drop_sink(self, item: Item) -> None:
+        self._sinks.pop((item.origin.owner, item.id), None)
+
+    def publish(self, item: Item, event: Event, entry: Entry) -> None:
+        self.seq = entry.seq
+        if len(entry.body) <= MAX_RECENT_CHARS:
+            self._recent.append(entry)
+        if isinstance(event, Replied | TurnEnded) and (sink := self._sinks.get((event.owner, event.turn))):
+            sink.reset()
+        if isinstance(event, TurnEnded):
+            self.flush()
+        else:
+            self.touch()
+
+    def touch(self) -> None:
+        self._timer = self._timer or asyncio.get_running_loop().call_later(BATCH_SECONDS, self.flush)
+
+    def flush(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None
+        self._version += 1
+        self._next_batch.set()
+        self._next_batch = asyncio.Event()
+
+    async def snapshot(self, epoch: int, after: int, version: int, timeout: float) -> LiveSnapshot:
+        """Return once there is a batch that the watcher, which last saw `version`, has not seen."""
+        if version == self._version:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(timeout):
+                    await self._next_batch.wait()
+        drafts = [
+            Draft(owner, sink.item.origin.conversation, turn, "".join(sink.parts), sink.doing)
+            for (owner, turn), sink in self._sinks.items()
+            if sink.parts or sink.doing
+        ]
+        entries = [entry for entry in self._recent if entry.seq > after]
+        return LiveSnapshot(epoch, self._version, self.seq, entries, drafts)

@@ -1,0 +1,108 @@
+"""How far a turn has come, derived from its events. A successor resumes from exactly this."""
+
+import json
+from dataclasses import dataclass, field
+
+from entities.base.attachments import Attachment
+from entities.base.events import (
+    ApprovalAsked,
+    ApprovalDecided,
+    Briefed,
+    Compacted,
+    Delayed,
+    Event,
+    Received,
+    Replied,
+    Said,
+    ToolFinished,
+    ToolStarted,
+)
+from entities.base.messages import ToolCall, Usage
+
+CORRECTION = "Problem"
+"""The title of a note that says what was wrong with a reply."""
+
+
+@dataclass(slots=True)
+class CallState:
+    call: ToolCall
+    key: str
+    """Unique in the actor's log, where the model's own id need not be."""
+    streak: int
+    """1, or more if the calls just before it were identical."""
+    asked: ApprovalAsked | None = None
+    decided: ApprovalDecided | None = None
+    started: bool = False
+    result: ToolFinished | None = None
+
+
+@dataclass(slots=True)
+class Progress:
+    received: Received
+    steps: int = 0
+    usage: Usage = field(default_factory=Usage)
+    said: list[str] = field(default_factory=list)
+    files: list[Attachment] = field(default_factory=list)
+    """Those handed to the person."""
+    calls: dict[str, CallState] = field(default_factory=dict)
+    """Those of the latest reply, by id."""
+    tools_used: list[str] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)
+    """Those since the last reply that could be used."""
+    delayed: Delayed | None = None
+    """Set while no model answers."""
+    _last_call: str = ""
+    _streak: int = 0
+
+    @property
+    def open_calls(self) -> list[CallState]:
+        return [state for state in self.calls.values() if state.result is None]
+
+    def apply(self, event: Event) -> None:
+        match event:
+            case Replied():
+                self.steps += 1
+                self.delayed = None
+                if event.calls:
+                    self.corrections.clear()
+                self.usage += event.usage
+                self._note(event.text)
+                self.calls = {
+                    call.id: CallState(call, f"{event.seq}.{index}", self._count(call))
+                    for index, call in enumerate(event.calls)
+                }
+            case Briefed() if CORRECTION in event.notes:
+                self.corrections.append(event.notes[CORRECTION])
+            case Delayed():
+                self.delayed = event
+            case Said():
+                self.files += event.files
+                self._note(event.text)
+            case Compacted():
+                self.usage += event.usage
+            case ApprovalAsked():
+                self.calls[event.call_id].asked = event
+            case ApprovalDecided():
+                self.calls[event.call_id].decided = event
+            case ToolStarted():
+                self.calls[event.call_id].started = True
+            case ToolFinished():
+                self.calls[event.call_id].result = event
+                self.tools_used.append(event.tool)
+
+    def _note(self, text: str) -> None:
+        if text.strip():
+            self.said.append(text)
+
+    def _count(self, call: ToolCall) -> int:
+        signature = f"{call.name} {_canonical(call.arguments)}"
+        self._streak = self._streak + 1 if signature == self._last_call else 1
+        self._last_call = signature
+        return self._streak
+
+
+def _canonical(arguments: str) -> str:
+    try:
+        return json.dumps(json.loads(arguments.strip() or "{}"), sort_keys=True)
+    except (ValueError, RecursionError):
+        return arguments

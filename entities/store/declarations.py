@@ -1,0 +1,70 @@
+"""What an Entity reads as it wakes. Nothing here imports YAML or a tool family."""
+
+import json
+from typing import Any
+
+from entities.base.errors import NotFound
+from entities.config.declaration import Declaration, Settings
+from entities.config.merging import as_declaration, as_settings, merge_entity
+from entities.store.database import Tx
+
+LOCK = "catalog"
+"""Taken by every transaction that changes a declaration, a grant or a server."""
+
+DEFAULTS = ("defaults", "default")
+"""The kind and name of `default.yaml` among the documents."""
+
+
+def revision(tx: Tx, id: str) -> tuple[int, int] | None:
+    """Changes whenever the Entity's declaration or grants may have. None if it is not declared."""
+    row = tx.one(
+        "SELECT entities.revision AS own, fleet.revision AS shared FROM entities, fleet"
+        " WHERE entities.id = ? AND declaration IS NOT NULL",
+        id,
+    )
+    return (row["own"], row["shared"]) if row else None
+
+
+def load_declaration(tx: Tx, id: str) -> Declaration | None:
+    row = tx.one(
+        "SELECT declaration, base_dir, players_words FROM entities WHERE id = ? AND declaration IS NOT NULL",
+        id,
+    )
+    if row is None:
+        return None
+    layers = [json.loads(row["declaration"])]
+    while template := layers[0].get("extends"):
+        layers.insert(0, _document(tx, "template", template))
+    return as_declaration(
+        merge_entity(id, _document(tx, *DEFAULTS), layers),
+        row["base_dir"],
+        players_words=row["players_words"] != "[]",
+    )
+
+
+def require_declaration(tx: Tx, id: str) -> Declaration:
+    if (entity := load_declaration(tx, id)) is None:
+        raise no_such_entity(id)
+    return entity
+
+
+def require_entity(tx: Tx, entity: str) -> None:
+    if revision(tx, entity) is None:
+        raise no_such_entity(entity)
+
+
+def granted(tx: Tx, id: str) -> list[str]:
+    return sorted(tx.column("SELECT name FROM grants WHERE entity = ?", id))
+
+
+def load_settings(tx: Tx) -> Settings:
+    return as_settings(_document(tx, *DEFAULTS))
+
+
+def no_such_entity(id: str) -> NotFound:
+    return NotFound(f"There is no Entity {id[:80]!a}. `populace status` lists them.")
+
+
+def _document(tx: Tx, kind: str, name: str) -> dict[str, Any]:
+    body = tx.value("SELECT body FROM documents WHERE kind = ? AND name = ?", kind, name)
+    return json.loads(body) if body else {}

@@ -1,0 +1,3 @@
+"""What a capability is written with. See docs/capabilities.md."""
+
+from entities.interface import *

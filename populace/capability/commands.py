@@ -1,0 +1,3 @@
+"""For a capability's `commands.py`."""
+
+from entities.interface.commands import *

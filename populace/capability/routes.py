@@ -1,0 +1,3 @@
+"""For a capability's `routes.py`."""
+
+from entities.interface.routes import *

@@ -1,0 +1,44 @@
+import asyncio
+import re
+import shlex
+
+import psutil
+import pytest
+
+from populace.testing import calls, eventually
+from tests.support.mcp_fleet import scripted
+from tests.support.processes import is_alive
+from tests.support.ray_fleet import RayFleet
+from tests.support.stage import Step
+
+
+def call_then_quote(request):
+    last = request["messages"][-1]
+    return Step(text=last["content"]) if last["role"] == "tool" else calls("mcp_s_process")
+
+
+@pytest.mark.ray
+async def test_twenty_entities_share_a_server_that_dies_with_its_actor_and_comes_back(tmp_path):
+    child = scripted(tools=["process"], ignore_eof=True)
+    command = shlex.join([child["command"], *child["args"]])
+    server = {"command": "sh", "args": ["-c", f"trap '' TERM; sleep 300 & {command}; :"]}
+    ids = [f"e{number}" for number in range(20)]
+
+    async def server_pid(id):
+        return int(re.search(r'"pid": (\d+)', (await fleet.send(to=id))["reply"])[1])
+
+    async with RayFleet(tmp_path, defaults={"mcp_servers": {"s": server}}) as fleet:
+        fleet.script = call_then_quote
+        assert (await fleet.api("POST", "/api/mcp-servers/s/test"))["ok"]
+        for id in ids:
+            await fleet.declare(id, grants=["mcp:s"])
+        (pid,) = set(await asyncio.gather(*map(server_pid, ids)))
+
+        actor = psutil.Process((await fleet.actors())["mcp/s"])
+        tree = actor.children(recursive=True)
+        assert pid in [process.pid for process in tree]
+        actor.kill()
+        await eventually(lambda: not any(map(is_alive, tree)))
+
+        (successor,) = set(await asyncio.gather(*map(server_pid, ids[-3:])))
+        assert successor != pid

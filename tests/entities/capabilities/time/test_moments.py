@@ -1,0 +1,106 @@
+from contextlib import suppress
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from entities.base.errors import UserError
+from entities.base.times import spell
+from entities.capabilities.time.moments import parse_moment
+
+BERLIN = ZoneInfo("Europe/Berlin")
+FRIDAY = datetime(2026, 10, 23, 14, 5, tzinfo=BERLIN).timestamp()  # clocks go back on Sunday
+
+
+def understood(text, now=FRIDAY, zone=BERLIN):
+    return datetime.fromtimestamp(parse_moment(text, now, zone), zone).isoformat(timespec="minutes")
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("2026-10-26T09:00", "10-26T09:00+01:00"),
+        (" 2026-10-26 09:00:00z ", "10-26T10:00+01:00"),
+        ("2026-10-26T09:00-04:00", "10-26T14:00+01:00"),
+        ("2026-10-26", "10-26T09:00+01:00"),
+        ("in 10 minutes", "10-23T14:15+02:00"),
+        ("In half an hour", "10-23T14:35+02:00"),
+        ("1h30m", "10-23T15:35+02:00"),
+        ("in 48 hours", "10-25T13:05+01:00"),
+        ("in 2 days", "10-25T14:05+01:00"),
+        ("in 2 days at 9am", "10-25T09:00+01:00"),
+        ("tomorrow", "10-24T14:05+02:00"),
+        ("tomorrow at 9", "10-24T09:00+02:00"),
+        ("at 9 tomorrow", "10-24T09:00+02:00"),
+        ("Tomorrow at 9 P.M.", "10-24T21:00+02:00"),
+        ("tomorrow at 9:30pm", "10-24T21:30+02:00"),
+        ("tomorrow evening at 7", "10-24T19:00+02:00"),
+        ("tomorrow morning at 7.30", "10-24T07:30+02:00"),
+        ("tonight at 9", "10-23T21:00+02:00"),
+        ("15:00", "10-23T15:00+02:00"),
+        ("13:00", "10-24T13:00+02:00"),
+        ("midnight", "10-24T00:00+02:00"),
+        ("friday at 6pm", "10-23T18:00+02:00"),
+        ("friday at 9am", "10-30T09:00+01:00"),
+        ("next friday at 6pm", "10-30T18:00+01:00"),
+        ("next monday", "10-26T09:00+01:00"),
+        ("3 november 10:00", "11-03T10:00+01:00"),
+        ("tomorrow 9am UTC", "10-24T11:00+02:00"),
+    ],
+)
+def test_a_moment_is_understood_in_the_entitys_zone(text, moment):
+    assert understood(text) == f"2026-{moment}"
+
+
+def test_today_is_the_local_day():
+    tokyo = ZoneInfo("Asia/Tokyo")
+    early = datetime(2026, 10, 24, 1, 0, tzinfo=tokyo).timestamp()
+    assert understood("at 7am", early, tokyo) == "2026-10-24T07:00+09:00"
+    assert understood("tomorrow at 7am", early, tokyo) == "2026-10-25T07:00+09:00"
+    assert spell(early, tokyo) == "Saturday 24 October 2026 at 01:00, Asia/Tokyo"
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [
+        *(
+            (text, "not one clear")
+            for text in ("", "banana", "9", "3/4", "every day at 9", "2026-02-30T10:00")
+        ),
+        ("yesterday", "in the past: it is now Friday"),
+        ("today at 9am", "in the past"),
+        ("2020-01-01T00:00", "in the past"),
+        ("in 50 years", "more than 10 years"),
+        ("x" * 10_000, "at most 200"),
+    ],
+)
+def test_anything_else_is_refused(text, problem):
+    with pytest.raises(UserError, match=problem):
+        understood(text)
+
+
+WORDS = [
+    "in",
+    "at",
+    "9",
+    "99999999999",
+    "0",
+    "pm",
+    "days",
+    "years",
+    "friday",
+    "next",
+    "12:61",
+    "utc",
+    "-",
+    "\0",
+]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(WORDS), max_size=5).map(" ".join) | st.text(max_size=12))
+def test_any_text_gives_a_later_moment_or_a_message(text):
+    with suppress(UserError):
+        assert parse_moment(text, FRIDAY, BERLIN) > FRIDAY
