@@ -1,6 +1,6 @@
 # make up                  the example Entities, or what the home already holds
 # make up FILES=my-fleet   your own files; ARGS="--port 8000" goes to `populace up`
-# make test                ARGS="-k store" goes to pytest
+# make test                ARGS="-k store" goes to pytest; `make quick` runs only the core's tests
 
 PYTHON ?= python3
 FILES ?=
@@ -8,7 +8,11 @@ ARGS ?=
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: setup up test lint bench install
+PYTEST := $(BIN)/pytest -n auto --dist loadgroup --no-loadscope-reorder
+CORE := $(addprefix tests/entities/,base store services gates models tools turn catalog runtime api)
+JS := .cache/js/node_modules/.bin
+
+.PHONY: setup up test quick lint lint-js bench install
 
 setup: .venv/.installed
 	@extras=$$($(BIN)/populace extras $(FILES)) && \
@@ -21,13 +25,24 @@ install: .venv/.extra-dev
 	@touch .venv/.extra-embedded  # `dev` includes it
 
 test: install
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: install
+	$(PYTEST) -m 'not ray' -k 'not postgres' $(CORE) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-js: $(JS)/tsc
+	$(JS)/biome lint --error-on-warnings
+	$(JS)/tsc -p jsconfig.json
+
+$(JS)/tsc: Makefile
+	npm install --silent --no-audit --no-fund --prefix .cache/js typescript@5.9.3 @biomejs/biome@2 @types/three@THREE
+	@touch $@
 
 # Only the step that installs the peers needs the network. ARGS="--help" lists the parts and their sizes.
 bench: .venv/.installed

@@ -29,6 +29,7 @@ class Launch:
     """The ids of the nodes that `deploy` checked."""
     plugins: tuple[tuple[str, str], ...] = field(default_factory=lambda: tuple(registry().plugins.items()))
     """The name and package of each capability that is not built in. The fleet keeps those that it started with."""
+    problems: tuple[tuple[str, str], ...] = field(default_factory=lambda: tuple(registry().problems.items()))
 
     def secrets(self) -> Secrets:
         return self.home.secrets(os.environ, *self.folders)

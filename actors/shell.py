@@ -58,8 +58,9 @@ class Shell:
         launch = self._launch
         if launch.user_home:
             os.environ["HOME"] = launch.user_home
-        for problem in manifests.use(dict(launch.plugins)).problems.values():
-            log.error("%s", problem)
+        for name, problem in manifests.use(dict(launch.plugins), dict(launch.problems)).problems.items():
+            if (name, problem) not in launch.problems:  # it is this node's alone
+                log.error("%s", problem)
         fleet = RayFleet(launch.namespace)
         site = launch.site(fleet, ray.util.get_node_ip_address())
         self._telemetry = Telemetry(self._name, launch.namespace, site)

@@ -30,9 +30,10 @@ from surfaces.bridge.app import Bridge
 
 async def eventually(check: Callable[[], Any], timeout: float = 60) -> Any:
     """Return the first truthy result of `check`, which may be async."""
+    pause = 0.005
     async with asyncio.timeout(timeout):
         while not (result := await _awaited(check())):
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(pause := min(pause * 1.3, 0.15))
     return result
 
 
@@ -142,7 +143,7 @@ class ScriptedFleet(Driver):
 async def scripted_fleet(folder: Path, /, **packages: str) -> AsyncIterator[ScriptedFleet]:
     """Its home is in `folder`, so the same folder again is a restart. `pins="acme_pins"` adds that capability."""
     before, environ = manifests.registry(), {"PATH": os.environ.get("PATH", ""), "HOME": str(folder)}
-    manifests.use(before.plugins | packages)
+    manifests.use(before.plugins | packages, before.problems)
     try:
         async with (
             local_fleet(Home(folder / "home"), Secrets(environ), environ) as fleet,

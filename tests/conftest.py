@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -14,6 +15,22 @@ pytest_plugins = ["tests.support.chromium", "tests.support.websites"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers():
+    """Most tests wait about as long as they compute."""
+    return min(2 * os.cpu_count(), 12)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a worker. Those on Ray are the longest, so they start first, in two groups."""
+    on_ray = sorted({item.path for item in items if item.get_closest_marker("ray")})
+    items.sort(key=lambda item: not item.get_closest_marker("ray"))
+    for item in items:
+        group = f"ray{on_ray.index(item.path) % 2}" if item.get_closest_marker("ray") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+    gc.freeze()  # every module is imported by now, and no collection need walk them again
 
 
 @pytest.fixture(scope="session")

@@ -86,9 +86,9 @@ def _check_plugin(plugin: Capability) -> None:
         *(("hooks", name) for name in plugin.hooks),
         *((f"tools.{name}", "FAMILY") for name in plugin.grants),
     ]
-    needed += [("routes", "ROUTES")] * plugin.has("routes") + [("commands", "COMMANDS")] * bool(
-        plugin.commands
-    )
+    needed += [("commands", "COMMANDS")] * bool(plugin.commands)
+    if plugin.has("routes"):
+        plugin.load("routes")
     if unknown := set(plugin.hooks) - Hook.names:
         raise CapabilityError(
             plugin.name, f"lists the hook `{min(unknown)}`, which this populace does not have"

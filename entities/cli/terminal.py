@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +14,8 @@ from rich.table import Table
 from entities.config.timezone import known_zone
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Paths = Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.")]
+Prune = Annotated[bool, typer.Option("--prune", help="Remove the Entities whose files are not among these.")]
 EntityId = Annotated[str, typer.Argument(metavar="ID", help="The Entity's id.")]
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

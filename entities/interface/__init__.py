@@ -27,6 +27,7 @@ from entities.base.events import (
 from entities.base.extras import missing_extra, require_extra
 from entities.base.home import Home
 from entities.base.messages import (
+    AssistantMessage,
     Image,
     Model,
     ModelError,

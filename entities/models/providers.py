@@ -75,12 +75,6 @@ class Models:
             server = await self.chosen(server)
         return server.context_tokens
 
-    def compatible(self, base_url: str, model: str, api_key: str | None, timeout: float) -> Model:
-        """A model on an OpenAI-compatible server."""
-        return self._connect(
-            ModelServer(provider="openai", timeout=timeout), parse_url(base_url), model, api_key, {}, "{}"
-        )
-
     async def close(self) -> None:
         await self._connections.close()
 
@@ -93,19 +87,7 @@ class Models:
         extra = PLACEHOLDER.sub(
             lambda name: json.dumps(secrets.expand(name[0]))[1:-1], json.dumps(server.extra_body)
         )
-        return self._connect(
-            server, url, model, read_key(server, secrets), read_headers(server, secrets), extra
-        )
-
-    def _connect(
-        self,
-        server: ModelServer,
-        url: URL,
-        model: str,
-        key: str | None,
-        headers: Mapping[str, str],
-        extra: str,
-    ) -> Model:
+        key, headers = read_key(server, secrets), read_headers(server, secrets)
         identity = (server, url, model, key, *headers.values(), extra)
         if known := self._models.get(identity):
             return known

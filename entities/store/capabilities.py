@@ -26,7 +26,7 @@ def unavailable(tx: Tx) -> tuple[Unavailable, ...]:
     found = []
     for row in tx.all("SELECT * FROM capabilities ORDER BY name"):
         if (name := row["name"]) not in registry().usable:
-            why = registry().problems.get(name) or CapabilityError(name, "is not installed, or did not load")
+            why = registry().problems.get(name) or CapabilityError(name, "is not installed")
             message = f"{why} Its grants and settings do nothing, and its data is kept."
             found.append(
                 Unavailable(message, *(tuple(json.loads(row[key])) for key in ("grants", "settings")))

@@ -6,16 +6,15 @@ import typer
 from entities.catalog.changes import Changes
 from entities.catalog.files import load
 from entities.cli.client import Client
+from entities.cli.terminal import Paths, Prune
 
 
 def command(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.")],
+    paths: Paths,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the difference and change nothing.")
     ] = False,
-    prune: Annotated[
-        bool, typer.Option("--prune", help="Remove the Entities that came from files and are not in these.")
-    ] = False,
+    prune: Prune = False,
     force: Annotated[
         bool,
         typer.Option("--force", help="Where a file and the console both changed a value, take the file's."),

@@ -9,10 +9,11 @@ import typer
 from entities.base.home import Home
 from entities.catalog.check import Report, check
 from entities.catalog.files import load
+from entities.cli.terminal import Paths
 
 
 def command(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.")],
+    paths: Paths,
     as_json: Annotated[
         bool, typer.Option("--json", help="Print each Entity's resolved declaration.")
     ] = False,

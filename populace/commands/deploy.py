@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from entities.base.home import Home
+from entities.cli.terminal import Paths, Prune
 
 
 def command(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Files and folders.")],
+    paths: Paths,
     port: Annotated[
         int | None,
         typer.Option(min=0, max=65535, help="The bridge's port: as before, or 7700. 0 takes any free one."),
@@ -24,9 +25,7 @@ def command(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check the nodes, print the difference and change nothing.")
     ] = False,
-    prune: Annotated[
-        bool, typer.Option("--prune", help="Remove the Entities that came from files and are not in these.")
-    ] = False,
+    prune: Prune = False,
 ) -> None:
     """Start or update the fleet on a running Ray cluster. It outlives this command.
 

@@ -8,13 +8,12 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from cluster.in_process import LocalFleet
+from cluster.in_process import Clock, LocalFleet
 from entities.base.home import Home
 from entities.base.secrets import Secrets
 from entities.catalog.opening import open_store
 from entities.services.site import Services
 from entities.store.connecting import connect
-from tests.conftest import Clock
 from tests.support import archives
 from tests.support.stage import Stage
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cluster.scripted import Step
 from populace.testing import calls
 from tests.support import archives
-from tests.support.stage import Step
 
 SECRET = "WALRUS9921"
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+from pathlib import Path
 
 from entities.base.messages import AssistantMessage, Request, ToolMessage, UserMessage
+from entities.config.declaration import Inference
 
 
 class Reader:
@@ -37,3 +39,12 @@ def answered(message):
     """The message as it is after a restart, and a result for each of its calls."""
     restored = AssistantMessage(message.text, message.calls, json.loads(json.dumps(message.opaque)))
     return [UserMessage("hi"), restored, *(ToolMessage(call.id, call.name, "done") for call in message.calls)]
+
+
+def compatible(models, url, model, key, timeout):
+    """A model on an OpenAI-compatible server."""
+    models._site.environ["KEY"] = key or ""
+    server = Inference(
+        provider="openai", base_url=url, model=model, api_key_env=key and "KEY", timeout=timeout
+    )
+    return models.with_fallbacks(server, lambda server: models.open(server, Path()))

@@ -64,6 +64,3 @@ async def _receive(request: web.Request, path: Path) -> None:
                 await asyncio.to_thread(file.write, chunk)
     except OSError as error:
         raise UserError(f"The archive could not be received: {error.strerror or 'it broke off'}.") from None
-
-
-ROUTES = [export_entity, import_entity]

@@ -99,6 +99,3 @@ async def entity_spend(call: Call) -> EntitySpend:
         return EntitySpend(_date(now), spend, budget.daily_tokens, budget.daily_usd, warnings, why)
 
     return await call.site.store.read(read)
-
-
-ROUTES = [fleet_spend, entity_spend]

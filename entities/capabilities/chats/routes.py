@@ -15,6 +15,3 @@ class Bots:
 async def list_bots(call: Call) -> Bots:
     """A bot is healthy while its platform answers its polls or heartbeats."""
     return Bots(await call.site.store.read(health.of_bots, call.site.clock()))
-
-
-ROUTES = [list_bots]

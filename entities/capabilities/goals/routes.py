@@ -139,6 +139,3 @@ async def _order(call: Call, query: Whose, give: Callable[..., dict[str, Any]]) 
     answer = await call.site.store.write(give, goal, now=call.site.clock())
     call.site.fleet.nudge(coder_actor(goal.entity))
     return Ordered(**answer)
-
-
-ROUTES = [start_goal, list_goals, get_goal, list_receipts, get_diff, resume_goal, steer_goal, cancel_goal]

@@ -242,16 +242,3 @@ def _described(tx: Tx, registrations: list[Registration]) -> list[Server]:
         )
         for each in registrations
     ]
-
-
-ROUTES = [
-    list_servers,
-    register_server,
-    import_servers,
-    change_server,
-    remove_server,
-    test_server,
-    start_sign_in,
-    sign_out,
-    finish_sign_in,
-]

@@ -89,6 +89,3 @@ async def forget_memory(call: Call) -> Forgotten:
     await call.site.store.read(_named, call)
     await past.catch_up(call.site.store, call.entity)
     return await call.site.store.write(erase)
-
-
-ROUTES = [list_memories, correct_memory, forget_memory]

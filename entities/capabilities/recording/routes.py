@@ -186,14 +186,3 @@ async def download_recording(call: Call) -> web.StreamResponse:
     with scratch(call.site.home) as folder:
         await zipping.write(call.site, entity, recording, path := folder / "recording")
         return await send_zip(call.request, path, recording.file_name)
-
-
-ROUTES = [
-    list_recordings,
-    save_recording,
-    list_recorded_events,
-    list_snapshots,
-    preview_snapshot,
-    resume_snapshot,
-    download_recording,
-]

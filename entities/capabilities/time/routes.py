@@ -147,14 +147,3 @@ async def delete_reminder(call: Call) -> Removed:
         return Removed(reminder.id)
 
     return await call.site.store.write(delete)
-
-
-ROUTES = [
-    list_routines,
-    edit_routine,
-    run_routine,
-    delete_routine,
-    list_reminders,
-    edit_reminder,
-    delete_reminder,
-]

@@ -37,6 +37,3 @@ async def decide_approval(call: Call, body: Verdict) -> Decided:
     actor = await call.site.store.write(approvals.decide, id, decision, call.token.person, call.site.clock())
     call.site.fleet.nudge(actor)
     return Decided(id, decision)
-
-
-ROUTES = [list_approvals, decide_approval]

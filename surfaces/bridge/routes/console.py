@@ -260,17 +260,3 @@ async def list_unanswered(call: Call, query: Place) -> Inbox:
         ])  # fmt: skip
 
     return await call.site.store.read(read)
-
-
-ROUTES = [
-    get_page,
-    get_asset,
-    get_library,
-    list_pages,
-    parse_markdown,
-    get_overview,
-    get_yaml,
-    put_yaml,
-    list_conversations,
-    list_unanswered,
-]

@@ -32,6 +32,3 @@ async def reset_conversation(call: Call, body: Tidying) -> Answer[Outcome]:
 async def compact_conversation(call: Call, body: Tidying) -> Answer[Outcome]:
     """Once the turns before it have ended, a summary stands for the older part of the conversation."""
     return await _tidy(call, COMPACT, body)
-
-
-ROUTES = [reset_conversation, compact_conversation]

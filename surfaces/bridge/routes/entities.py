@@ -225,6 +225,3 @@ async def apply_files(call: Call, query: Applying, body: Bundle) -> Changes:
     for row in await call.site.store.read(actors.awake):
         call.site.fleet.nudge(row["name"], asleep=False)
     return changes
-
-
-ROUTES = [list_entities, get_entity, put_entity, delete_entity, sleep_entity, apply_files]

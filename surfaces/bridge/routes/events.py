@@ -148,6 +148,3 @@ class _Session:
                 await send_error(self._socket, UserError(explain(error)))
             except UserError as error:
                 await send_error(self._socket, error)
-
-
-ROUTES = [list_events, stream_events]

@@ -94,6 +94,3 @@ async def _model(entity: Declaration, site: Services) -> Feature:
     if chosen.provider == "embedded" and (lacks := missing_extra("embedded", "The embedded model")):
         return Feature("model", describe(chosen), "lacking", lacks, extra="embedded")
     return Feature("model", describe(chosen), "ready")
-
-
-ROUTES = [list_features]

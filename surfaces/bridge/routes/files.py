@@ -51,6 +51,3 @@ async def delete_files(call: Call, query: Whose) -> dict[str, str]:
     person = readable(call.token, query.person) or call.token.person
     await asyncio.to_thread(attachments.delete_all, call.site.home.folder(call.entity), person)
     return {"person": person}
-
-
-ROUTES = [get_file, delete_files]

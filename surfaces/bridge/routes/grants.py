@@ -4,7 +4,7 @@ import asyncio
 import math
 import uuid
 from base64 import b64encode
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import Field
@@ -146,7 +146,3 @@ async def call_tool(call: Call, body: ToolRequest) -> ToolResult:
         elif isinstance(event, ToolFinished):
             return ToolResult(event.text, event.images, event.is_error, said, tuple(files))
     return ToolResult(outcome.error or f"The call was {outcome.status}.", is_error=True)
-
-
-ROUTES = [get_grants, put_grants, list_holders, list_tools, call_tool]
-ROUTES += [replace(found, path="/api/npcs/{id}/tools") for found in (get_grants, put_grants)]

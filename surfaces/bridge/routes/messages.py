@@ -168,6 +168,3 @@ async def stream_message(call: Call, query: Resume) -> web.StreamResponse:
                 if not frame or frame.type != hidden_from(call.token):
                     await write(call.request, response, f"{frame_json(frame) if frame else ''}\n")
     return response
-
-
-ROUTES = [send_message, get_message, cancel_message, stream_message]

@@ -272,6 +272,3 @@ async def list_models(call: Call) -> dict[str, Any]:
         "object": "list",
         "data": [{"id": id, "object": "model", "created": 0, "owned_by": "populace"} for id in ids],
     }
-
-
-ROUTES = [chat_completions, list_models]

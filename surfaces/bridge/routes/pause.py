@@ -41,6 +41,3 @@ async def _switch(call: Call, entity: str | None, *, paused: bool) -> Switched:
     for actor in sorted(concerned):
         call.site.fleet.nudge(actor)
     return switched
-
-
-ROUTES = [pause_fleet, resume_fleet, pause_entity, resume_entity]

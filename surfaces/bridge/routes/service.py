@@ -103,6 +103,3 @@ def _parameters(found: Route) -> list[dict[str, Any]]:
         {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
         for name, schema in query["properties"].items()
     ]
-
-
-ROUTES = [health, whoami, openapi]

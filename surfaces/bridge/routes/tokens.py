@@ -69,6 +69,3 @@ async def revoke_token(call: Call) -> dict[str, str]:
     for actor in await call.site.store.write(revoke):
         call.site.fleet.nudge(actor)
     return {"id": id}
-
-
-ROUTES = [create_token, list_tokens, revoke_token]

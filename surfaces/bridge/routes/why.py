@@ -17,6 +17,3 @@ class Why:
 async def why(call: Call) -> Why:
     """What holds an Entity up, if anything. This does not wake it."""
     return Why(call.entity, await call.site.store.read(diagnosis.reasons, call.entity, call.site.clock()))
-
-
-ROUTES = [why]

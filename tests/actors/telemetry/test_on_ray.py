@@ -7,11 +7,11 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from cluster.scripted import Step
 from populace.testing import calls, eventually
 from tests.support.mcp_fleet import scripted
 from tests.support.otlp import Collector
 from tests.support.ray_fleet import RayFleet
-from tests.support.stage import Step
 
 TRACE, CALLER = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 

@@ -10,10 +10,11 @@ import pytest
 from actors.kinds import actor_class
 from actors.telemetry import Telemetry, prometheus, wants_traces
 from actors.telemetry.counter import Counts
+from cluster.scripted import Step
 from entities.runtime.supervisor import Supervisor
 from populace.testing import calls, eventually
 from tests.support.otlp import Collector
-from tests.support.stage import Stage, Step
+from tests.support.stage import Stage
 
 TRACE, CALLER = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
 

@@ -196,8 +196,8 @@ async def test_relative_paths_do_not_follow_the_folder_that_the_command_ran_in(a
 
 
 def test_waking_imports_no_yaml_and_no_family():
-    code = "import sys, entities.catalog.read, entities.catalog.grants; print(*sys.modules)"
+    code = "import sys, entities.runtime.entity; print(*sys.modules)"
     modules = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
-    assert [name for name in modules if name == "yaml" or name.startswith("entities.tools.families.")] == []
+    assert [name for name in modules if name == "yaml" or name.startswith("entities.capabilities")] == []

@@ -3,6 +3,7 @@ import pytest
 from entities.models.providers import Models
 from entities.models.remote import Limits
 from tests.support.canned_server import CannedServer
+from tests.support.model_calls import compatible
 
 
 @pytest.fixture
@@ -29,4 +30,4 @@ async def server():
 
 @pytest.fixture
 def model(models, server):
-    return models.compatible(server.url, "m", None, 60)
+    return compatible(models, server.url, "m", None, 60)

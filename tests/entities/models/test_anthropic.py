@@ -14,7 +14,7 @@ from entities.base.messages import (
 from entities.config.declaration import Inference
 from tests.support.anthropic_server import KEY, AnthropicServer
 from tests.support.canned_server import refusal, sse
-from tests.support.model_calls import Reader, answered, ask
+from tests.support.model_calls import Reader, answered, ask, compatible
 
 TEXT = {"type": "text", "text": "ok"}
 THINKING = {"type": "thinking", "thinking": "hm"}
@@ -91,7 +91,7 @@ async def test_a_history_moves_between_providers(models, model, server):
     server.replies = [[THINKING, use("a")], [TEXT]]
     history = answered((await ask(model)).message)
     async with ScriptedServer(lambda body: Step(calls=[("a.b", "[1]")], reasoning="why")) as other:
-        history += answered((await ask(models.compatible(other.url, "m", None, 60), *history)).message)
+        history += answered((await ask(compatible(models, other.url, "m", None, 60), *history)).message)
     assert "signature" not in str(other.requests)
     assert (await ask(model, *history)).message.text == "ok"
 

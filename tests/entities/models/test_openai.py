@@ -14,7 +14,7 @@ from entities.base.messages import (
 )
 from entities.models.openai import OpenAIDialect
 from tests.support.canned_server import refusal, stream
-from tests.support.model_calls import answered, ask
+from tests.support.model_calls import answered, ask, compatible
 
 CALL = {"index": 0, "id": "call_1", "function": {"name": "f", "arguments": "{}"}}
 OK = stream({"content": "ok"})
@@ -25,7 +25,7 @@ async def test_reasoning_returns_after_a_restart_to_its_own_model_only(models, m
     server.answers = [stream({field: "let me "}, {field: "see"}, {"tool_calls": [CALL]}), OK, OK]
     history = answered((await ask(model)).message)
     await ask(model, *history)
-    await ask(models.compatible(server.url, "other", None, 60), *history)
+    await ask(compatible(models, server.url, "other", None, 60), *history)
     assert [body["messages"][2].get(field) for body in server.requests[1:]] == ["let me see", None]
 
 

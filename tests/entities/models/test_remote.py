@@ -8,7 +8,7 @@ from entities.base.messages import ContextOverflow, ModelError
 from entities.models.providers import Models
 from entities.models.remote import Limits
 from tests.support.canned_server import chunk, refusal, sse, stream
-from tests.support.model_calls import Reader, ask
+from tests.support.model_calls import Reader, ask, compatible
 
 OK = stream({"content": "whole"})
 HALF = sse(chunk(content="half"))
@@ -85,7 +85,7 @@ async def test_a_stream_that_stops_half_way_shows_no_doubled_text(models, troubl
         Step("whole", chunks=4, cut=trouble == "cut", hold=asyncio.Event() if trouble == "stall" else None)
     ]
     async with ScriptedServer(lambda body: first.pop() if first else Step("whole")) as server:
-        await ask(models.compatible(server.url, "m", None, 2), reader=(reader := Reader()))
+        await ask(compatible(models, server.url, "m", None, 2), reader=(reader := Reader()))
     assert (reader.text, reader.resets) == ("whole", 1)
 
 
@@ -121,14 +121,14 @@ async def test_a_reply_has_bounds(site, server, limits, answer, message):
     server.answer = lambda body: answer
     models = Models(site, limits)
     with pytest.raises(ModelError, match=message):
-        await ask(models.compatible(server.url, "m", None, 0.5 if "finish" in message else 60))
+        await ask(compatible(models, server.url, "m", None, 0.5 if "finish" in message else 60))
     await models.close()
 
 
 async def test_cancelling_hangs_up(models):
     async with ScriptedServer(lambda body: Step("ab", chunks=2, hold=asyncio.Event())) as server:
         call = asyncio.create_task(
-            ask(models.compatible(server.url, "m", None, 60), reader=(reader := Reader()))
+            ask(compatible(models, server.url, "m", None, 60), reader=(reader := Reader()))
         )
         await reader.started.wait()
         call.cancel()
@@ -149,7 +149,7 @@ async def test_calls_share_a_connection(model, server):
 async def test_no_key_is_in_an_error(models, server, key):
     server.answers = [refusal(401, f"Incorrect API key: {key}, or sk-a-lo*****-key")]
     with pytest.raises(ModelError, match=r"401: Incorrect API key: \[redacted\], or \[redacted\]\. Check"):
-        await ask(models.compatible(server.url, "m", key, 60))
+        await ask(compatible(models, server.url, "m", key, 60))
 
 
 async def test_a_redirect_is_not_followed(model, server):

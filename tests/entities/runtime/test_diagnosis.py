@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
+from cluster.scripted import Step
 from populace.testing import calls, eventually
-from tests.support.stage import Step
 
 pytestmark = pytest.mark.on_both_stores
 

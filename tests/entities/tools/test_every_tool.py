@@ -6,6 +6,7 @@ from dataclasses import replace
 from jsonschema import Draft202012Validator
 
 from cluster.scripted import Step
+from entities.base.manifests import registry
 from entities.catalog.layout import layout
 from entities.config.merging import merge
 from entities.gates.sealing import SECRET_ARGUMENTS
@@ -58,7 +59,8 @@ async def test_every_tool_is_hidden_without_its_grant_and_when_disabled_and_reje
     table = {name: family for name in family_names() if (family := load_family(name)).tools}
     for name, family in table.items():  # should a call get through, it must not act on this machine
         tools = [replace(tool, run=note) for tool in family.tools]
-        monkeypatch.setattr(f"entities.tools.families.{name}.FAMILY", replace(family, tools=tools))
+        package = "entities" if name == ALWAYS else registry().families[name].package
+        monkeypatch.setattr(f"{package}.tools.{name}.FAMILY", replace(family, tools=tools))
     grants = {name: TARGETS.get(name, name) for name in table if name != ALWAYS}
     # With an executor, which may be a Mac, no tool is hidden for want of the right machine.
     defaults = {"inference": stage.inference, "tools": {"execution": {"base_url": stage.model.url}}}

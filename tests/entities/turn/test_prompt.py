@@ -16,7 +16,7 @@ MARKS = {
     "include_handoff": "keys under the mat",
     "include_recent_logs": "the boiler failed",
     "include_shell_history": "make pancakes",
-    "include_self_awareness": "class Door",
+    "include_self_awareness": "class ToolRunner",
     "include_operating_rules": "Plan work of several steps",
     "include_tasks": "Mend the fence",
 }

@@ -77,7 +77,9 @@ async def test_each_capability_says_what_it_needs_and_costs_others_nothing(tmp_p
         assert seen["results"][name]["is_error"] == (name != "macos")  # a note is still read, as plain text
 
     assert bob["reply"] == "Hello to you."
-    families = {name.split(".")[3] for name in bob["modules"] if name.startswith("entities.tools.families.")}
+    families = set(
+        re.findall(r"entities\.(?:capabilities\.\w+\.tools\.|tools\.(?=always))(\w+)", str(bob["modules"]))
+    )
     assert families == {ALWAYS}
     unwanted = {module for modules in MODULES.values() for module in modules}
     unwanted |= {

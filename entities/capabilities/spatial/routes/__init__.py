@@ -1,3 +1,1 @@
-from entities.capabilities.spatial.routes import blender, world
-
-ROUTES = [*world.ROUTES, *blender.ROUTES]
+"""Routes for worlds and for Blender projects."""

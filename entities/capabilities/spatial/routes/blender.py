@@ -119,6 +119,3 @@ def _view(tx: Tx, call: Call, project: Project) -> BlenderProject:
             revisions.append(BlenderRevision(one.number, one.published, one.created_at, one.bytes, paths))
     outcome = project.outcome if call.token.role == "operator" else {}
     return BlenderProject(project.id, project.name, project.state, revisions, outcome)
-
-
-ROUTES = [list_blender_projects, get_blender_project, stop_blender_project, get_blender_file]

@@ -82,6 +82,3 @@ async def get_sandbox(call: Call) -> web.Response:
         "text/html", (*SANDBOX_POLICY, f"script-src 'unsafe-eval' {allowed_script(script)}")
     )
     return web.Response(body=f"<!doctype html><script>{script}</script>".encode(), headers=headers)
-
-
-ROUTES = [get_sandbox, get_world, put_world, install_libraries, stream_world]

@@ -265,7 +265,7 @@ from entities.config.secrets import Secrets
 from entities.origin import Origin
 from entities.site import Site
 from entities.tools.context import Context
-from entities.tools.families.browser import browser_navigate as navigate
+from entities.capabilities.browser.tools.browser import browser_navigate as navigate
 
 async def main():
     entity = Declaration(id="ada", name="Ada", network={"allow": ["127.0.0.1"]})

@@ -227,10 +227,12 @@ async def test_a_limit_lowered_in_mid_turn_holds_at_the_next_call(stage):
     assert "budget.daily_tokens" in (await stage.send())["error"]
 
 
-def test_an_entity_loads_neither_the_meter_nor_any_library_until_it_needs_it():
+def test_an_entity_loads_neither_the_guard_nor_any_library_until_it_needs_it():
     code = (
-        "import sys, entities.entity; assert 'entities.capabilities.budget.guard' not in sys.modules; "
-        "import entities.capabilities.budget.guard, entities.capabilities.time.tools.reminders, entities.capabilities.time.tools.automations; "
+        "import sys, entities.runtime.entity, entities.capabilities.budget.hooks; "
+        "assert 'entities.capabilities.budget.guard' not in sys.modules; "
+        "import entities.capabilities.budget.guard; "
+        "from entities.capabilities.time.tools import automations, reminders; "
         "assert not {'genai_prices', 'dateparser', 'cronsim'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

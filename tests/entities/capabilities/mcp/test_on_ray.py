@@ -5,11 +5,11 @@ import shlex
 import psutil
 import pytest
 
+from cluster.scripted import Step
 from populace.testing import calls, eventually
 from tests.support.mcp_fleet import scripted
 from tests.support.processes import is_alive
 from tests.support.ray_fleet import RayFleet
-from tests.support.stage import Step
 
 
 def call_then_quote(request):
