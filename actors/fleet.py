@@ -1,4 +1,4 @@
-"""Calls between actors: over Ray, or on a line where there is one."""
+"""Calls between actors: over Ray, or on a local socket where there is one."""
 
 import asyncio
 import os

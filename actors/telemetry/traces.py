@@ -123,7 +123,7 @@ class Tracer(MetricsCounter):
             return super().start(actor, item, work)
 
     def saw(self, item: Item, event: Event, entry: Entry) -> None:
-        """The journal calls this in the context of the task that wrote the event."""
+        """The writer calls this in the context of the task that wrote the event."""
         super().saw(item, event, entry)
         turn, call = self._turn.get(), self._call.get()
         match event:

@@ -14,7 +14,7 @@ Ending = Literal["done", "failed", "cancelled"]
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Stamped:
-    """The journal fills these in."""
+    """The writer fills these in."""
 
     seq: int = 0
     epoch: int = 0

@@ -1,4 +1,4 @@
-"""The few places where metrics and traces look in. This watcher sees nothing; `actors.telemetry` has others."""
+"""The few places where metrics and traces look in. This class sees nothing; `actors.telemetry` has others."""
 
 import asyncio
 from collections.abc import Coroutine, Mapping
@@ -22,13 +22,13 @@ class Instrumentation:
         return asyncio.create_task(work)
 
     def saw(self, item: Item, event: Event, entry: Entry) -> None:
-        """One of the journal's observers."""
+        """One of the writer's observers."""
 
     def model(self, model: Model, inference: ModelServer) -> Model:
         return model
 
     def calling(self, call: ToolCall) -> AbstractContextManager[object]:
-        """Surrounds a call's way through the door."""
+        """Surrounds a call's way through the tool runner."""
         return nullcontext()
 
     def traceparent(self) -> str | None:

@@ -1,1 +1,1 @@
-"""Tools, their families, and the one door that every call goes through."""
+"""Tools, their families, and the runner that every call goes through."""

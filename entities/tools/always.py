@@ -1,4 +1,4 @@
-"""The five tools that every Entity has. `Door.listed` sends the model only those that have a use in its turn."""
+"""The five tools that every Entity has. `ToolRunner.listed` sends the model only those that have a use in its turn."""
 
 from collections import Counter
 from difflib import get_close_matches

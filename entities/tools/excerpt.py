@@ -8,7 +8,7 @@ UNCAPPED_CHARS = 50_000
 
 _MIN_CHARS = 100
 _RESERVED_CHARS = 400
-"""For the last line, and for what the door wraps around untrusted text."""
+"""For the last line, and for what the tool runner wraps around untrusted text."""
 
 
 def excerpt(ctx: Context, text: str, offset: int, heading: str = "", call: str = "again with offset=") -> str:

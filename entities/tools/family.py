@@ -61,7 +61,7 @@ class Family:
     before_reply: Callable[[Context, Progress, str], Awaitable[Said | None]] | None = None
     """May add to a turn's answer, given its text. The two are committed together, as the turn ends."""
     keywords: Sequence[str] = ()
-    """Mark it as heavy: on a diet, a conversation lists its tools only if its first message holds one."""
+    """Mark it as heavy: with `capability_diet`, a conversation lists its tools only if its first message holds one."""
 
     on_timer: Callable[[FencedTx, Item, Declaration], None] | None = None
     """Runs in the transaction that ends one of its timers, so it takes effect exactly once."""

@@ -1,4 +1,4 @@
-"""The one door. Every tool call, whoever makes it, goes through `ToolRunner.call`."""
+"""Every tool call, whoever makes it, goes through `ToolRunner.call`."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""The door as a goal uses it: one call at a time, announced before it runs, and with a receipt after."""
+"""The tool runner as a goal uses it: one call at a time, announced before it runs, and with a receipt after."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -46,7 +46,7 @@ class Started(dict[str, str | None]):
 
 @dataclass(frozen=True, slots=True)
 class PhaseCallbacks:
-    """What the door needs of its phase."""
+    """What the tool runner needs of its phase."""
 
     goal: Callable[[], Awaitable[Goal]]
     digest: Callable[[], Awaitable[str]]

@@ -15,7 +15,7 @@ BOOKKEEPING = (ALWAYS, "projects", "ambient")
 """The families whose results show no work."""
 
 _UNTRUSTED = re.compile(r"\A<untrusted>\n|\n</untrusted>\Z")
-# A command that fails or is still running is no error to the door. Its result says so before any of its output.
+# A command that fails or is still running is no error to the tool runner. Its result says so before any of its output.
 _NO_SUCCESS = re.compile(
     r'(Process \w+: )?(Exit code -?[1-9]|Still running)|\{[^{]{0,200}?"(exit_code": -?[1-9]|running": true|ok": false)'
     r"|(.{0,200}\n){0,10}?ok: false$(?!.)",

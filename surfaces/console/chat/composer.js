@@ -14,7 +14,7 @@ function encoded(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () =>
-      resolve({ name: file.name, media_type: file.type || null, data: reader.result.split(",").at(-1) });
+      resolve({ name: file.name, media_type: file.type || null, data: String(reader.result).split(",").at(-1) });
     reader.onerror = () => reject(new Error(`${file.name} can't be read.`));
     reader.readAsDataURL(file);
   });
@@ -38,7 +38,10 @@ export function composer({ key, name, onSend, onStop }) {
           "button.chip",
           {
             "aria-label": `Remove ${file.name}`,
-            onclick: () => changed((files = files.filter((other) => other !== file))),
+            onclick: () => {
+              files = files.filter((other) => other !== file);
+              changed();
+            },
           },
           h("span", file.name),
           h("small", bytes(file.size)),

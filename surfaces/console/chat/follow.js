@@ -11,7 +11,7 @@ export function follow(path, place, after, signal, { onFrame, onConnect, onTroub
 
   function connect() {
     if (signal.aborted) return;
-    const url = new URL(withQuery(path, { ...place, after }), location);
+    const url = new URL(withQuery(path, { ...place, after }), location.href);
     socket = new WebSocket(url.href.replace(/^http/, "ws"));
     socket.onopen = () => {
       socket.send(JSON.stringify({ token: session.token() }));

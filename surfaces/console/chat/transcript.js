@@ -20,7 +20,9 @@ export class Transcript {
   #questions = new Map(); // by approval: those that are open
 
   constructor(entity, me, onChange) {
-    Object.assign(this, { entity, me, onChange });
+    this.entity = entity;
+    this.me = me;
+    this.onChange = onChange;
     this.node = h("div.transcript", this.#log, this.#activity, this.#status, this.#queue);
   }
 

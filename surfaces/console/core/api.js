@@ -31,7 +31,7 @@ export function withQuery(path, query = {}) {
 }
 
 /** Paths are relative, so the console also works under a proxy's prefix. */
-export async function request(method, path, { query, body, headers, token = session.token() } = {}) {
+export async function request(method, path, { query = {}, body = null, headers = {}, token = session.token() } = {}) {
   const response = await fetch(withQuery(path, query), {
     method,
     headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json", ...headers },

@@ -1,5 +1,6 @@
 // Numbers and times, as people read them.
 
+/** @type {[Intl.RelativeTimeFormatUnit, number][]} */
 const UNITS = [
   ["day", 86400],
   ["hour", 3600],
@@ -22,7 +23,8 @@ export const person = (id, me) => (id === me.person ? "you" : id);
 
 export function moment(seconds, timeZone) {
   const date = new Date(seconds * 1000);
-  return isNaN(date) ? "far off" : date.toLocaleString([], { dateStyle: "medium", timeStyle: "short", timeZone });
+  if (Number.isNaN(date.getTime())) return "far off";
+  return date.toLocaleString([], { dateStyle: "medium", timeStyle: "short", timeZone });
 }
 
 export function relative(seconds) {

@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 import { notice, prose, whileBusy } from "./widgets.js";
 
 /** `tag` may be textarea, and with `options`, a list of [value, label, disabled], it is a select. */
-export function field(label, name, { hint, tag = "input", options, ...attributes } = {}) {
+export function field(label, name, { hint, tag = "input", options, ...attributes } = Object()) {
   const id = `field-${Math.random().toString(36).slice(2)}`;
   const control = h(
     options ? "select" : tag,
@@ -18,7 +18,7 @@ export const checkbox = (label, name, checked) =>
   h("label.check", h("input", { type: "checkbox", name, checked }), label);
 
 /** `save` gets the values by name, and then the FormData. */
-export function form({ fields, submit, save, kind = "primary", beside }) {
+export function form({ fields, submit, save, kind = "primary", beside = null }) {
   const problem = h("div.problem");
   const go = h(`button.${kind}`, { type: "submit" }, submit);
   function onsubmit(event) {
@@ -43,10 +43,10 @@ export function dialog(title, content) {
   node.showModal();
 }
 
-export function formDialog(title, { save, ...rest }) {
+export function formDialog(title, { save, fields, submit, ...rest }) {
   dialog(title, (close) =>
     form({
-      ...rest,
+      ...{ fields, submit, ...rest },
       save: async (values) => {
         await save(values);
         close();

@@ -97,7 +97,7 @@ function drawTotals(node, { total, awake, spend }) {
 
 function entityTable(entities, overview) {
   const columns = overview ? ["Entity", "State", "Node", "Today", "Why silent"] : ["Entity", "State"];
-  const details = (entity, { spend, reasons = [] } = {}) => [
+  const details = (entity, { spend = null, reasons = [] } = {}) => [
     h("td.node", entity.state === "awake" && entity.node_ip),
     h("td.spend", spend?.tokens > 0 && spending(spend)),
     h("td.why", reasons.map(reason)),

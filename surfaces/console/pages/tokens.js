@@ -93,7 +93,7 @@ function issue(onIssued) {
 }
 
 function reveal(token) {
-  const link = `${new URL(".", location)}#token=${encodeURIComponent(token)}`;
+  const link = `${new URL(".", location.href)}#token=${encodeURIComponent(token)}`;
   const shown = (label, value) =>
     field(label, label, { tag: "input.mono", value, readonly: true, onfocus: ({ target }) => target.select() });
   dialog("Copy it now", (close) =>

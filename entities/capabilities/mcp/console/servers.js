@@ -27,7 +27,7 @@ export default async function serversPage({ me, signal }) {
   }
 
   async function signIn(server, client = {}) {
-    const public_url = new URL(".", location).href.replace(/\/$/, "");
+    const public_url = new URL(".", location.href).href.replace(/\/$/, "");
     const { url } = await send("POST", at`api/mcp-servers/${server.id}/oauth`, { public_url, ...client });
     if (!/^https?:\/\//i.test(url)) throw new Error("The server's sign-in address is not a web address.");
     const link = h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, "open it");

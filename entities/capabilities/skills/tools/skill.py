@@ -37,7 +37,7 @@ async def read_skill(ctx: Context, call: ReadSkill) -> str:
 
 
 def _load(tx: Tx, entity: str, name: str) -> Skill:
-    """The door lets the tool through for any skill's grant, so this one's is checked here, at each call."""
+    """The tool runner lets the tool through for any skill's grant, so this one's is checked here, at each call."""
     granted = tx.column(f"SELECT documents.name {_GRANTED} ORDER BY 1", entity)
     query = f"SELECT body {_GRANTED} AND documents.name = ?"
     body = tx.value(query, entity, name) if name in granted else None

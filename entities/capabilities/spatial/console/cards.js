@@ -60,7 +60,7 @@ export function controlCard({ type, label, value, min, max }, color) {
   const [pen, font, inset] = [sheet(width, height), `600 44px ${SANS}`, (width - track) / 2];
   box(pen, type === "button" ? color : "#fff", 0, 0, width, height, 44);
   if (type === "button") {
-    const ink = new THREE.Color(color).getHSL({}).l > 0.4 ? INK : "#fff";
+    const ink = new THREE.Color(color).getHSL({ h: 0, s: 0, l: 0 }).l > 0.4 ? INK : "#fff";
     write(pen, label || "Press", width / 2, 66, { font, color: ink, align: "center", room: track });
   } else if (type === "toggle") {
     write(pen, label, inset - 8, 66, { font, room: 250 });

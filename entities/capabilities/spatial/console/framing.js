@@ -15,7 +15,8 @@ export class Framing {
   #isOn = true;
 
   constructor({ camera, orbit, renderer }) {
-    Object.assign(this, { camera, orbit });
+    this.camera = camera;
+    this.orbit = orbit;
     for (const type of ["pointerdown", "wheel"]) {
       renderer.domElement.addEventListener(type, () => (this.#isOn = false), { passive: true });
     }

@@ -10,7 +10,8 @@ export class Hand {
 
   /** `deeds` has use(thing, value), move(thing), read(thing) and redraw(). */
   constructor(things, deeds) {
-    Object.assign(this, { things, deeds });
+    this.things = things;
+    this.deeds = deeds;
   }
 
   get isGripping() {
@@ -87,7 +88,8 @@ export function followPointer(canvas, camera, orbit, hand) {
   function caster({ clientX, clientY }) {
     const { left, top, width, height } = canvas.getBoundingClientRect();
     const caster = new THREE.Raycaster();
-    caster.setFromCamera({ x: (2 * (clientX - left)) / width - 1, y: 1 - (2 * (clientY - top)) / height }, camera);
+    const point = new THREE.Vector2((2 * (clientX - left)) / width - 1, 1 - (2 * (clientY - top)) / height);
+    caster.setFromCamera(point, camera);
     return caster;
   }
   function onDown(event) {

@@ -11,7 +11,7 @@ export function link(path, signal, { isInView, onFrame, onOpen, onClose, onError
 
   function connect() {
     if (socket || refused || signal.aborted || !isInView()) return;
-    socket = new WebSocket(new URL(path, location).href.replace(/^http/, "ws"));
+    socket = new WebSocket(new URL(path, location.href).href.replace(/^http/, "ws"));
     socket.onopen = () => {
       send({ token: session.token() });
       onOpen();

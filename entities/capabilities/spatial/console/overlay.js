@@ -16,7 +16,8 @@ export class Overlay {
   hasSound = false;
 
   constructor(entity, deeds, ...buttons) {
-    Object.assign(this, { entity, deeds });
+    this.entity = entity;
+    this.deeds = deeds;
     const toggle = (label, attribute, set) => {
       const node = button(label, () => node.setAttribute(attribute, set(node.getAttribute(attribute) !== "true")));
       node.setAttribute(attribute, false);
@@ -54,7 +55,7 @@ export class Overlay {
       )
     )
       return;
-    const focused = document.activeElement.closest("[data-key]")?.dataset.key;
+    const focused = document.activeElement.closest("[data-key]")?.getAttribute("data-key");
     const rows = listed.map((thing) => h("div", { "data-key": thing.data.id }, this.#widget(thing)));
     redraw(this.#contents, rows.length ? rows : h("p.muted", "No panels or controls yet."));
     rows

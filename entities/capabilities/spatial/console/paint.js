@@ -35,7 +35,7 @@ export function box(pen, color, x, y, width, height, radius = 0) {
   pen.fill();
 }
 
-export function write(pen, text, x, y, { font, color = INK, align = "left", room }) {
+export function write(pen, text, x, y, { font, color = INK, align = "left", room = undefined }) {
   Object.assign(pen, { font, fillStyle: color, textAlign: align, textBaseline: "middle" });
   const letters = [...text];
   while (room && letters.length > 1 && pen.measureText(letters.join("")).width > room) letters.splice(-2, 2, "…");
@@ -79,11 +79,11 @@ export function sign(text, { height, color, background, tail = 0, room = 900, mo
   if (background) box(pen, background, 0, 0, width, body, 36);
   if (tail) pen.fill(new Path2D(`M${width / 2 - 16} ${body - 1}l16 ${tail}l16 ${-tail}z`));
   lines.forEach((line, index) => {
-    const at = [line.trim(), width / 2, margin / 2 + (index + 0.52) * leading];
+    const [words, x, y] = [line.trim(), width / 2, margin / 2 + (index + 0.52) * leading];
     Object.assign(pen, { font, textAlign: "center", textBaseline: "middle", lineJoin: "round", lineWidth: 8 });
-    pen.strokeStyle = new THREE.Color(color).getHSL({}).l > 0.08 ? "#1b1c24cc" : "#ffffffcc";
-    if (!background) pen.strokeText(...at);
-    write(pen, ...at, { font, color, align: "center" });
+    pen.strokeStyle = new THREE.Color(color).getHSL({ h: 0, s: 0, l: 0 }).l > 0.08 ? "#1b1c24cc" : "#ffffffcc";
+    if (!background) pen.strokeText(words, x, y);
+    write(pen, words, x, y, { font, color, align: "center" });
   });
   const sprite = new THREE.Sprite(new THREE.SpriteMaterial({ ...unlit(pen), depthWrite: false }));
   sprite.scale.set(width, body + tail, leading).multiplyScalar(height / leading);

@@ -78,7 +78,8 @@ export class Physics {
     this.problems = [];
   }
 
-  #addBody(thing, [linear, angular] = [ZERO, ZERO]) {
+  #addBody(thing, speeds) {
+    const [linear, angular] = speeds ?? [ZERO, ZERO];
     const { mode, mass, restitution, friction, damping, gravity } = thing.data.physics;
     const { position, rotation } = worldPose(thing.node);
     const wanted = R.RigidBodyDesc[MODES[mode]]()

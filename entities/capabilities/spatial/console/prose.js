@@ -19,11 +19,13 @@ export class Column {
   isCut = false;
 
   constructor(pen, y, bottom) {
-    Object.assign(this, { pen, y, bottom });
+    this.pen = pen;
+    this.y = y;
+    this.bottom = bottom;
   }
 
   blocks(nodes, x, width, style = {}) {
-    let inline = [];
+    const inline = [];
     const flush = () => inline.length && this.text(inline.splice(0), x, width, style);
     for (const node of nodes) {
       if (this.isCut) return;
@@ -41,7 +43,7 @@ export class Column {
     const leading = (style.size ?? SIZE) * 1.38;
     const most = Math.max(0, Math.floor((this.bottom - this.y) / leading));
     const lines = wrap(this.pen, runs(nodes, style), width, most);
-    this.isCut ||= Boolean(lines.isCut);
+    this.isCut ||= "isCut" in lines && Boolean(lines.isCut);
     for (const line of lines) {
       for (const run of line) {
         write(this.pen, run.text, x + run.x, this.y + leading / 2, run);

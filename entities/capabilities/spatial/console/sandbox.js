@@ -2,7 +2,8 @@
 // Each program gets a worker, which has no page and can be ended even while it spins.
 
 function runProgram() {
-  onmessage = ({ data: { source, params, state }, ports: [port] }) => {
+  self.onmessage = ({ data: { source, params, state }, ports }) => {
+    const [port] = ports;
     let entities, commands, program;
     const order =
       (name) =>
@@ -29,7 +30,7 @@ function runProgram() {
       fail(event.message);
     });
     commands = [];
-    port.onmessage = ({ data }) => {
+    port.self.onmessage = ({ data }) => {
       entities = data.entities;
       try {
         program ??= new Function("world", "params", "state", `${source}\n;${ending}`)(world, params, state);
@@ -49,7 +50,7 @@ function runProgram() {
 const address = URL.createObjectURL(new Blob([`(${runProgram})()`], { type: "text/javascript" }));
 const workers = new Map();
 
-onmessage = ({ source, data: { key, program }, ports }) => {
+self.onmessage = ({ source, data: { key, program }, ports }) => {
   if (source !== parent) return;
   workers.get(key)?.terminate();
   workers.delete(key);

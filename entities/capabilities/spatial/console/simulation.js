@@ -24,7 +24,8 @@ export class Simulation {
   #physicsProblem = null;
 
   constructor(send, onChange, signal) {
-    Object.assign(this, { send, onChange });
+    this.send = send;
+    this.onChange = onChange;
     this.#programs = new Programs(this, signal);
   }
 
@@ -70,7 +71,8 @@ export class Simulation {
     }
     const isRebuilt = [...gone, ...Object.keys(parts)].some((name) => /^(entities|joints)\//.test(name));
     this.#isStale = lead && (this.#isStale || isRebuilt || !this.isLead);
-    Object.assign(this, { pulse, viewers });
+    this.pulse = pulse;
+    this.viewers = viewers;
     this.#setLead(lead);
     for (const event of lead ? events : []) {
       if (event.type === "impulse") this.#pushes.push(event);

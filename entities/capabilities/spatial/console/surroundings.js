@@ -32,7 +32,8 @@ export class Surroundings {
 
   /** Reflections take seconds to prepare without a GPU, so there a plain light stands in for them. */
   constructor({ scene, renderer, isSoftware }) {
-    Object.assign(this, { scene, renderer });
+    this.scene = scene;
+    this.renderer = renderer;
     if (isSoftware) this.node.add((this.#fill = new THREE.HemisphereLight()));
     this.#sun.position.copy(SUN);
     this.#sun.castShadow = true;
@@ -43,7 +44,7 @@ export class Surroundings {
     this.ground.receiveShadow = true;
     this.#sky.renderOrder = 1; // after what hides most of it
     scene.add(this.node.add(this.#sun, this.#sun.target, this.#sky, this.#stars, this.ground));
-    scene.fog = new THREE.FogExp2();
+    scene.fog = new THREE.FogExp2("#fff");
   }
 
   show(environment = { preset: "default" }) {

@@ -54,7 +54,8 @@ export class Viewer {
   };
 
   constructor(stage, { entity, me, signal }) {
-    Object.assign(this, { stage, entity });
+    this.stage = stage;
+    this.entity = entity;
     const canvas = h("canvas", { role: "img", "aria-label": `${entity.name}'s world` });
     this.#startRenderer(canvas);
     this.surroundings = new Surroundings(this);
@@ -156,7 +157,7 @@ export class Viewer {
     const { events } = await get(`${path}/events`, { ...place, limit: 1, newest: true });
     const onFrame = ({ type, text }) => {
       if (!["assistant", "said"].includes(type) || document.hidden) return;
-      const plain = text.replace(/```[^]*?(```|$)|[*`#]|\]\([^)]*\)|\[/g, "").trim();
+      const plain = text.replace(/```[\s\S]*?(```|$)|[*`#]|\]\([^)]*\)|\[/g, "").trim();
       if (plain) this.#say(plain.length > MAX_SAID_CHARS ? `${plain.slice(0, MAX_SAID_CHARS)}…` : plain, true);
     };
     follow(`${path}/stream`, place, events[0]?.seq ?? 0, signal, { onFrame, onConnect() {}, onTrouble() {} });

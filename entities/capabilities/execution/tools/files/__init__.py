@@ -90,7 +90,9 @@ async def read_file(ctx: Context, read: Read) -> Result:
     if read.end_line is not None and read.end_line < read.start_line:
         raise ToolError("end_line is before start_line.")
     room = read.max_bytes
-    if cap := ctx.entity.performance.max_tool_output_chars:  # or the door would cut out the page's middle
+    if (
+        cap := ctx.entity.performance.max_tool_output_chars
+    ):  # or the tool runner would cut out the page's middle
         room = min(room, max(cap - _FOOTER_CHARS, _FOOTER_CHARS))
     return await read_page(execution(ctx), read.path, room, read.start_line, read.end_line, read.offset)
 

@@ -49,7 +49,7 @@ def _gate(
         raise Refused(f"The command was not run: the deny-list forbids `{rule}`.")
     if not ctx.entity.approval.enabled:
         return None
-    # The door matches a pattern against the whole line, which would let `cd x && git push` through.
+    # The tool runner matches a pattern against the whole line, which would let `cd x && git push` through.
     commands = [line.command, *(" ".join(command.words) for command in simple_commands(line.command))]
     for entry in ctx.entity.approval.requires_approval:
         name, _, pattern = entry.partition(":")
