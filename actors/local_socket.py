@@ -1,6 +1,6 @@
 """A Unix socket to an actor on the same node, for the two calls that every turn makes.
 
-A Ray call costs about 2 ms of CPU, and one on a local socket a tenth of that. Ray still names, places and ends the actor,
+A Ray call costs about 2 ms of CPU, and one on this socket a tenth of that. Ray still names, places and ends the actor,
 and carries every call when there is no line. The socket lies beside Ray's own, and only its owner can open it.
 """
 

@@ -13,7 +13,7 @@ from populace.testing import eventually
 UP = """
 import os, sys, time
 from cluster.local_ray import sole_owner
-from entities.home import Home
+from entities.base.home import Home
 home = Home.of(os.environ)
 home.create()
 with sole_owner(home):

@@ -93,7 +93,7 @@ async def test_a_parser_cannot_read_the_home(site, tmp_path):
     site.home.token(site.environ)
     assert (token := site.home.root / "token").exists()
     (script := tmp_path / "parser.py").write_text(
-        "import os\nfrom entities.web.child import serve\nserve(lambda path, _: os.path.exists(path))"
+        "import os\nfrom entities.capabilities.web.child import serve\nserve(lambda path, _: os.path.exists(path))"
     )
     assert await child.run(str(script), str(token)) is False
 

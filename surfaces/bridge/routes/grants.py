@@ -4,7 +4,7 @@ import asyncio
 import math
 import uuid
 from base64 import b64encode
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import Field
@@ -146,3 +146,6 @@ async def call_tool(call: Call, body: ToolRequest) -> ToolResult:
         elif isinstance(event, ToolFinished):
             return ToolResult(event.text, event.images, event.is_error, said, tuple(files))
     return ToolResult(outcome.error or f"The call was {outcome.status}.", is_error=True)
+
+
+get_npc_grants, put_npc_grants = (replace(it, path="/api/npcs/{id}/tools") for it in (get_grants, put_grants))

@@ -163,8 +163,8 @@ def test_a_label_has_a_bounded_number_of_values():
 
 def test_without_an_endpoint_opentelemetry_is_not_loaded():
     script = """
-import sys, actors.telemetry as telemetry, entities.site
-telemetry.Telemetry("entity/ada", "test", entities.site.Site(None, None, None, None, {}))
+import sys, actors.telemetry as telemetry, entities.services.site
+telemetry.Telemetry("entity/ada", "test", entities.services.site.Services(None, None, None, None, {}))
 sys.exit("opentelemetry" in sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -19,16 +19,16 @@ from tests.support.postgres import PostgresServer
 
 WRITER = """
 import asyncio, pathlib, signal, sys
-from entities.events import Said
-from entities.journal import Journal
-from entities.site import Site
+from entities.base.events import Said
+from entities.services.writer import FencedWriter
+from entities.services.site import Services
 from entities.store import actors, inbox
-from entities.store.database import connect
+from entities.store.connecting import connect
 
 async def main(home, url, freeze):
-    site = Site(None, connect(pathlib.Path(home), url), None, None, {})
+    site = Services(None, connect(pathlib.Path(home), url), None, None, {})
     (item,) = await site.store.read(inbox.ready, "entity/ada", 1e12, 1)
-    journal = Journal(site, "entity/ada")
+    journal = FencedWriter(site, "entity/ada")
     await journal.open()
 
     def write(page):

@@ -13,6 +13,7 @@ OPEN = {
     "GET /console/{folder}/{file}",
     "GET /console/libraries/{package}/{folder}/{file}",
     "GET /console/sandbox",
+    "GET /console/pages",
 }
 GUESTS = {
     "GET /openapi.json",

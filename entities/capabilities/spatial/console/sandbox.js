@@ -30,7 +30,7 @@ function runProgram() {
       fail(event.message);
     });
     commands = [];
-    port.self.onmessage = ({ data }) => {
+    port.onmessage = ({ data }) => {
       entities = data.entities;
       try {
         program ??= new Function("world", "params", "state", `${source}\n;${ending}`)(world, params, state);

@@ -26,7 +26,8 @@ function patterned(geometry, pattern) {
   box(pen, "#fff", 0, 0, 768, 128);
   [0, 5, 1, 4, 2, 3].forEach((pips, cell) => {
     if (pattern === "stripes") return box(pen, STRIPES[cell], cell * 128, 0, 128, 128);
-    for (const at of [...PIPS[pips]].map(Number)) box(pen, "#222", cell * 128 + 22 + (at % 3) * 31, 22 + ~~(at / 3) * 31, 22, 22, 11);
+    for (const at of [...PIPS[pips]].map(Number))
+      box(pen, "#222", cell * 128 + 22 + (at % 3) * 31, 22 + ~~(at / 3) * 31, 22, 22, 11);
   });
   const { uv } = geometry.attributes;
   if (geometry.groups.length === 6) {
@@ -80,7 +81,9 @@ export async function model({ url, fit }) {
   const manager = new THREE.LoadingManager().setURLModifier((it) => (it.startsWith("blob:") ? it : "blob:refused"));
   const { scene } = await new GLTFLoader(manager).parseAsync(await response.arrayBuffer(), "");
   const lights = [];
-  scene.traverse((part) => (part instanceof THREE.Light ? lights.push(part) : (part.castShadow = part.receiveShadow = true)));
+  scene.traverse((part) =>
+    part instanceof THREE.Light ? lights.push(part) : (part.castShadow = part.receiveShadow = true),
+  );
   for (const light of lights) light.removeFromParent();
   const bounds = new THREE.Box3().setFromObject(scene);
   if (fit && !bounds.isEmpty()) {

@@ -261,15 +261,15 @@ ACTOR = """
 import asyncio, os, sys
 from pathlib import Path
 from entities.config.declaration import Declaration
-from entities.config.secrets import Secrets
-from entities.origin import Origin
-from entities.site import Site
-from entities.tools.context import Context
+from entities.base.secrets import Secrets
+from entities.base.origin import Origin
+from entities.services.site import Services
+from entities.tools.tool import Context
 from entities.capabilities.browser.tools.browser import browser_navigate as navigate
 
 async def main():
     entity = Declaration(id="ada", name="Ada", network={"allow": ["127.0.0.1"]})
-    site = Site(None, None, Secrets(os.environ), None, os.environ)
+    site = Services(None, None, Secrets(os.environ), None, os.environ)
     await navigate.run(Context(site, entity, Origin("me", "operator"), "", 1), navigate.parse({"url": sys.argv[1]}))
     print("open", flush=True)
     await asyncio.Event().wait()

@@ -66,7 +66,8 @@ def test_the_bell_rings_in_the_terminal_that_started_the_host():
     ours, theirs = os.openpty()
     host = (
         "import os, subprocess, sys; os.setsid(); os.open(sys.argv[1], os.O_RDWR); "
-        "subprocess.run([sys.executable, '-c', 'from entities.desktop.host.main import main; main()', 'alerts'], "
+        "subprocess.run([sys.executable, '-c', "
+        "'from entities.capabilities.desktop.host.main import main; main()', 'alerts'], "
         "start_new_session=True)"
     )
     argv = [sys.executable, "-c", host, os.ttyname(theirs)]

@@ -12,7 +12,7 @@ from tests.support.processes import nap, napping
 # What macOS runs: the same script, where orphans can't be adopted.
 WITHOUT_ADOPTION = """
 import sys
-from entities.execution import tether
+from entities.capabilities.execution import tether
 tether.adopt_orphans = lambda: False
 tether.main(int(sys.argv[1]), sys.argv[2:])
 """

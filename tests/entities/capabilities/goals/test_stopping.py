@@ -36,7 +36,7 @@ async def only_a_resume_continues(stage, coding, id, status):
     await eventually(lambda: "coder/ada" not in stage.fleet.live)
     asked = len(coding.requests())
     stage.skip(86_400)
-    await stage.fleet.actor("coder/ada").nudge()
+    await stage.fleet.live["supervisor"].ensure("coder/ada")
     await eventually(lambda: "coder/ada" not in stage.fleet.live)
     assert ((await coding.get(id))["status"], len(coding.requests())) == (status, asked)
     assert f"Goal {id} is {status}" in (await coding.notices(1))[-1]

@@ -12,7 +12,7 @@ def parser(tmp_path):
     def run(expression):
         script = tmp_path / "parser.py"
         script.write_text(
-            f"import os\nfrom entities.web.child import serve\nserve(f := lambda *_: {expression})"
+            f"import os\nfrom entities.capabilities.web.child import serve\nserve(f := lambda *_: {expression})"
         )
         return child.run(str(script), None)
 
