@@ -80,6 +80,6 @@ async def test_an_approval_rule_that_names_the_server_holds_its_tools(fleet, sta
 
 
 def test_entities_the_supervisor_and_the_bridge_do_not_load_the_sdk():
-    modules = "entities.capabilities.mcp.tools.mcp, entities.capabilities.mcp.connection, entities.capabilities.mcp.routes"
+    modules = ", ".join(f"entities.capabilities.mcp.{name}" for name in ("tools.mcp", "connection", "routes"))
     check = f"import sys, {modules}; print(sorted({{'mcp', 'mcp_types', 'httpx2', 'jsonschema'}} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "[]\n"
