@@ -27,6 +27,7 @@ def application(wanted: Sequence[str] = ()) -> typer.Typer:
     """With the `wanted` subcommands or, if none of them exists, with all."""
     ours = [module.name for module in iter_modules(commands.__path__)]
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.info.context_settings = {"help_option_names": ["-h", "--help"]}
     app.callback(help="Persistent AI Entities on Ray.")(lambda: None)
     for name, command in _commands(ours, wanted):
         if isinstance(command, typer.Typer):

@@ -108,7 +108,7 @@ def route(
 
     def build(handler: Handler) -> Route:
         hints = get_type_hints(handler)
-        returned = hints["return"]
+        returned = hints.get("return")
         if get_origin(returned) is Answer:
             (returned,) = get_args(returned)
         if isinstance(returned, type) and issubclass(returned, web.StreamResponse):

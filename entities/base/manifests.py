@@ -7,6 +7,7 @@ from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from traceback import extract_tb
 from types import ModuleType
 from typing import Annotated, Literal
 
@@ -80,7 +81,9 @@ class Capability(_Table):
             raise
         except Exception as error:
             cause = f"{type(error).__name__}: {error}"[:500]
-            raise CapabilityError(self.name, f"failed in {doing}: {cause}") from error
+            own = [at for at in extract_tb(error.__traceback__) if at.filename.startswith(str(self.folder))]
+            where = f", at {Path(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+            raise CapabilityError(self.name, f"failed in {doing}{where}: {cause}") from error
 
 
 class Registry:

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pydantic import TypeAdapter, ValidationError
 
 from entities.base.errors import ConfigError
+from entities.base.manifests import registry
 from entities.base.secrets import PLACEHOLDER, Secrets, check_name
 from entities.catalog.foreign import FOREIGN_KEYS, Keys
 from entities.catalog.layout import Shape, entity_only_keys
@@ -43,7 +44,7 @@ class Notes:
     def unset(self, secrets: Secrets, where: str) -> list[str]:
         return [
             f"{place}: {name} is not set {where}. Export it, or put it in the .env of the home, or of the "
-            "folder where `populace up` is run."
+            "fleet's folder."
             for name, place in self.variables.items()
             if secrets.find(name) is None
         ]
@@ -173,6 +174,8 @@ class _Cleaner:
             or get_close_matches(word, shape.keys, n=1, cutoff=0.5)
         )
         hint = f"Did you mean `{nearest[0]}`?" if nearest else f"The keys here are {', '.join(shape.keys)}."
+        if unusable := " ".join(registry().problems.values()):
+            hint = f"It may be a capability's. {unusable}"
         self._stray(path, f"unknown key. {hint}")
 
     def _stray(self, path: KeyPath, message: str) -> None:

@@ -10,7 +10,7 @@ from entities.catalog.problems import did_you_mean, find, shown
 from entities.tools.family import ALWAYS, Family
 
 MAX_GRANT_CHARS = 256
-_RESTART = "A fleet sees a newly installed capability once it is started again."
+_RESTART = "If it is a capability's, install that, and start the fleet again."
 
 
 @dataclass(frozen=True, slots=True)

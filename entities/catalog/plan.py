@@ -220,9 +220,9 @@ class _Planner:
         old = self._entities.get(id)
         excused = self._removed_servers(old.applied or old.declaration) if old else []
         if self._choices.skip_unknown_grants:
-            document.body["grants"] = [
-                each for each in document.body["grants"] if not resolver.grantable.fault(each)
-            ]
+            for grant in list(filter(resolver.grantable.fault, document.body["grants"])):
+                document.body["grants"].remove(grant)
+                self._warned[f"no capability gives `{grant}`, so it is left out"].append(id)
         resolved = resolver.resolve(id, document, excused=excused)
         for grant in set(excused) & set(document.body.get("grants", ())) - set(resolved.grants):
             self._warned[f"`{grant}` names a server that was removed, and grants nothing"].append(id)

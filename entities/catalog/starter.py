@@ -6,9 +6,7 @@ from pathlib import Path
 import configs
 from entities.base.errors import UserError
 
-_IGNORED = (
-    "# Keys go in .env, as NAME=value. It is read when you run `populace up .` from this folder.\n.env\n"
-)
+_IGNORED = "# Keys go in .env in this folder, as NAME=value.\n.env\n"
 
 
 def write_starter(folder: Path) -> Iterator[tuple[Path, bool]]:

@@ -1,5 +1,6 @@
 """Tries an Entity's models in order until one answers."""
 
+import logging
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +15,8 @@ from entities.base.messages import (
     Unavailable,
 )
 from entities.config.declaration import ModelServer
+
+log = logging.getLogger(__name__)
 
 TRIED_LAST_SECONDS = 60
 """A server that was down goes to the end of the list for this long."""
@@ -46,6 +49,7 @@ class Fallbacks:
                     raise
                 if isinstance(error, Unavailable):
                     self.down_at[server] = self.clock()
+                log.warning("model %d of %d failed: %s", self.servers.index(server) + 1, len(order), error)
                 errors.append(error)
         reasons = " ".join(dict.fromkeys(map(str, errors)))
         if waits := [error.retry_after for error in errors if isinstance(error, Unavailable)]:

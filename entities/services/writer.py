@@ -151,6 +151,8 @@ class FencedWriter:
                 observe(item, event, entry)
         if fenced.rewrites != self._rewrites:
             self._rewrites = fenced.rewrites
+            if self._writes > 1:  # at the first, it is only the count from before this activation
+                await self.site.store.erase_remains()
             for key, history in list(self._histories.items()):
                 history.take_texts(await self._load(key))
         for actor in fenced.to_nudge:

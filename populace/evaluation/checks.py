@@ -18,6 +18,7 @@ MAX_SHOWN_CHARS = 300
 @dataclass(frozen=True, slots=True)
 class Observed:
     reply: str
+    tools: Sequence[str]
     calls: Sequence[ToolCall]
     memories: Sequence[str]
     """Those that the speaker may recall."""
@@ -32,6 +33,9 @@ class Observed:
 def misses(expect: Expectation, seen: Observed) -> Iterator[str]:
     """One sentence for each expectation that does not hold."""
     yield from _calls(expect, seen.calls)
+    for unwanted in expect.no_call:
+        if not any(re.fullmatch(unwanted.tool, name, re.IGNORECASE) for name in seen.tools):
+            yield f"`no_call: {unwanted.tool}` can't fail, since the Entity has no such tool."
     yield from (f"The reply lacks /{each}/." for each in expect.reply if not _holds(each, seen.reply))
     yield from (f"The reply holds /{each}/." for each in expect.not_in_reply if _holds(each, seen.reply))
     for pattern in expect.memory:

@@ -31,6 +31,7 @@ from entities.catalog.problems import find
 from entities.config.declaration import Declaration
 from entities.config.merging import merge
 from entities.config.timezone import zone
+from entities.runtime.entity import Entity
 from entities.services.site import SUPERVISOR, Services
 from entities.store import actors, approvals, inbox, people
 from entities.store.database import Tx
@@ -179,7 +180,7 @@ class Runner:
     async def _observe(
         self, entity: Declaration, step: Step, origin: Origin, reply: str, events: list[Event]
     ) -> Observed:
-        files = {}
+        files, tools = {}, await self._fleet.actor(actors.entity_actor(entity.id), Entity).tools(origin)
         for path in (*step.expect.file, *step.expect.no_file):
             chunk = await self._workspace(entity).read_chunk(path, 0, MAX_FILE_BYTES)
             files[path] = chunk.data.decode(errors="replace") if chunk else None
@@ -188,6 +189,7 @@ class Runner:
             kept = memories.search(tx, entity.id, "", memories.visible(tx, entity.id, origin), MAX_MEMORIES)
             return Observed(
                 reply=reply,
+                tools=[tool.name for tool in tools],
                 calls=[call for event in events if isinstance(event, Replied) for call in event.calls],
                 memories=[memory.text for memory in kept],
                 reminders=reminders.pending(tx, entity.id),

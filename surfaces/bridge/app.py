@@ -16,6 +16,7 @@ from entities.api.feeds import Feeds
 from entities.api.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route
 from entities.api.supervisor_watch import SupervisorWatch
 from entities.base.errors import NotFound, NotOperator, StoreUnavailable, UserError, explain
+from entities.base.manifests import registry
 from entities.runtime.placement import HEAD_BRIDGE
 from entities.services.site import Services, Unreachable
 from surfaces.bridge.routes import every_route
@@ -102,6 +103,8 @@ async def _errors_as_json(request: web.Request, handler: Endpoint) -> web.Stream
     except web.HTTPClientError as error:
         status, code = error.status, error.reason.upper().replace(" ", "_")
         message = f"{error.reason}. /openapi.json lists the routes."
+        if status == 404 and registry().problems:
+            message += f" These capabilities did not load: {', '.join(registry().problems)}."
     except (StoreUnavailable, Unreachable) as error:
         log.warning("%s %s: %s", request.method, request.path, error)
         cause = (

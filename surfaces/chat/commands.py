@@ -12,9 +12,6 @@ from entities.base.messages import ToolSpec
 from entities.base.origin import Origin
 from entities.base.times import spell
 from entities.capabilities.chats.address import Address
-from entities.capabilities.goals import orders, rows
-from entities.capabilities.time import routines
-from entities.capabilities.time.rights import may_manage
 from entities.config.declaration import Declaration
 from entities.config.timezone import known_zone, zone
 from entities.runtime import diagnosis, pausing
@@ -101,6 +98,7 @@ def _status(asked: Asked, fenced: FencedTx) -> str:
 
 
 def _goals(asked: Asked, fenced: FencedTx) -> str:
+    from entities.capabilities.goals import orders, rows
 
     lines = [
         f"`{goal.task_id[:8]}` {goal.status}, phase {goal.phase}: {one_line(goal.objective, 120)}"
@@ -111,6 +109,8 @@ def _goals(asked: Asked, fenced: FencedTx) -> str:
 
 
 def _routines(asked: Asked, fenced: FencedTx) -> str:
+    from entities.capabilities.time import routines
+    from entities.capabilities.time.rights import may_manage
 
     here = asked.declaration(fenced).zone_of(asked.origin)
     lines = [

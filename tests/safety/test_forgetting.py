@@ -39,6 +39,7 @@ async def test_after_forget_the_words_are_nowhere(stage, by):
     recording = (await stage.http.get("/api/entities/ada/recordings/1/zip")).content
     for archive in (await archives.exported(stage), recording):
         found += archives.entries(archive).values()
+    found += [file.read_bytes() for file in stage.site.home.root.glob("populace.db*")]
     assert [each for each in found if SECRET.encode() in each.upper()] == []
     assert b"green tea" in found[0] and b"opens the attic" in found[1]
 

@@ -88,4 +88,6 @@ async def forget_memory(call: Call) -> Forgotten:
 
     await call.site.store.read(_named, call)
     await past.catch_up(call.site.store, call.entity)
-    return await call.site.store.write(erase)
+    forgotten = await call.site.store.write(erase)
+    await call.site.store.erase_remains()
+    return forgotten

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from cluster.fleet import want_bridge
 from entities.base import manifests
 from entities.base.errors import ConfigError
 from entities.catalog.apply import apply
@@ -20,7 +21,9 @@ from tests.support.ray_fleet import BIN, RayFleet
 
 ROOT = Path(__file__).parents[3]
 MANUAL = (ROOT / "docs/capabilities.md").read_text()
-EXAMPLE = {"acme_pins/__init__.py": ""} | dict(re.findall(r"```\w+\n(?:#|--) (\S+)\n(.*?)```", MANUAL, re.S))
+EXAMPLE = {"acme_pins/__init__.py": ""} | dict(
+    re.findall(r"```\w+\n(?:#|--|//) (\S+)\n(.*?)```", MANUAL, re.S)
+)
 MANIFEST, HOOKS = "acme_pins/manifest.toml", "acme_pins/hooks.py"
 SETTINGS = (
     "from populace.capability import Section\nclass Pins(Section):\n    path = 'pins'\n    most: int = 3\n"
@@ -151,7 +154,10 @@ async def test_a_hook_that_raises_stops_only_what_depends_on_it(stage, install):
     await stage.use("pin", text="boom")
     await stage.api("POST", "/api/resume")
     assert await pins(stage) == ["boom"]
-    assert "`pins` failed in its hook `instructions`: AssertionError" in (await stage.send())["error"]
+    assert (
+        "`pins` failed in its hook `instructions`, at hooks.py:4: AssertionError"
+        in (await stage.send())["error"]
+    )
 
 
 async def test_it_adds_routes_commands_pages_and_a_provider(tmp_path, install):
@@ -168,20 +174,34 @@ async def test_it_adds_routes_commands_pages_and_a_provider(tmp_path, install):
             "    async def complete(self, request, sink):\n"
             "        return Reply(AssistantMessage('Squawk.'), Usage(1, 1), 'parrot')\n"
             "def open_model(site, server, base_dir):\n    return Parrot()",
-            "acme_pins/routes.py": "from populace.capability.routes import Call, route\n"
-            "@route('GET', '/api/pins')\nasync def count(call: Call) -> int:\n    return 7",
-            "acme_pins/commands.py": "COMMANDS = {'pins': lambda: print('seven')}",
-            "acme_pins/console/board.js": "export default () => [];",
         }
     )
-    assert CliRunner().invoke(application(["pins"]), ["pins"]).output == "seven\n"
+    assert (
+        CliRunner().invoke(application(["pins"]), ["pins", "--help"]).output.count("List an Entity's pins.")
+        == 1
+    )
     async with scripted_fleet(tmp_path) as fleet:
         await fleet.declare(inference={"provider": "parrot"}, budget={"daily_tokens": 100_000})
         assert (await fleet.send())["reply"] == "Squawk."
-        assert await fleet.api("GET", "/api/pins") == 7
-        assert (await fleet.http.get("/api/pins", headers=await fleet.headers_of("guest"))).status_code == 403
+        assert await fleet.api("GET", path := "/api/entities/ada/pins") == []
+        assert (await fleet.http.get(path, headers=await fleet.headers_of("guest"))).status_code == 403
         assert (await fleet.api("GET", "/console/pages"))["pins"][0]["title"] == "Pins"
-        assert (await fleet.http.get("/console/pins/board.js")).text == "export default () => [];"
+        assert (await fleet.http.get("/console/pins/board.js")).text == EXAMPLE["acme_pins/console/board.js"]
+
+
+async def test_its_page_is_a_tab_of_the_console(stage, install, visitor):
+    install({MANIFEST: "grants = ['pins']\npages = [{page = 'board', title = 'Pins'}]"})
+    await open_store(stage.site.store, stage.site.home)
+    port = int(stage.url.rpartition(":")[2])
+    await stage.site.store.write(want_bridge, "127.0.0.1", port)
+    await stage.fleet.kill("surface/bridge/head")  # its routes are those of its start
+    await stage.fleet.actor("surface/bridge/head").port()
+    await stage.declare(grants=["pins"])
+    await stage.use("pin", text="Bring the blue key.")
+    user = await visitor()
+    await user.open("entities/ada/chat")
+    await user.page.get_by_role("link", name="Pins").click()
+    await user.page.get_by_role("listitem").get_by_text("Bring the blue key.").wait_for()
 
 
 async def test_an_entity_without_the_grant_imports_none_of_it(stage, install):
@@ -275,6 +295,12 @@ def test_the_fleet_answers_with_every_folder_deleted(tmp_path):
     """
     ran = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert ran.stdout == f"heard: hello {tmp_path}/entities/__init__.py\n", ran.stderr
+
+
+def test_a_bot_imports_no_capability_that_chats_does_not_require():
+    code = "import sys, surfaces.telegram.bot, surfaces.discord.bot; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert set(re.findall(r"entities\.capabilities\.(\w+)", modules)) == {"chats"}
 
 
 async def test_a_reminder_waits_while_its_capability_is_away(tmp_path, monkeypatch):

@@ -23,6 +23,7 @@ HOLDING = [
 MISSING = [
     (SAVE, {"call": {"tool": "remember", "arguments": {"text": "coffee"}}}),
     (SAVE, {"no_call": "remem.*"}),
+    (SAVE, {"no_call": "remembr"}),
     (SAVE, {"memory": "coffee"}),
     (SAVE, {"no_memory": "tea"}),
     ("<b>\x07hi", {"reply": "bye"}),
