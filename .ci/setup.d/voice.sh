@@ -8,10 +8,10 @@ import os
 from pathlib import Path
 
 from entities.capabilities.voice.settings import DEFAULT_VOICE
-from entities.capabilities.voice.model_cache import Shelf
+from entities.capabilities.voice.model_cache import ModelCache
 
-shelf = Shelf(os.environ)
+cache = ModelCache(os.environ)
 for voice in (DEFAULT_VOICE, "en_US-john-medium"):
-    print(shelf.voice(voice, Path()))
-print(shelf.whisper("openai/whisper-tiny", Path()))
+    print(cache.voice(voice, Path()))
+print(cache.whisper("openai/whisper-tiny", Path()))
 PYTHON

@@ -10,7 +10,7 @@ CREATE TABLE memories (
     PRIMARY KEY (entity, number)
 );
 
--- The search index of memories and past conversations: see entities/memory/index.py.
+-- The search index of memories and past conversations: see entities/capabilities/memory/index.py.
 CREATE TABLE search_terms (
     entity TEXT NOT NULL REFERENCES entities ON DELETE CASCADE,
     term BIGINT NOT NULL,  -- a hash
