@@ -3,8 +3,9 @@
 import asyncio
 import os
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from contextvars import Context
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -14,9 +15,17 @@ from ray.exceptions import RayError, RayTaskError
 
 from actors import local_socket
 from actors.local_socket import SocketClient
-from entities.services.site import SUPERVISOR, Unreachable
+from entities.base.errors import StoreUnavailable
+from entities.services.site import SUPERVISOR, Absent, Unreachable
+from entities.store import actors
+from entities.store.database import Database
 
 T = TypeVar("T")
+
+MAX_MOVES = 20
+AFTER_A_MOVE_SECONDS = 0.05
+"""For the supervisor to hear of it."""
+MAX_REMEMBERED = 100_000
 
 
 def socket_to(actor_id: str) -> Path:
@@ -26,8 +35,11 @@ def socket_to(actor_id: str) -> Path:
 
 
 class RayFleet:
-    def __init__(self, namespace: str) -> None:
-        self._namespace = namespace
+    def __init__(self, namespace: str, store: Database | None = None) -> None:
+        """Without a store it finds no Entity that is in a host."""
+        self._namespace, self._store = namespace, store
+        self._hosts: dict[str, str] = {}
+        """Where each of these Entities was last found."""
         self._handles: dict[str, Any] = {}
         self._sockets: dict[str, SocketClient] = {}
         self._tasks: set[asyncio.Future[None]] = set()
@@ -39,17 +51,24 @@ class RayFleet:
         return cast(T, _Proxy(partial(self._call, name, False)))
 
     def nudge(self, name: str, *, asleep: bool = True) -> None:
-        async def nudge() -> None:
-            reached = False
-            if name in self._handles or not asleep:
-                with suppress(Unreachable):
-                    await self._call(name, False, "nudge")
-                    reached = True
-            if asleep or not reached:
-                with suppress(Unreachable):
-                    await self._call(SUPERVISOR, False, "rouse", name)
+        async def rouse() -> None:
+            with suppress(Unreachable):
+                await self._send(SUPERVISOR, "rouse", name)
 
-        self._keep(nudge())
+        async def nudge() -> None:
+            try:
+                await self._call(name, False, "nudge")
+            except Unreachable:
+                if not asleep:
+                    await rouse()
+
+        if asleep:
+            self._keep(rouse())
+        if name in self._handles or name in self._hosts or not asleep:
+            self._keep(nudge())
+
+    async def until_live(self, name: str, timeout: float) -> bool:
+        return await self._note(name, await self._send(SUPERVISOR, "until_live", name, timeout))
 
     async def restart_supervisor(self) -> None:
         """From its own node. `ray.kill(no_restart=False)` only asks the process to exit, which a frozen one can't."""
@@ -84,8 +103,42 @@ class RayFleet:
         return self._handles[name]
 
     async def _call(self, name: str, start: bool, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        if start and name not in self._handles and not await self._call(SUPERVISOR, False, "ensure", name):
-            raise Unreachable(f"{name} could not be started in time")
+        for _ in range(MAX_MOVES):
+            if name not in self._handles and name not in self._hosts:
+                await self._locate(name, start)
+            if (host := self._hosts.get(name)) is None:
+                return await self._send(name, method, *args, **kwargs)
+            try:
+                return await self._send(host, "relay", name, method, args, kwargs)
+            except Unreachable as error:
+                self._hosts.pop(name, None)
+                if not isinstance(error, Absent) and not start:
+                    raise
+            await asyncio.sleep(AFTER_A_MOVE_SECONDS * start)
+        raise Unreachable(f"{name} keeps moving")
+
+    async def _locate(self, name: str, start: bool) -> None:
+        if start:
+            if not await self._note(name, await self._send(SUPERVISOR, "ensure", name)):
+                raise Unreachable(f"{name} could not be started in time")
+        elif self._store and name.startswith("entity/"):
+            with suppress(StoreUnavailable):
+                row = await self._store.read(actors.find, name)
+                if not await self._note(name, row and row["awake"] and (row["host"] or name)):
+                    raise Unreachable(f"{name} is asleep")
+
+    async def _note(self, name: str, place: Any) -> bool:
+        """`place` is the name of the actor that takes its calls, if it has one."""
+        self._hosts.pop(name, None)
+        if place == name:
+            await self.find(name)
+        elif place:
+            if len(self._hosts) >= MAX_REMEMBERED:
+                self._hosts.clear()
+            self._hosts[name] = place
+        return bool(place)
+
+    async def _send(self, name: str, method: str, /, *args: Any, **kwargs: Any) -> Any:
         handle = await self.find(name)
         if method in local_socket.METHODS and (
             direct := self._sockets.get(name) or await self._dial(name, handle)
@@ -121,8 +174,8 @@ class RayFleet:
             self._sockets[name] = direct
         return self._sockets.get(name)
 
-    def _keep(self, work: Awaitable[None]) -> None:
-        task = asyncio.ensure_future(work)
+    def _keep(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work, context=Context())  # it is no resident's, whichever gave rise to it
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 

@@ -8,6 +8,7 @@ from entities.base.manifests import registry
 KINDS = {
     "supervisor": "entities.runtime.supervisor:Supervisor",
     "entity/": "entities.runtime.entity:Entity",
+    "host/": "entities.runtime.host:Host",
     "surface/bridge/": "surfaces.bridge.app:Bridge",
 }
 

@@ -37,5 +37,5 @@ class Launch:
     def store(self) -> Database:
         return connect(self.home.root, self.home.database_url(os.environ))
 
-    def site(self, fleet: Fleet, node_ip: str) -> Services:
-        return Services(self.home, self.store(), self.secrets(), fleet, os.environ, node_ip=node_ip)
+    def site(self, store: Database, fleet: Fleet, node_ip: str) -> Services:
+        return Services(self.home, store, self.secrets(), fleet, os.environ, node_ip=node_ip)

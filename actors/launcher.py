@@ -28,6 +28,7 @@ REPLENISH_AFTER_SECONDS = 0.25
 NODES_FRESH_SECONDS = 0.9
 VET_AGAIN_SECONDS = 30.0
 MAX_PLACES_ASKED = 1000
+_Bundle = tuple[dict[str, float], Labels]
 _ASKING = "asking_for_nodes"
 """A file in the home. Ray keeps a request until it is withdrawn, which a successor must know to do."""
 
@@ -71,7 +72,7 @@ class RayLauncher:
         self._fit = set(launch.checked)
         self._vetting: dict[str, asyncio.Task[None]] = {}
         self._replenishing: dict[str, asyncio.TimerHandle] = {}
-        self._asked: Counter[Labels] | None = None if launch.home.read(_ASKING) else Counter()
+        self._asked: list[_Bundle] | None = None if launch.home.read(_ASKING) else []
         self._asked_at = float("-inf")
 
     async def nodes(self) -> list[Node]:
@@ -79,7 +80,11 @@ class RayLauncher:
             declared: Counter[str] = Counter()
             for held in self._held.values():
                 declared[held.node] += held.memory
-            self._nodes, self._read_at = await asyncio.to_thread(read_nodes, declared), time.monotonic()
+            cores = None if self._launch.release else os.cpu_count()  # the Ray of `up` is told a fixed number
+            self._nodes, self._read_at = (
+                await asyncio.to_thread(read_nodes, declared, cores),
+                time.monotonic(),
+            )
             self._welcome()
         return [node for node in self._nodes if node.id in self._fit or node.draining]
 
@@ -114,14 +119,16 @@ class RayLauncher:
         if held := self._held.get(name):
             await asyncio.to_thread(ray.kill, held.handle)
 
-    async def ask_for(self, places: Sequence[Labels], memory: int) -> None:
-        wanted = Counter(places[:MAX_PLACES_ASKED])
+    async def ask_for(self, places: Sequence[Labels], memory: int, hosts: Sequence[Labels]) -> None:
+        """A place's sliver of CPU keeps the autoscaler from counting on a head that runs no work."""
+        wanted = [({"memory": memory, "CPU": 0.001}, labels) for labels in places[:MAX_PLACES_ASKED]]
+        wanted += [({"CPU": 1}, labels) for labels in hosts[:MAX_PLACES_ASKED]]
         too_soon = wanted and time.monotonic() - self._asked_at < NODES_FRESH_SECONDS
         if wanted == self._asked or too_soon or not self._launch.release:  # the Ray of `up` can't grow
             return
         self._asked, self._asked_at = wanted, time.monotonic()
         try:
-            await asyncio.to_thread(_request, self._launch.home.root / _ASKING, [*wanted.elements()], memory)
+            await asyncio.to_thread(_request, self._launch.home.root / _ASKING, wanted)
         except (RayError, OSError, ValueError) as error:
             log.warning("Ray's autoscaler was not told how many places are needed: %s", error)
 
@@ -184,15 +191,14 @@ class RayLauncher:
             )
 
 
-def _request(reminder: Path, places: list[Labels], memory: int) -> None:
-    """A sliver of CPU keeps the autoscaler from counting on a head that runs no work."""
+def _request(reminder: Path, places: list[_Bundle]) -> None:
     from ray.autoscaler.sdk import request_resources
 
     if places:
         reminder.write_text("yes")
     request_resources(
-        bundles=[{"memory": memory, "CPU": 0.001} for _ in places],
-        bundle_label_selectors=[dict(labels) for labels in places],
+        bundles=[resources for resources, _ in places],
+        bundle_label_selectors=[dict(labels) for _, labels in places],
     )
     if not places:
         reminder.unlink(missing_ok=True)

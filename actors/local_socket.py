@@ -1,4 +1,4 @@
-"""A Unix socket to an actor on the same node, for the two calls that every turn makes.
+"""A Unix socket to an actor on the same node, for the calls that every turn or wake makes.
 
 A Ray call costs about 2 ms of CPU, and one on this socket a tenth of that. Ray still names, places and ends the actor,
 and carries every call when there is no line. The socket lies beside Ray's own, and only its owner can open it.
@@ -13,8 +13,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
-METHODS = frozenset({"nudge", "watch"})
-"""Each returns within a bounded time and changes nothing, so a call need not be cancelled."""
+METHODS = frozenset({"nudge", "watch", "relay", "rouse", "until_live", "admit", "nudge_each", "departures"})
+"""Each returns within a bounded time, so a call need not be cancelled."""
 _LENGTH_BYTES = 4
 
 
@@ -22,7 +22,7 @@ class _End(asyncio.Protocol):
     """Sends and takes frames of a call's number and a value."""
 
     def __init__(self, take: Callable[[int, Any], None]) -> None:
-        self._take, self._unread = take, bytearray()
+        self._take, self._unread, self._unsent = take, bytearray(), bytearray()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
@@ -36,9 +36,15 @@ class _End(asyncio.Protocol):
             self._take(*frame)
 
     def send(self, number: int, value: object) -> None:
+        frame = pickle.dumps((number, value))
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._flush)
+        self._unsent += len(frame).to_bytes(_LENGTH_BYTES) + frame
+
+    def _flush(self) -> None:
+        unsent, self._unsent = self._unsent, bytearray()
         if not self.transport.is_closing():
-            frame = pickle.dumps((number, value))
-            self.transport.write(len(frame).to_bytes(_LENGTH_BYTES) + frame)
+            self.transport.write(unsent)
 
 
 class SocketClient(_End):
@@ -98,6 +104,7 @@ class _Answering(_End):
 async def listening(path: Path, actor: object) -> AsyncIterator[None]:
     """Take new lines to this actor for the length of the block. If no socket can be made, callers use Ray."""
     with suppress(OSError):
+        path.unlink(missing_ok=True)  # the supervisor keeps its id when Ray restarts it
         listener = socket.socket(socket.AF_UNIX)
         listener.bind(str(path))
         path.chmod(0o600)  # before it listens

@@ -11,7 +11,7 @@ from entities.runtime.placement import Node, as_labels
 HEAD_RESOURCE = "node:__internal_head__"
 
 
-def read_nodes(declared: Mapping[str, int] | None = None) -> list[Node]:
+def read_nodes(declared: Mapping[str, int] | None = None, cores: int | None = None) -> list[Node]:
     """The live nodes, the head first. `declared` is the memory that this fleet holds on each. This blocks."""
     draining, available = state.get_draining_nodes(), available_resources_per_node()
     nodes = []
@@ -29,6 +29,7 @@ def read_nodes(declared: Mapping[str, int] | None = None) -> list[Node]:
                 head=HEAD_RESOURCE in resources,
                 has_cpus=bool(resources.get("CPU")),
                 draining=id in draining,
+                cores=cores or max(int(resources.get("CPU", 1)), 1),
             )
             nodes.append(node)
     return sorted(nodes, key=lambda node: (not node.head, node.ip))

@@ -19,7 +19,10 @@ from actors.launch import Launch
 from actors.telemetry import Telemetry
 from actors.telemetry.counter import Counts
 from entities.base import manifests
-from entities.runtime.placement import takes_a_place
+from entities.base.limits import allow_many_sockets
+from entities.runtime.live_actors import has_turns
+from entities.runtime.metering import CURRENT
+from entities.runtime.placement import BRIDGES, HOSTS
 from entities.services.site import SUPERVISOR
 
 log = logging.getLogger(__name__)
@@ -61,8 +64,10 @@ class Shell:
         for name, problem in manifests.use(dict(launch.plugins), dict(launch.problems)).problems.items():
             if (name, problem) not in launch.problems:  # it is this node's alone
                 log.error("%s", problem)
-        fleet = RayFleet(launch.namespace)
-        site = launch.site(fleet, ray.util.get_node_ip_address())
+        fleet = RayFleet(launch.namespace, store := launch.store())
+        site = launch.site(store, fleet, ray.util.get_node_ip_address())
+        if self._name.startswith((HOSTS, BRIDGES)):
+            allow_many_sockets()
         self._telemetry = Telemetry(self._name, launch.namespace, site)
         arguments: list[Any] = [self._name, self._telemetry.site]
         if self._name == SUPERVISOR:
@@ -80,7 +85,7 @@ class Shell:
         return bool(deployed) and self._name != SUPERVISOR and deployed != release.migrations()
 
     def _listening(self) -> AbstractAsyncContextManager[None]:
-        if not takes_a_place(self._name):
+        if not (has_turns(self._name) or self._name == SUPERVISOR):
             return nullcontext()
         return local_socket.listening(socket_to(self._id), self._inner)
 
@@ -103,10 +108,11 @@ class Shell:
 def _log_to_stderr(redact: Callable[[str], str]) -> None:
     class Redacting(logging.Formatter):
         def format(self, record: logging.LogRecord) -> str:
+            record.resident = f"[{meter.name}] " if (meter := CURRENT.get()) else ""
             return redact(super().format(record))
 
     handler = logging.StreamHandler()
-    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(resident)s%(message)s"))
     logging.getLogger().addHandler(handler)
     for name in _OUR_LOGGERS:
         logging.getLogger(name).setLevel(logging.INFO)

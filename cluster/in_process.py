@@ -11,9 +11,11 @@ from actors.kinds import actor_class
 from entities.base.home import Home
 from entities.base.secrets import Secrets
 from entities.catalog.opening import open_store
-from entities.runtime.placement import BYTES_PER_PLACE, Labels, Node
+from entities.runtime.host import Host
+from entities.runtime.live_actors import InboxActor
+from entities.runtime.placement import BYTES_PER_PLACE, HOSTS, Labels, Node
 from entities.runtime.supervisor import Supervisor
-from entities.services.site import SUPERVISOR, Services, Unreachable
+from entities.services.site import SUPERVISOR, Absent, Services, Unreachable
 from entities.store.connecting import connect
 
 T = TypeVar("T")
@@ -61,6 +63,7 @@ class LocalFleet:
         self.placed: dict[str, str] = {}
         """The id of the node that each actor was last put on."""
         self.asked_for: list[Labels] = []
+        self.hosts_asked_for: list[Labels] = []
         self._nudges: set[asyncio.Task[None]] = set()
 
     def actor(self, name: str, interface: Callable[..., T] | None = None) -> T:
@@ -71,14 +74,21 @@ class LocalFleet:
 
     def nudge(self, name: str, *, asleep: bool = True) -> None:
         async def nudge() -> None:
-            if name in self.live:
-                await self.live[name].nudge()
+            with suppress(Unreachable):
+                await self.peek(name, InboxActor).nudge()
             if asleep and SUPERVISOR in self.live:
-                await self.live[SUPERVISOR].nudge()
+                await self.live[SUPERVISOR].rouse(name)
 
         task = asyncio.ensure_future(nudge())
         self._nudges.add(task)
         task.add_done_callback(self._nudges.discard)
+
+    async def until_live(self, name: str, timeout: float) -> bool:
+        return bool(await self.peek(SUPERVISOR, Supervisor).until_live(name, timeout))
+
+    def host_of(self, name: str) -> str | None:
+        hosts = (each for each in self.live if each.startswith(HOSTS))
+        return next((host for host in hosts if name in self.live[host].residents), None)
 
     async def restart_supervisor(self) -> None:
         await self.kill(SUPERVISOR)
@@ -93,7 +103,8 @@ class LocalFleet:
         return self.live[name]
 
     async def kill(self, name: str) -> None:
-        if task := self.tasks.get(name):
+        host = self.host_of(name)
+        if task := self.live[host].residents[name].task if host else self.tasks.get(name):
             task.cancel()
             await asyncio.wait([task])
 
@@ -112,7 +123,7 @@ class LocalFleet:
 
 
 class LocalLauncher:
-    """The supervisor's `Host` over a `LocalFleet`."""
+    """The supervisor's `ActorLauncher` over a `LocalFleet`."""
 
     def __init__(self, fleet: LocalFleet) -> None:
         self._fleet = fleet
@@ -136,8 +147,8 @@ class LocalLauncher:
     async def kill(self, name: str) -> None:
         await self._fleet.kill(name)
 
-    async def ask_for(self, places: Sequence[Labels], memory: int) -> None:
-        self._fleet.asked_for = list(places)
+    async def ask_for(self, places: Sequence[Labels], memory: int, hosts: Sequence[Labels]) -> None:
+        self._fleet.asked_for, self._fleet.hosts_asked_for = list(places), list(hosts)
 
 
 class _Proxy:
@@ -154,6 +165,12 @@ class _Proxy:
                 await fleet.live[SUPERVISOR].ensure(name)
             else:
                 fleet.start(name)
+        if host := fleet.host_of(name):
+            try:
+                return await fleet.peek(host, Host).relay(name, method, args, kwargs)
+            except Absent:
+                await asyncio.sleep(0.01)
+                return await self._call(method, *args, **kwargs)
         if name not in fleet.live:
             raise Unreachable(name)
         work = asyncio.ensure_future(getattr(fleet.live[name], method)(*args, **kwargs))

@@ -22,7 +22,7 @@ from cluster.scripted import ScriptedServer, Step, words
 from entities.base import manifests
 from entities.base.home import Home
 from entities.base.secrets import Secrets
-from entities.runtime.placement import HEAD_BRIDGE, takes_a_place
+from entities.runtime.placement import HEAD_BRIDGE, HOSTS, takes_a_place
 from entities.services.history import NOTES
 from entities.services.site import SUPERVISOR
 from surfaces.bridge.app import Bridge
@@ -120,7 +120,9 @@ class ScriptedFleet(Driver):
     def skip(self, seconds: float) -> None:
         """Move the clock on."""
         self.fleet.clock.ahead += seconds
-        for name in [SUPERVISOR, *filter(takes_a_place, self.fleet.live)]:
+        hosts = [actor for name, actor in self.fleet.live.items() if name.startswith(HOSTS)]
+        residents = [name for host in hosts for name in host.residents]
+        for name in [SUPERVISOR, *filter(takes_a_place, self.fleet.live), *residents]:
             self.fleet.nudge(name, asleep=False)
 
     async def __aenter__(self) -> Self:

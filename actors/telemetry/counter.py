@@ -32,7 +32,6 @@ class MetricsCounter(Instrumentation):
         self.counted = asyncio.Event()
         """Set while there is something to take."""
         self._clock, self._tally = clock, Counts()
-        self._born_at: float | None = clock()
         self._refusal: CallRefused | None = None
 
     def take(self) -> Counts:
@@ -43,13 +42,13 @@ class MetricsCounter(Instrumentation):
     async def flush(self) -> None:
         """Send what else is held back, because the actor is leaving."""
 
+    def woke(self, item: Item, at: float) -> None:
+        self._count("wakes")
+        is_a_persons = item.kind == MESSAGE and not item.background
+        if is_a_persons and item.status == "queued" and item.accepted_at <= at:
+            self._time("wake_seconds", self._clock() - item.accepted_at)
+
     def start(self, actor: str, item: Item, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
-        if self._born_at is not None:
-            self._count("wakes")
-            is_a_persons = item.kind == MESSAGE and not item.background
-            if is_a_persons and item.status == "queued" and item.accepted_at <= self._born_at:
-                self._time("wake_seconds", self._clock() - item.accepted_at)
-            self._born_at = None
         if item.crashes:
             self._count("resumed_turns")
         return super().start(actor, item, work)

@@ -1,5 +1,6 @@
 """The fleet's metrics, as the supervisor publishes them through Ray. No label names an Entity."""
 
+import math
 from collections import defaultdict
 from contextlib import suppress
 
@@ -72,12 +73,12 @@ class Prometheus:
 
 def levels(tx: Tx, now: float) -> dict[str, float]:
     """Each query reads an index of open work or of the awake, so sleeping Entities add nothing to it."""
-    awake, ready = {row["name"] for row in actors.awake(tx)}, inbox.ready_actors(tx, now, 0)
+    ready = inbox.ready_actors(tx, now, 0)
     depth = "SELECT COUNT(*) FROM inbox WHERE due_at IS NOT NULL AND kind <> ?"
     pending = "SELECT COUNT(*) FROM approvals WHERE status = 'pending' AND expires_at > ?"
     return {
-        "awake": len(awake),
-        "waiting_for_place": len(ready.keys() - awake),
+        "awake": actors.count_awake(tx),
+        "waiting_for_place": inbox.count_asleep(tx, now, math.inf),
         "inbox_depth": tx.value(depth, inbox.TIMER),
         "inbox_age_seconds": now
         - min(filter(None, ready.values()), default=now),  # a cancellation is due at 0

@@ -72,7 +72,7 @@ class _Ids(RandomIdGenerator):
 class Tracer(MetricsCounter):
     def __init__(self, actor: str, namespace: str, site: Services) -> None:
         super().__init__(site.clock)
-        self._namespace, self._ids = namespace, _Ids()
+        self._namespace, self._ids, self._actor = namespace, _Ids(), actor
         self._content = site.environ.get(CAPTURE_CONTENT, "").strip().lower() in ("true", "span_only")
         self._turn: ContextVar[Span] = ContextVar("turn", default=trace.INVALID_SPAN)
         self._call: ContextVar[Span] = ContextVar("call", default=trace.INVALID_SPAN)
@@ -109,6 +109,7 @@ class Tracer(MetricsCounter):
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": entity,
             "gen_ai.conversation.id": hashlib.sha256(conversation.encode()).hexdigest()[:16],
+            "populace.actor": self._actor,
             "populace.message.id": item.id,
             "populace.resumed": item.status != "queued",
         }

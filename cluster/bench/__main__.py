@@ -17,8 +17,9 @@ import psutil
 
 from cluster.bench import environments, plot, report
 from cluster.bench.measures import Sizes
-from cluster.bench.run import MEASURES, OURS, PEERS, POSTGRES, Run, Visit, schedule
+from cluster.bench.run import MEASURES, ON_POSTGRES, OURS, PEERS, SHARED, Run, Visit, schedule
 from entities.base.extras import missing_extra
+from entities.base.limits import allow_many_sockets
 
 SMALLEST = {"turns": 3, "long_turns": 4}
 
@@ -27,18 +28,18 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m cluster.bench", description=__doc__)
     add = parser.add_argument
     add("--install", action="store_true", help="make the chosen peers' environments, and measure nothing")
-    add("--subjects", nargs="+", choices=(OURS, POSTGRES, *PEERS), help="default: all")
+    add("--subjects", nargs="+", choices=(OURS, SHARED, *ON_POSTGRES, *PEERS), help="default: all")
     add("--measures", nargs="+", choices=MEASURES, default=MEASURES, help="default: all")
-    add("--database-url", help=f"adds the subject '{POSTGRES}': populace in a throwaway schema there")
+    add("--database-url", help=f"adds the subjects {' and '.join(ON_POSTGRES)}, in a throwaway schema there")
     for size in fields(Sizes):
         add(_flag(size.name), type=int, default=size.default, help=f"{size.metadata['help']} (%(default)s)")
-    add("--max-minutes", type=float, default=20, help="then stop, and report what there is (%(default)s)")
+    add("--max-minutes", type=float, default=40, help="then stop, and report what there is (%(default)s)")
     add("--out", type=Path, default=environments.FOLDER, help="for bench.json and bench.svg (%(default)s)")
     given = parser.parse_args(argv)
-    everyone = [OURS, *([POSTGRES] if given.database_url else []), *PEERS]
+    everyone = [OURS, SHARED, *(ON_POSTGRES if given.database_url else ()), *PEERS]
     given.subjects = list(dict.fromkeys(given.subjects or everyone))
-    if (POSTGRES in given.subjects) != bool(given.database_url):
-        parser.error(f"the subject '{POSTGRES}' and --database-url go together")
+    if set(ON_POSTGRES).isdisjoint(given.subjects) == bool(given.database_url):
+        parser.error("the subjects on PostgreSQL and --database-url go together")
     if given.database_url and "://" not in given.database_url:
         parser.error("--database-url looks like postgresql://user@host/database")
     if given.database_url and (missing := missing_extra("postgres", "--database-url")):
@@ -49,7 +50,7 @@ def parse(argv: Sequence[str] | None = None) -> argparse.Namespace:
     given.sizes = Sizes(**{size.name: getattr(given, size.name) for size in fields(Sizes)})
     given.visits = schedule(given.subjects, given.measures, given.rounds)
     if not given.visits:
-        parser.error(f"these measures are only for the subject '{OURS}'")
+        parser.error("these measures are only for other subjects")
     given.peers = [name for name in PEERS if any(visit.subject == name for visit in given.visits)]
     return given
 
@@ -82,6 +83,7 @@ def main() -> None:
         return
     if missing:
         sys.exit(f"Not installed: {', '.join(missing)}. Run this once with --install, as `make bench` does.")
+    allow_many_sockets()
     given.out.mkdir(parents=True, exist_ok=True)
     setting = {
         "cores": os.cpu_count(),

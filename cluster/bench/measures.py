@@ -7,10 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from statistics import median
 
 import psutil
 
-from cluster.bench.ours import NEIGHBOUR
+from cluster.bench.ours import NEIGHBOUR, Ours
 from cluster.bench.subject import PLAIN, Subject, cpu_seconds, private_mib
 from cluster.bench.work import Failed, Question
 
@@ -21,6 +22,7 @@ PACED_TURNS = 3
 MEMORY_SAMPLES = 100
 NUISANCES = ("burn", "flood")
 MAX_PRESTARTED_WORKERS = 8
+WAKE_TOGETHER = 500
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,15 +37,24 @@ class Sizes:
     wakes: int = field(default=3, metadata={"help": "wake: in each round; cold: in all"})
     long_turns: int = field(default=5000, metadata={"help": "long: its length"})
     neighbour_turns: int = field(default=200, metadata={"help": "neighbour: turns behind each p99"})
+    throng: int = field(default=500, metadata={"help": "throng: paced conversations at once"})
+    sleepers: int = field(default=2000, metadata={"help": "thousands: sleepers that are messaged at once"})
+    residents: int = field(default=5000, metadata={"help": "thousands: awake at the end"})
+    waiters: int = field(default=1000, metadata={"help": "waiters: people who wait on one Entity"})
+    idle_seconds: int = field(default=15, metadata={"help": "idle, thousands: how long idle CPU is counted"})
 
     @property
     def crowd(self) -> list[str]:
         return [f"e{number}" for number in range(self.entities)]
 
-    @property
-    def ids(self) -> list[str]:
+    def many(self, count: int) -> list[str]:
+        return [f"n{number}" for number in range(count)]
+
+    def ids(self, measures: Sequence[str]) -> list[str]:
+        counts = {"throng": self.throng, "thousands": max(self.sleepers, self.residents)}
+        many = self.many(max(counts.get(measure, 0) for measure in measures))
         beside = [f"{role}-{tool}" for tool in NUISANCES for role in (NEIGHBOUR, "beside")]
-        return ["one", "sleeper", "long", "alone", *beside, *self.crowd]
+        return ["one", "sleeper", "long", "alone", "popular", *beside, *self.crowd, *many]
 
 
 def percentile(values: Sequence[float], share: float) -> float:
@@ -88,6 +99,8 @@ class Measures:
         samples["each_turn_ms"] += ms
         samples["early_ms"] += ms[:EARLY_TURNS]
         samples["late_ms"] += ms[-LATE_TURNS:]
+        if wakes := samples["wake_ms"][-self._sizes.wakes :]:
+            samples["wake_over_warm"].append(max(wakes) / median(ms[:EARLY_TURNS]))
         samples["private_mib"].append(private_mib(await subject.holder("one")))
         if (first := stored[1] - stored[0]) > 0:
             samples["store_kib_a_turn"].append((stored[2] - stored[0]) / 1024 / (2 * half))
@@ -98,9 +111,7 @@ class Measures:
         subject, ids, turns = self._subject, self._sizes.crowd, self._sizes.crowd_turns
         await self._gather_crowd()
         with self._cpu("crowd", turns * len(ids)):
-            began = time.perf_counter()
-            await subject.talk(ids, turns)
-            self._samples["turns_a_second"].append(turns * len(ids) / (time.perf_counter() - began))
+            self._samples["turns_a_second"].append(await self._rate(ids, turns))
         for id in ids:
             await subject.holder(id)
         self._samples["crowd_mib"].append(private_mib(*subject.processes()))
@@ -112,6 +123,44 @@ class Measures:
             timings = await self._subject.talk(ids, PACED_TURNS, like)
         self._samples["paced_ms"] += [1000 * timing.seconds for timing in timings]
         self._samples["paced_first_text_ms"] += [1000 * timing.first_text_seconds for timing in timings]
+
+    async def throng(self) -> None:
+        ids, like = self._sizes.many(self._sizes.throng), Question(pace_ms=self._sizes.pace_ms, whole=True)
+        await self._subject.talk(ids, 1)
+        await self._subject.settle()
+        self._samples["throng_turns_a_second"].append(await self._rate(ids, PACED_TURNS, like))
+
+    async def idle(self) -> None:
+        self._samples["idle_percent"].append(await self._idle_percent())
+
+    async def thousands(self) -> None:
+        """Memory is counted from when the hosts have started, and idle CPU from before."""
+        subject, sizes, samples = self._subject, self._sizes, self._samples
+        assert isinstance(subject, Ours)
+        await self.idle()
+        await self._gather_crowd()
+        before, ids = private_mib(*subject.processes()), sizes.many(max(sizes.sleepers, sizes.residents))
+        samples["sleepers_a_second"].append(asleep := await self._rate(ids[: sizes.sleepers], 1))
+        samples["sleepers_over_awake"].append(asleep / await self._rate(ids[: sizes.sleepers], 1))
+        for first in range(sizes.sleepers, len(ids), WAKE_TOGETHER):
+            await subject.talk(ids[first : first + WAKE_TOGETHER], 1)
+        await asyncio.sleep(2 * sizes.idle_seconds)  # until the bridge has stopped following them
+        samples["residents_idle_percent"].append(await self._idle_percent() - samples["idle_percent"][-1])
+        samples["resident_mib"].append((private_mib(*subject.processes()) - before) / len(ids))
+        if await subject.awake() != len(ids) + sizes.entities:
+            raise Failed("some fell asleep before they were measured")
+
+    async def waiters(self) -> None:
+        subject, spent = self._subject, []
+        assert isinstance(subject, Ours)
+        await subject.talk(["popular"], 1)
+        for people in (max(self._sizes.waiters // 10, 1), self._sizes.waiters):
+            before = cpu_seconds([subject.bridge()])
+            await subject.wait_together("popular", people)
+            spent.append(max(cpu_seconds([subject.bridge()]) - before, 0.01) / people)
+        self._samples["waiter_cpu_ms"].append(1000 * spent[1])
+        self._samples["waiter_growth"].append(spent[1] / spent[0])
+        await subject.sleep("popular")
 
     async def long(self) -> None:
         """Compaction makes memory a sawtooth, so peaks are compared, leaving out the first climb."""
@@ -160,6 +209,17 @@ class Measures:
         before, began = self._subject.processes(), time.perf_counter()
         await self._subject.talk(["sleeper"], 1, PLAIN)
         return 1000 * (time.perf_counter() - began), await self._subject.holder("sleeper") not in before
+
+    async def _rate(self, ids: Sequence[str], turns: int, like: Question = PLAIN) -> float:
+        began = time.perf_counter()
+        await self._subject.talk(ids, turns, like)
+        return turns * len(ids) / (time.perf_counter() - began)
+
+    async def _idle_percent(self) -> float:
+        await self._subject.settle()
+        before = cpu_seconds(processes := self._subject.processes())
+        await asyncio.sleep(self._sizes.idle_seconds)
+        return 100 * (cpu_seconds(processes) - before) / self._sizes.idle_seconds
 
     async def _gather_crowd(self) -> None:
         await self._subject.talk(self._sizes.crowd, 1)

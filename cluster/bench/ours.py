@@ -12,7 +12,7 @@ import psutil
 
 from cluster.bench import turn
 from cluster.bench.subject import Subject
-from cluster.bench.work import Failed, Question, Timing
+from cluster.bench.work import Failed, Question, Timing, check
 from cluster.drill.throwaway import with_schema
 from entities.store.connecting import connect
 
@@ -39,6 +39,22 @@ class Ours(Subject):
             tasks = [group.create_task(converse(id)) for id in questions]
         return [timing for task in tasks for timing in task.result()]
 
+    async def wait_together(self, id: str, people: int) -> None:
+        """So many people send this Entity a message at once, and wait for their answers."""
+
+        async def send(person: int) -> None:
+            body = {"text": Question().text, "person": f"p{people}-{person}", "wait": 120}
+            check(Question(), (await self._api("POST", f"{id}/messages", body)).get("reply", ""))
+
+        await asyncio.gather(*map(send, range(people)))
+
+    async def awake(self) -> int:
+        async with self._session.get("/api/overview", raise_for_status=True) as response:
+            return int((await response.json())["awake"])
+
+    def bridge(self) -> psutil.Process:
+        return next(each for each in self.processes() if "".join(each.cmdline()).startswith("ray::Bridge"))
+
     async def sleep(self, id: str) -> None:
         await self._api("POST", f"{id}/sleep")
 
@@ -54,18 +70,25 @@ class Ours(Subject):
     def processes(self) -> list[psutil.Process]:
         return [self._up, *self._up.children(recursive=True)]
 
-    async def _api(self, method: str, path: str) -> Any:
-        async with self._session.request(method, f"/api/entities/{path}", raise_for_status=True) as response:
+    async def _api(self, method: str, path: str, body: Any = None) -> Any:
+        path = f"/api/entities/{path}"
+        async with self._session.request(method, path, json=body, raise_for_status=True) as response:
             return await response.json()
 
 
 @asynccontextmanager
 async def ours(
-    model_url: str, ids: Sequence[str], *, database_url: str | None = None, spares: bool = True
+    model_url: str,
+    ids: Sequence[str],
+    *,
+    database_url: str | None = None,
+    spares: bool = True,
+    shared: bool = False,
 ) -> AsyncIterator[Ours]:
     """On PostgreSQL the fleet gets a schema of its own, which goes when it ends."""
+    common = _GATED | ({"runtime": {"isolation": "shared", "sleep_after_seconds": 3600}} if shared else {})
     entities = [
-        turn.declaration(model_url, id) | _GATED | (_NUISANCE if id.startswith(NEIGHBOUR) else {})
+        turn.declaration(model_url, id) | common | (_NUISANCE if id.startswith(NEIGHBOUR) else {})
         for id in ids
     ]
     environ = {} if spares else {"POPULACE_SPARE_WORKERS": "0"}

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any
 
 from cluster.bench.measures import EARLY_TURNS, Sizes, percentile
-from cluster.bench.run import OURS, PEERS
+from cluster.bench.run import OURS, PEERS, POSTGRES, SHARED, SHARED_POSTGRES
 
 Samples = Mapping[str, Mapping[str, Sequence[float]]]
 
@@ -22,6 +22,15 @@ LABELS = {
     "paced_ms": "Paced at {pace_ms} ms, {entities} at once: turn, ms",
     "paced_first_text_ms": "Paced: first text, ms",
     "paced_cpu_ms": "Paced: CPU a turn, ms",
+    "throng_turns_a_second": "Paced, {throng} at once: turns a second",
+    "wake_over_warm": "The slowest wake, over a warm turn",
+    "sleepers_a_second": "Sleepers answered a second, {sleepers} messaged at once",
+    "sleepers_over_awake": "That rate, over theirs when awake",
+    "resident_mib": "Memory for each further Entity, with {residents} awake, MiB",
+    "idle_percent": "Idle CPU with nobody awake, % of a core",
+    "residents_idle_percent": "Idle CPU that {residents} awake add, % of a core",
+    "waiter_cpu_ms": "The bridge's CPU for each of {waiters} who wait on one Entity, ms",
+    "waiter_growth": "That, over what each of a tenth as many takes",
     "private_mib": "Private memory after {turns} turns, MiB",
     "crowd_mib": "Private memory of all processes, {entities} awake, MiB",
     "long_peak_mib": "Peak private memory over {long_turns} turns, MiB",
@@ -34,7 +43,7 @@ LABELS = {
     "burn_slowdown": "p99 beside a CPU burner, over p99 alone",
     "flood_slowdown": "p99 beside 50 MB results, over p99 alone",
 }
-MORE_IS_BETTER = {"turns_a_second"}
+MORE_IS_BETTER = {"turns_a_second", "throng_turns_a_second", "sleepers_a_second", "sleepers_over_awake"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,10 +52,27 @@ class Target:
     limit: float
     against: str | None = None
     """The peers' figure. With it, the limit is on the ratio to the best of them."""
+    subject: str = OURS
 
 
 TARGETS = (
-    Target("turns_a_second", 1.5, "turns_a_second"),
+    Target("turns_a_second", 1.8, "turns_a_second"),
+    Target("turns_a_second", 1, "turns_a_second", POSTGRES),
+    Target("turns_a_second", 2.5, "turns_a_second", SHARED),
+    Target("turns_a_second", 1.5, "turns_a_second", SHARED_POSTGRES),
+    Target("paced_cpu_ms", 1.5, "paced_cpu_ms"),
+    Target("paced_cpu_ms", 1, "paced_cpu_ms", SHARED),
+    Target("paced_first_text_ms", 1, "paced_first_text_ms"),
+    Target("paced_first_text_ms", 1, "paced_first_text_ms", SHARED),
+    Target("throng_turns_a_second", 1.5, "throng_turns_a_second", SHARED),
+    Target("sleepers_a_second", 100, subject=SHARED),
+    Target("sleepers_over_awake", 0.7, subject=SHARED),
+    Target("wake_over_warm", 2, subject=SHARED),
+    Target("resident_mib", 0.25, subject=SHARED),
+    Target("residents_idle_percent", 5, subject=SHARED),
+    Target("idle_percent", 6),
+    Target("idle_percent", 6, subject=SHARED),
+    Target("waiter_growth", 1.5),
     Target("late_ms", 1 / 3, "late_ms"),
     Target("early_ms", 1, "early_ms"),
     Target("wake_ms", 0.1, "wake_ms"),
@@ -76,10 +102,12 @@ def _spread(values: Sequence[float]) -> dict[str, float]:
     return {"median": median(values), "p10": low, "p90": high, "n": len(values)}
 
 
-def _against_best(samples: Samples, own: str, theirs: str) -> tuple[float | None, str | None]:
+def _against_best(
+    samples: Samples, own: str, theirs: str, subject: str = OURS
+) -> tuple[float | None, str | None]:
     """populace's median over the best peer's, and who that is."""
     peers = {name: median(found) for name in PEERS if (found := samples.get(name, {}).get(theirs))}
-    if not peers or not (ours := samples.get(OURS, {}).get(own)):
+    if not peers or not (ours := samples.get(subject, {}).get(own)):
         return None, None
     best = (max if own in MORE_IS_BETTER else min)(peers, key=peers.__getitem__)
     return (median(ours) / peers[best], best) if peers[best] else (None, None)
@@ -87,13 +115,14 @@ def _against_best(samples: Samples, own: str, theirs: str) -> tuple[float | None
 
 def _verdict(target: Target, label: str, samples: Samples) -> dict[str, Any]:
     """`met` is None for what the run did not measure."""
-    own, at_least = samples.get(OURS, {}).get(target.figure), target.figure in MORE_IS_BETTER
+    own, at_least = samples.get(target.subject, {}).get(target.figure), target.figure in MORE_IS_BETTER
     value, best = median(own) if own else None, None
     if target.against:
-        value, best = _against_best(samples, target.figure, target.against)
+        value, best = _against_best(samples, target.figure, target.against, target.subject)
     met = None if value is None else value >= target.limit if at_least else value <= target.limit
     wanted = f"at {'least' if at_least else 'most'} {target.limit:.3g}"
     wanted += " × the best peer" if target.against else ""
+    label += f" ({target.subject})" * (target.subject != OURS)
     return {"label": label, "target": wanted, "value": value, "best_peer": best, "met": met}
 
 

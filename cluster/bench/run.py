@@ -14,11 +14,12 @@ from cluster.bench.ours import ours
 from cluster.bench.peer import peer, script_of
 from cluster.bench.subject import Subject
 
-OURS, POSTGRES = "populace", "postgres"
+OURS, POSTGRES, SHARED, SHARED_POSTGRES = "populace", "postgres", "shared", "shared-postgres"
+ON_POSTGRES, IN_HOSTS = (POSTGRES, SHARED_POSTGRES), (SHARED, SHARED_POSTGRES)
 PEERS = tuple(environments.REQUIREMENTS)
 COMPARED = ("wake", "conversation", "crowd", "paced")
-"""Every subject takes these in each round, in this order. The rest are populace's alone, and run once."""
-MEASURES = (*COMPARED, "cold", "neighbour", "long")
+"""Every subject takes these in each round, in this order. The rest run once, for some subjects."""
+MEASURES = (*COMPARED, "throng", "thousands", "idle", "waiters", "cold", "neighbour", "long")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +42,10 @@ def schedule(subjects: Sequence[str], measures: Sequence[str], rounds: int) -> l
             # A cold wake is compared with a peer's start, which is its `wake`.
             start = ["wake"] if subject in PEERS and "cold" in measures and "wake" not in measures else []
             visits.append(Visit(subject, start + chosen(*COMPARED)))
+    visits += [Visit(each, chosen("throng")) for each in subjects if each in (*IN_HOSTS, *PEERS)]
+    visits += [Visit(each, chosen("thousands")) for each in subjects if each in IN_HOSTS]
     if OURS in subjects:
-        visits += [Visit(OURS, chosen("cold")), Visit(OURS, chosen("neighbour", "long"))]
+        visits += [Visit(OURS, chosen("cold")), Visit(OURS, chosen("idle", "waiters", "neighbour", "long"))]
     return [visit for visit in visits if visit.measures]
 
 
@@ -76,8 +79,13 @@ class Run:
     def _start(self, visit: Visit, url: str) -> AbstractAsyncContextManager[Subject]:
         if visit.subject in PEERS:
             return peer(environments.python(visit.subject), script_of(visit.subject), url)
-        database_url = self.database_url if visit.subject == POSTGRES else None
-        return ours(url, self.sizes.ids, database_url=database_url, spares="cold" not in visit.measures)
+        return ours(
+            url,
+            self.sizes.ids(visit.measures),
+            database_url=self.database_url if visit.subject in ON_POSTGRES else None,
+            spares="cold" not in visit.measures,
+            shared=visit.subject in IN_HOSTS,
+        )
 
 
 def _first(error: BaseException) -> BaseException:

@@ -20,7 +20,7 @@ def is_pooled(url: str) -> bool:
 
 def check_connections(tx: Tx, nodes: Sequence[Node], max_awake: int | None) -> None:
     """With no `max_awake`, the supervisor itself keeps within the limit."""
-    allowed, hosts = connections_allowed(tx), len(Plan(nodes, max_awake).hosts)
+    allowed, hosts = connections_allowed(tx), len(Plan(nodes, max_awake).workers)
     if allowed is None:
         return
     others = len(nodes) + SPARE_CONNECTIONS

@@ -1,7 +1,10 @@
 """Measures and kills the actors of one namespace, and can reach no others."""
 
 import asyncio
+import signal
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import ray
@@ -23,12 +26,17 @@ class Actors:
         self._namespace = namespace
         self._doomed: set[str] = set()
         self._handles: dict[str, Any] = {}
-        self._measured: dict[str, tuple[int, str]] = {}
+        self._measured: dict[str, inside.Measured] = {}
 
-    def faults(self, *, with_mcp: bool) -> list[Fault]:
+    def faults(self, *, with_mcp: bool, with_hosts: bool = False) -> list[Fault]:
         """Every other one kills an Entity."""
         entity = Fault("entity", self._kill_entity)
+        hosts = [
+            *(entity, Fault("host", partial(self._strike_host, signal.SIGKILL))),
+            *(entity, Fault("frozen host", partial(self._strike_host, signal.SIGSTOP))),
+        ]
         faults = [
+            *(hosts if with_hosts else ()),
             entity,
             Fault("bridge", self._kill_bridge),
             entity,
@@ -46,14 +54,35 @@ class Actors:
             if (known := answer or self._measured.get(name))
         }
         self._handles = {name: self._handles[name] for name in names if name in self._handles}
-        nodes = [node for name, (_, node) in found.items() if name.startswith("entity/")]
-        return Census(len(nodes), sum(memory for memory, _ in found.values()), frozenset(nodes))
+        nodes = [each.node for name, each in found.items() if name.startswith("entity/")]
+        nodes += [each.node for each in found.values() for _ in each.residents]
+        return Census(len(nodes), sum(each.memory for each in found.values()), frozenset(nodes))
 
     async def _kill_entity(self, candidates: Sequence[str]) -> Hit | None:
+        hosts = self._hosts()
         for entity in candidates:
-            if await self._kill(name := entity_actor(entity)):
+            if (name := entity_actor(entity)) in hosts and (host := self._handles.get(hosts[name])):
+                with suppress(RayError, TimeoutError):
+                    async with asyncio.timeout(ANSWER_SECONDS):
+                        if await host.__ray_call__.remote(inside.end_resident, name):
+                            return Hit(name, entity)
+            elif await self._kill(name):
                 return Hit(name, entity)
         return None
+
+    async def _strike_host(self, how: int, candidates: Sequence[str]) -> Hit | None:
+        hosts = self._hosts()
+        for entity in candidates:
+            if (host := hosts.get(entity_actor(entity))) and host not in self._doomed:
+                if how == signal.SIGKILL:
+                    return Hit(host, entity) if await self._kill(host) else None
+                ending = asyncio.ensure_future(self._kill(host, how))  # it is for the supervisor to end it
+                await asyncio.wait([ending], timeout=ANSWER_SECONDS + 2 * inside.DIE_AFTER_SECONDS)
+                return None if ending.done() else Hit(host, entity, over=ending)
+        return None
+
+    def _hosts(self) -> dict[str, str]:
+        return {resident: name for name, each in self._measured.items() for resident in each.residents}
 
     async def _kill_bridge(self, candidates: Sequence[str]) -> Hit | None:
         return Hit(HEAD_BRIDGE, candidates[0]) if await self._kill(HEAD_BRIDGE) else None
@@ -65,7 +94,7 @@ class Actors:
         name = f"mcp/{SERVER}"
         return Hit(name, candidates[0], needs_tool=True) if await self._kill(name) else None
 
-    async def _kill(self, name: str) -> bool:
+    async def _kill(self, name: str, how: int = signal.SIGKILL) -> bool:
         """True once Ray has seen it die. One that is not yet running is left alone."""
         if name in self._doomed:
             return False
@@ -73,7 +102,7 @@ class Actors:
         try:
             if await self._measure(name) and (handle := self._handles.pop(name, None)):
                 life = handle.serve.remote()
-                handle.__ray_call__.remote(inside.die)
+                handle.__ray_call__.remote(inside.die, how)
                 await life  # returns if it fell asleep first
         except RayError:
             return True
@@ -81,13 +110,12 @@ class Actors:
             self._doomed.remove(name)
         return False
 
-    async def _measure(self, name: str) -> tuple[int, str] | None:
+    async def _measure(self, name: str) -> inside.Measured | None:
         try:
             async with asyncio.timeout(ANSWER_SECONDS):
                 if name not in self._handles:
                     self._handles[name] = await asyncio.to_thread(ray.get_actor, name, self._namespace)
-                memory, node = await self._handles[name].__ray_call__.remote(inside.measure)
-                return memory, node
+                return inside.Measured(*await self._handles[name].__ray_call__.remote(inside.measure))
         except (ValueError, RayError):
             self._handles.pop(name, None)
             self._measured.pop(name, None)

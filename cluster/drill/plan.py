@@ -22,6 +22,8 @@ class Plan(BaseModel):
     """The share of messages whose turn calls a tool that must not run twice."""
     faults: int = Field(0, ge=0, le=1000)
     max_awake: int = Field(30, ge=1)
+    shared: int = Field(0, ge=0, le=100_000)
+    """How many of the Entities run in shared hosts. They are the last by rank."""
     model_seconds: float = Field(0.1, ge=0, le=60)
     """How long each model call takes, and each tool call."""
     timeout: float = Field(300, gt=0, le=3600)

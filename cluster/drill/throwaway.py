@@ -86,7 +86,7 @@ class Throwaway:
                 fleet = await deploy(target, [Path(folder)], host=host, port=0, report=lambda line: None)
             report(f"The fleet {self.name} is up, on {'PostgreSQL' if self.database_url else 'SQLite'}.")
             actors = Actors(self.name)
-            faults = actors.faults(with_mcp=plan.tools > 0)
+            faults = actors.faults(with_mcp=plan.tools > 0, with_hosts=plan.shared > 0)
             async with Clients(fleet.url, fleet.token, plan.timeout) as clients:
                 return await Exercise(plan, world, clients, faults, actors.census, progress).run()
 

@@ -23,6 +23,7 @@ _TOOL = {
     "inputSchema": {"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]},
 }
 _CHUNKS = 4
+_SHARED = {"runtime": {"isolation": "shared"}}
 
 
 class World:
@@ -62,7 +63,11 @@ class World:
         }
         ids = [*map(entity_id, range(plan.entities)), *map(sleeper_id, range(plan.faults))]
         grants = [f"mcp:{SERVER}"] if plan.tools else []
-        entities = "\n---\n".join(json.dumps({"id": id, "name": id, "grants": grants}) for id in ids)
+        shared = set(map(entity_id, range(plan.entities)[-plan.shared :] if plan.shared else ()))
+        entities = "\n---\n".join(
+            json.dumps({"id": id, "name": id, "grants": grants} | (_SHARED if id in shared else {}))
+            for id in ids
+        )
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "default.yaml").write_text(json.dumps(defaults), encoding="utf-8")
         (folder / "entities.yaml").write_text(entities, encoding="utf-8")

@@ -5,20 +5,21 @@ However many follow one Entity, the surface keeps one call open to its actor, an
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, Iterator
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Coroutine, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from entities.base.errors import StoreUnavailable
-from entities.runtime.supervisor import Supervisor
 from entities.services.live import Draft, LiveSnapshot
-from entities.services.site import SUPERVISOR, Services, Unreachable
+from entities.services.site import Services, Unreachable
 from entities.store import log
 from entities.store.log import Entry
 
 POLL_SECONDS = 20.0
 QUIET_SECONDS = 2.0
+RETRY_SECONDS = 0.25
 PAGE, PAGE_CHARS = 200, 128 * 1024
 
 
@@ -70,16 +71,54 @@ async def read_page(
     )
 
 
+Interest = tuple[str | None, str | None]
+"""An owner and one of their turns. None stands for any."""
+
+
 class _Feed:
+    """A follower sleeps until there is news for it, so that many who wait on one Entity cost no more each."""
+
     def __init__(self) -> None:
         self.snapshot = LiveSnapshot(0, -1, 0, [], [])
-        self.changed = asyncio.Event()
+        self.stored = 0
+        """The last seq that was seen in the store, in case the actor can't be heard."""
         self.followers = 0
+        self._sleepers: defaultdict[Interest, set[asyncio.Future[tuple[int, bool]]]] = defaultdict(set)
 
-    def show(self, snapshot: LiveSnapshot) -> None:
-        self.snapshot = snapshot
-        self.changed.set()
-        self.changed = asyncio.Event()
+    def show(self, snapshot: LiveSnapshot, turns: Iterable[Interest] | None = None) -> None:
+        """`turns` are those with any news since the last snapshot. None wakes every follower."""
+        before, self.snapshot = self.snapshot, snapshot
+        concerned = self._sleepers.keys() if turns is None else _and_wider(turns)
+        for interest in concerned & self._sleepers.keys():
+            for sleeper in self._sleepers[interest]:
+                _settle(sleeper, before.seq)
+
+    async def sleep(self, interest: Interest) -> tuple[int, bool]:
+        """Return a seq up to which there is nothing of interest, and whether there may be after it."""
+        loop = asyncio.get_running_loop()
+        sleeper: asyncio.Future[tuple[int, bool]] = loop.create_future()
+        timer = loop.call_later(QUIET_SECONDS, lambda: _settle(sleeper, self.snapshot.seq, False))
+        self._sleepers[interest].add(sleeper)
+        try:
+            return await sleeper
+        finally:
+            timer.cancel()
+            self._sleepers[interest].remove(sleeper)
+            if not self._sleepers[interest]:
+                del self._sleepers[interest]
+
+
+def _and_wider(turns: Iterable[Interest]) -> set[Interest]:
+    return {interest for owner, turn in turns for interest in ((owner, turn), (owner, None), (None, None))}
+
+
+def _settle(sleeper: "asyncio.Future[tuple[int, bool]]", seq: int, has_news: bool = True) -> None:
+    if not sleeper.done():
+        sleeper.set_result((seq, has_news))
+
+
+def turn_of(frame: Frame) -> str:
+    return str(json.loads(frame.body)["turn"]) if isinstance(frame, Entry) else frame.turn
 
 
 class _Shown:
@@ -124,24 +163,31 @@ class Feeds:
     def __init__(self, site: Services) -> None:
         self._site = site
         self._feeds: dict[str, _Feed] = {}
+        self._backstop: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def follow(
-        self, actor: str, after: int, news_after: int, owner: str | None, conversation: str | None
+        self,
+        actor: str,
+        after: int,
+        news_after: int,
+        owner: str | None,
+        conversation: str | None,
+        turn: str | None = None,
     ) -> AsyncGenerator[Frame | None]:
         """Yield each event after `after` once, for ever, and None when it has been quiet for a while.
 
-        Events up to `news_after` are the past, and come without deltas.
+        Events up to `news_after` are the past, and come without deltas. With `turn`, other turns may be left out.
         """
 
         def wanted(frame: Entry | Draft) -> bool:
             return owner in (None, frame.owner) and conversation in (None, frame.conversation)
 
-        feed, shown, stored = self._join(actor), _Shown(), news_after
+        feed, shown = self._join(actor), _Shown()
         try:
             while True:
-                snapshot, changed = feed.snapshot, feed.changed
-                while after < (until := max(snapshot.seq, stored)):
+                snapshot = feed.snapshot
+                while after < (until := max(snapshot.seq, feed.stored, news_after)):
                     # The past comes from the store, where it may have been changed by forgetting.
                     entries = [entry for entry in snapshot.entries if entry.seq > max(after, news_after)]
                     if len(entries) < until - after:
@@ -156,13 +202,11 @@ class Feeds:
                 if after == snapshot.seq:
                     for frame in shown.drafts([draft for draft in snapshot.drafts if wanted(draft)]):
                         yield frame
-                try:
-                    async with asyncio.timeout(QUIET_SECONDS):
-                        await changed.wait()
-                except TimeoutError:
-                    with suppress(StoreUnavailable):
-                        stored = await self._site.store.read(log.last_seq, actor)
-                    yield None
+                if feed.snapshot is snapshot:
+                    passed, has_news = await feed.sleep((owner, turn))
+                    after = max(after, passed)
+                    if not has_news:
+                        yield None
         finally:
             feed.followers -= 1
 
@@ -174,31 +218,67 @@ class Feeds:
     def _join(self, actor: str) -> _Feed:
         if actor not in self._feeds:
             self._feeds[actor] = _Feed()
-            task = asyncio.ensure_future(self._poll(actor, self._feeds[actor]))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
+            self._spawn(self._poll(actor, self._feeds[actor]))
+        if self._backstop is None or self._backstop.done():
+            self._backstop = self._spawn(self._watch_the_store())
         self._feeds[actor].followers += 1
         return self._feeds[actor]
 
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
     async def _poll(self, actor: str, feed: _Feed) -> None:
-        fleet = self._site.fleet
+        fleet, pause = self._site.fleet, 0.0
         try:
             while feed.followers:
                 last = feed.snapshot
                 try:
-                    feed.show(
-                        await fleet.peek(actor, Watched).watch(
-                            last.epoch, last.seq, last.version, POLL_SECONDS
-                        )
+                    new = await fleet.peek(actor, Watched).watch(
+                        last.epoch, last.seq, last.version, POLL_SECONDS
                     )
+                    is_worth_it = feed.followers > 1 and new.epoch == last.epoch
+                    feed.show(new, await self._turns_with_news(actor, last, new) if is_worth_it else None)
+                    pause = 0
                 except Unreachable:
                     try:
                         feed.show(
                             LiveSnapshot(0, -1, await self._site.store.read(log.last_seq, actor), [], [])
                         )
-                        await asyncio.sleep(0.005)
-                        await fleet.peek(SUPERVISOR, Supervisor).until_live(actor, POLL_SECONDS)
+                        await asyncio.sleep(pause)  # the supervisor may not know yet that it has gone
+                        pause = min(2 * pause or 0.005, RETRY_SECONDS)
+                        await fleet.until_live(actor, POLL_SECONDS)
                     except (Unreachable, StoreUnavailable):
-                        await asyncio.sleep(0.25)
+                        await asyncio.sleep(RETRY_SECONDS)
         finally:
             del self._feeds[actor]
+
+    async def _turns_with_news(
+        self, actor: str, last: LiveSnapshot, new: LiveSnapshot
+    ) -> set[Interest] | None:
+        turns: set[Interest] = {(draft.owner, draft.turn) for draft in {*last.drafts} ^ {*new.drafts}}
+        entries, after = new.entries, last.seq
+        while after < new.seq:
+            if len(entries) < new.seq - after or entries[0].seq <= after:
+                try:
+                    entries = await read_page(self._site, actor, after, None, None)
+                except StoreUnavailable:
+                    return None
+            turns.update((entry.owner, turn_of(entry)) for entry in entries)
+            after = entries[-1].seq if entries else new.seq
+        return turns
+
+    async def _watch_the_store(self) -> None:
+        """With one read for all feeds."""
+        while self._feeds:
+            await asyncio.sleep(QUIET_SECONDS)
+            followed = {actor: (feed, feed.snapshot) for actor, feed in self._feeds.items() if feed.followers}
+            with suppress(StoreUnavailable):
+                stored = await self._site.store.read(log.last_seqs, list(followed)) if followed else {}
+                for actor, seq in stored.items():
+                    feed, before = followed[actor]
+                    if feed.snapshot is before and seq > max(before.seq, feed.stored):
+                        feed.stored = seq
+                        feed.show(before)

@@ -1,23 +1,24 @@
 """Hands a message to an Entity, and follows its turn."""
 
 import asyncio
-import json
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from entities.api.feeds import Feeds, Frame
+from entities.api.feeds import Feeds, Frame, turn_of
 from entities.base.errors import NotFound
 from entities.base.events import TurnEnded, decode
 from entities.base.origin import Origin
 from entities.services.site import Services
-from entities.store import inbox, log, people
+from entities.store import inbox, people
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
-from entities.store.declarations import load_declaration, require_entity
+from entities.store.declarations import no_such_entity, require_declaration
 from entities.store.inbox import Outcome
 from entities.store.log import Entry
+
+MAX_SPELLS_UNCHECKED = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +34,9 @@ class Ticket:
 
 
 def find_ticket(tx: Tx, actor: str, owner: str, id: str) -> Ticket:
-    place, outcome = inbox.locate(tx, actor, owner, id), inbox.outcome(tx, actor, owner, id)
-    if place is None or outcome is None:
+    if (row := inbox.find(tx, actor, owner, id)) is None:
         raise NotFound(f"There is no message {id!r}.")
-    return Ticket(actor, owner, *place, log.last_seq(tx, actor), outcome)
+    return Ticket(actor, owner, row["conversation"], row["accepted_seq"], row["seq"], Outcome.of(row))
 
 
 async def accept(
@@ -52,13 +52,16 @@ async def accept(
     actor = entity_actor(entity)
 
     def enqueue(tx: Tx) -> tuple[inbox.Accepted, Ticket]:
-        require_entity(tx, entity)
-        declaration = load_declaration(tx, entity) if inbox.depth(tx, actor) else None
-        limit = declaration.runtime.max_inbox if declaration else None
+        if (has_work := inbox.has_work(tx, entity)) is None:
+            raise no_such_entity(entity)
+        limit = require_declaration(tx, entity).runtime.max_inbox if has_work else None
         accepted = inbox.enqueue(
             tx, actor, id, kind, body, people.introduce(tx, origin), now=site.clock(), limit=limit
         )
-        return accepted, find_ticket(tx, actor, origin.owner, id)
+        if not accepted.fresh:
+            return accepted, find_ticket(tx, actor, origin.owner, id)
+        place = actor, origin.owner, origin.conversation
+        return accepted, Ticket(*place, accepted.seq, accepted.seq, Outcome(id, "queued"))
 
     with site.instrumentation.accepting(actor, traceparent) as trace:
         body = {**body, **trace}
@@ -72,17 +75,24 @@ async def frames(
     site: Services, feeds: Feeds, ticket: Ticket, after: int = 0
 ) -> AsyncGenerator[Frame | None]:
     """The turn's events and live text, up to its `turn_ended`. None marks a quiet spell."""
-    start = max(after, ticket.after_seq)
+    start, id = max(after, ticket.after_seq), ticket.outcome.id
+    quiet_spells, next_check = 0, 1
     async with aclosing(
-        feeds.follow(ticket.actor, start, ticket.seen_seq, ticket.owner, ticket.conversation)
+        feeds.follow(ticket.actor, start, ticket.seen_seq, ticket.owner, ticket.conversation, id)
     ) as feed:
         async for frame in feed:
             if frame is None:
-                now = await site.store.read(find_ticket, ticket.actor, ticket.owner, ticket.outcome.id)
-                if now.outcome.ended and now.seen_seq <= start:
+                if ticket.outcome.ended:
                     return  # the caller has seen the end already
+                if (quiet_spells := quiet_spells + 1) == next_check:
+                    next_check += min(quiet_spells, MAX_SPELLS_UNCHECKED)
+                    now = await site.store.read(
+                        find_ticket, ticket.actor, ticket.owner, id
+                    )  # or it was purged
+                    if now.outcome.ended and now.seen_seq <= start:
+                        return
                 yield None
-            elif _turn_of(frame) == ticket.outcome.id:
+            elif turn_of(frame) == id:
                 yield frame
                 if isinstance(frame, Entry) and frame.type == "turn_ended":
                     return
@@ -113,7 +123,3 @@ def standing(tx: Tx, ticket: Ticket) -> Outcome:
         inbox.delays(tx, ticket.actor, ticket.owner, ticket.conversation) if found.status == "queued" else []
     )
     return replace(found, error=delays[0]) if delays else found
-
-
-def _turn_of(frame: Frame) -> str:
-    return str(json.loads(frame.body)["turn"]) if isinstance(frame, Entry) else frame.turn

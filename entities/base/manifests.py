@@ -53,6 +53,7 @@ class Capability(_Table):
     hooks: list[Name] = []
     active: Literal["granted", "configured", "always"] = "granted"
     key: str = ""
+    process: Literal["own", "shared"] = "own"
     actors: dict[str, str] = {}
     workers: list[Name] = []
     items: list[Name] = []

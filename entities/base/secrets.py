@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from io import StringIO
 from pathlib import Path
 
@@ -37,7 +38,7 @@ class Secrets:
         if value := self._environ.get(name):
             return value
         for file in self._dotenv_files:
-            if file.is_file() and (value := _read_dotenv(file).get(name)):
+            if file.is_file() and (value := _parse_dotenv(_read(file)).get(name)):
                 return value
         return None
 
@@ -58,10 +59,11 @@ class Secrets:
         return PLACEHOLDER.sub(value, text)
 
 
-def _read_dotenv(file: Path) -> Mapping[str, str | None]:
+@lru_cache(maxsize=8)
+def _parse_dotenv(text: str) -> Mapping[str, str | None]:
     from dotenv import dotenv_values
 
-    return dotenv_values(stream=StringIO(_read(file)), interpolate=False)
+    return dotenv_values(stream=StringIO(text), interpolate=False)
 
 
 def _read(file: Path) -> str:

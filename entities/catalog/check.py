@@ -19,6 +19,7 @@ from entities.config.declaration import Declaration
 from entities.config.merging import as_declaration
 from entities.store.declarations import DEFAULTS
 from entities.tools.family import ALWAYS, Family, families_of
+from entities.tools.isolation import reason_for_own_actor
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,8 @@ class Checked:
     """For each grant, its tools, as far as they are known before the Entity runs."""
     lacks: dict[str, str]
     """For each of its families that can't work on this machine, the reason."""
+    own_actor: str | None
+    """Why it runs in an actor of its own. None if it runs in a shared host."""
 
     def declaration(self) -> dict[str, Any]:
         """With every default filled in, and with all that it grants under `grants`."""
@@ -79,7 +82,7 @@ def _checked(
                 tools.setdefault(grant, []).extend([tool.name for tool in family.tools] or _offered(grant))
                 if family.lacks and name not in lacks and (reason := family.lacks(entity, secrets)):
                     lacks[name] = reason
-    return Checked(resolved, tools, lacks)
+    return Checked(resolved, tools, lacks, reason_for_own_actor(entity, resolved.grants))
 
 
 def _offered(grant: str) -> list[str]:

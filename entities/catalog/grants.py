@@ -91,6 +91,7 @@ def replace(
 
 def announce_change(tx: Tx, ids: Sequence[str] | None) -> None:
     """The last step of a change to these Entities, or with None to what they all draw on."""
+    tx.run("UPDATE fleet SET changes = changes + 1")
     for on_change in ON_CHANGE.every():
         on_change(tx, ids)
 

@@ -102,8 +102,13 @@ class Runtime(Block):
     max_inbox: int = Field(1000, ge=1, description="Unanswered messages, past which more are refused.")
     max_turns: int = Field(32, ge=1, description="Conversations that run side by side.")
     node_labels: dict[str, str] = Field({}, description="It wakes only on a Ray node with all these labels.")
+    isolation: Literal["actor", "shared"] = Field(
+        "actor", description="An actor of its own, or a place in a host that it shares with other Entities."
+    )
     namespace: str = Field("populace", description="Fleet only. The Ray namespace of its actors.")
     max_awake: int | None = Field(None, ge=1, description="Fleet only. Per node; default from its memory.")
+    max_hosts: int | None = Field(None, ge=1, description="Fleet only. Per node; default one for each core.")
+    max_residents: int = Field(5000, ge=1, description="Fleet only. Entities awake in one shared host.")
     bridges: Literal["head", "every_node"] = Field("head", description="Fleet only.")
 
 

@@ -24,16 +24,19 @@ _PROVIDER_KEYS = (
 
 
 class Redactor:
-    def __init__(self) -> None:
+    def __init__(self, wider: "Redactor | None" = None) -> None:
+        """`wider` learns every secret that this one does."""
+        self._wider = wider
         self._forms: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._compiled: tuple[int, re.Pattern[str] | None] = 0, None
 
     def add(self, secret: str | None) -> None:
         """Mask this value from now on: as it is, and as JSON, a URL or Base64 would spell it."""
         if secret and len(secret) >= MIN_SECRET_CHARS and secret not in self._forms:
             encoded = b64encode(secret.encode(errors="replace")).decode().rstrip("=")
             self._forms |= {secret, json.dumps(secret)[1:-1], quote(secret, "", errors="replace"), encoded}
-            self._pattern = re.compile("|".join(map(re.escape, sorted(self._forms, key=len, reverse=True))))
+            if self._wider:
+                self._wider.add(secret)
 
     def add_named_in(self, document: Any, secrets: Secrets) -> None:
         """Mask the value of each variable that a declaration names, and the providers' usual keys."""
@@ -41,7 +44,12 @@ class Redactor:
             self.add(secrets.find(name))
 
     def __call__(self, text: str) -> str:
-        return self._pattern.sub(MASK, text) if self._pattern else text
+        count, pattern = self._compiled
+        if count != len(self._forms):
+            forms = sorted(self._forms, key=len, reverse=True)
+            pattern = re.compile("|".join(map(re.escape, forms)))
+            self._compiled = len(forms), pattern
+        return pattern.sub(MASK, text) if pattern else text
 
 
 def variables_in(document: Any) -> Iterator[str]:

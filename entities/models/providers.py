@@ -39,10 +39,12 @@ PREPARE_MODEL = Hook[Callable[[ModelServer, Path, Secrets, Callable[[str], None]
 class Models:
     """An actor's models. They share connections, and each remembers what its server has refused."""
 
-    def __init__(self, site: Services, limits: Limits | None = None) -> None:
+    def __init__(
+        self, site: Services, limits: Limits | None = None, shared: Connections | None = None
+    ) -> None:
         self._site = site
         self._limits = limits or Limits()
-        self._connections = Connections()
+        self._connections, self._owns_connections = shared or Connections(), shared is None
         self._chosen: dict[Hashable, ModelServer] = {}
         self._models: dict[Hashable, Model] = {}
         self._down_at: dict[ModelServer, float] = {}
@@ -76,7 +78,8 @@ class Models:
         return server.context_tokens
 
     async def close(self) -> None:
-        await self._connections.close()
+        if self._owns_connections:
+            await self._connections.close()
 
     def _remote(self, server: ModelServer) -> Model:
         secrets = self._site.secrets

@@ -11,14 +11,17 @@ from entities.base.times import duration
 from entities.config.declaration import Declaration
 from entities.runtime.placement import as_labels, shown
 from entities.runtime.worker import MAX_STRIKES, SET_ASIDE
-from entities.store import actors, approvals, inbox, log
+from entities.store import actors, approvals, inbox, log, residents
 from entities.store.capabilities import unavailable
 from entities.store.database import Row, Tx
-from entities.store.declarations import granted, load_declaration, no_such_entity
+from entities.store.declarations import granted, load_declaration, no_such_entity, require_declaration
 from entities.tools.hooks import DIAGNOSE, Reason
+from entities.tools.isolation import BY_SETTING, reason_for_own_actor
 
 RECENT_TURNS = 20
 MAX_LISTED = 10
+QUEUE_SECONDS = 5.0
+SHARE = "set `runtime.isolation: shared`, so that Entities need no process each"
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +61,33 @@ def reasons(tx: Tx, id: str, now: float) -> list[Reason]:
     ]
 
 
+def place(tx: Tx, id: str, now: float) -> str:
+    """Where it runs, and why."""
+    try:
+        reason = _reason_for_own_actor(tx, require_declaration(tx, id), now)
+    except ConfigError:
+        reason = "its declaration can't be loaded"
+    if (row := actors.find(tx, actors.entity_actor(id))) and row["host"]:
+        return f"It is awake in {row['host']}."
+    return f"It runs in an actor of its own: {reason}." if reason else "It wakes in a shared host."
+
+
+def queue(tx: Tx, now: float) -> str | None:
+    """Says so if Entities have been waiting to wake for a while."""
+    if not (waiting := inbox.count_asleep(tx, now, now - QUEUE_SECONDS)):
+        return None
+    return (
+        f"{waiting:,} {'Entity has' if waiting == 1 else 'Entities have'} waited over {QUEUE_SECONDS:g} s for a place"
+        f" or a process. For a crowd, {SHARE}. `populace why ID` says what one waits for."
+    )
+
+
+def _reason_for_own_actor(tx: Tx, entity: Declaration, now: float) -> str | None:
+    name = actors.entity_actor(entity.id)
+    reason = reason_for_own_actor(entity, granted(tx, entity.id))
+    return reason or residents.kept_apart(tx, [name], now).get(name)
+
+
 def _paused(it: Subject) -> Iterator[Reason]:
     if it.tx.value("SELECT paused FROM fleet"):
         yield Reason("paused", "The whole fleet is paused. `populace resume` lets it go on.")
@@ -83,17 +113,17 @@ def _from_capabilities(it: Subject) -> Iterator[Reason]:
 
 
 def _waiting_for_a_place(it: Subject) -> Iterator[Reason]:
-    if not it.awake and inbox.ready(it.tx, it.actor, it.now, 1):
-        ready = inbox.ready_actors(it.tx, it.now, 0)
-        awake = {row["name"] for row in actors.awake(it.tx)}
-        ahead = sum(since < ready[it.actor] for name, since in ready.items() if name not in awake)
-        advice = "raise runtime.max_awake or add a node"
+    if not it.awake and (ready := inbox.ready(it.tx, it.actor, it.now, 1)):
+        ahead = inbox.count_asleep(it.tx, it.now, min(item.accepted_at for item in ready))
+        reason = _reason_for_own_actor(it.tx, it.entity, it.now)
+        advice = f"raise runtime.{'max_awake' if reason else 'max_residents'} or add a node"
+        advice = f"{SHARE}, or {advice}" if reason == BY_SETTING else advice
         if labels := as_labels(it.entity.runtime.node_labels):
             advice = f"see that a node has its labels, {shown(labels)}, and a free place"
         yield Reason(
             "place",
-            f"It has work and is waiting to wake: {len(awake)} are awake, and {ahead} have waited longer. "
-            f"If this lasts, {advice}.",
+            f"It has work and is waiting to wake: {actors.count_awake(it.tx)} are awake, and {ahead} have "
+            f"waited longer. If this lasts, {advice}.",
         )
 
 

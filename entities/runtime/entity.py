@@ -11,12 +11,14 @@ from entities.base.manifests import registry
 from entities.base.messages import Image, ModelError, ToolCall, ToolSpec
 from entities.base.origin import Origin
 from entities.config.declaration import Declaration
+from entities.gates.redaction import Redactor
+from entities.models.connections import Connections
+from entities.runtime.needs import Needs, needs_of
 from entities.runtime.worker import Worker
 from entities.services.history import History
-from entities.services.site import Services
+from entities.services.site import Absent, Services
 from entities.services.writer import FencedTx
 from entities.store import inbox
-from entities.store.declarations import granted
 from entities.store.inbox import CALL, Item
 from entities.store.people import name_of
 from entities.tools.family import family_names, load_families, load_family
@@ -36,8 +38,15 @@ AWAIT_CAPABILITY_SECONDS = 600
 
 
 class Entity(Worker):
-    def __init__(self, name: str, site: Services) -> None:
-        super().__init__(name, site)
+    def __init__(
+        self,
+        name: str,
+        site: Services,
+        connections: Connections | None = None,
+        redactor: Redactor | None = None,
+    ) -> None:
+        super().__init__(name, site, connections, redactor)
+        self._needed: Needs | None = None
         self.writer.reactions.append(self._tell_families)
         self.writer.observers.append(ErrorLog(site.home.folder(self.writer.entity)).observe)
 
@@ -45,11 +54,19 @@ class Entity(Worker):
         """The tools that a turn begun now would have."""
         await self._opened.wait()
         await self.writer.read(self._look)
+        if self.site.host and (self._misplaced or self._gone):
+            await self.nudge()
+            raise Absent(f"{self.name} is leaving its host")
         if self.declaration is None:
             raise NotFound(self._undeclared)
-        grants = await self.writer.read(lambda tx: granted(tx, self.writer.entity))
-        box = await open_toolbox(self._context(self.declaration, origin), grants)
-        return [replace(tool.spec) for tool in box.tools(grants)]
+        box = await open_toolbox(self._context(self.declaration, origin), self.grants)
+        return [replace(tool.spec) for tool in box.tools(self.grants)]
+
+    def _belongs_here(self, entity: Declaration, grants: list[str]) -> bool:
+        """It moves when its needs change. One that is kept out of hosts for a while has not changed them."""
+        needs = needs_of(entity, grants)
+        self._needed = first = self._needed or needs
+        return (needs.shared and needs == first) if self.site.host else (first.shared or not needs.shared)
 
     async def _work(self, item: Item, entity: Declaration) -> None:
         if item.kind in inbox.ERRANDS:

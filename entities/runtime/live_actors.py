@@ -7,8 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Protocol
+from weakref import WeakValueDictionary
 
-from entities.runtime.placement import Labels, Node, takes_a_place
+from entities.runtime.placement import HOSTS, Labels, Node, takes_a_place
 from entities.services.site import Services, Unreachable
 
 log = logging.getLogger(__name__)
@@ -16,6 +17,7 @@ log = logging.getLogger(__name__)
 SECONDS_BETWEEN_CALLS = 0.5
 SECONDS_BETWEEN_CHECKS = 5.0
 FROZEN_AFTER_SECONDS = 30.0
+HOST_FROZEN_AFTER_SECONDS = 15.0
 START_TIMEOUT_SECONDS = 120.0
 SHORT_LIFE_SECONDS = 5.0
 RESTART_WAITS_SECONDS = (0, 0, 0, 1, 2, 4)
@@ -39,18 +41,22 @@ class ActorLauncher(Protocol):
 
     async def kill(self, name: str) -> None: ...
 
-    async def ask_for(self, places: Sequence[Labels], memory: int) -> None:
-        """While Entities wait, say which places the fleet needs in all, so that nodes may be added."""
+    async def ask_for(self, places: Sequence[Labels], memory: int, hosts: Sequence[Labels]) -> None:
+        """While Entities wait, say which places and hosts the fleet needs in all, so that nodes may be added."""
 
 
 class InboxActor(Protocol):
-    """An actor that has an inbox and takes a place."""
+    """An actor that has an inbox and takes a place, or a host of such."""
 
     async def nudge(self) -> None: ...
 
     async def make_room(self, urgent: bool) -> bool: ...
 
     async def stop(self) -> None: ...
+
+
+def has_turns(name: str) -> bool:
+    return takes_a_place(name) or name.startswith(HOSTS)
 
 
 @dataclass(slots=True)
@@ -72,7 +78,7 @@ class LiveActors:
         self.live: dict[str, Activation] = {}
         self.left_at: dict[str, float] = {}
         self._crashes: dict[str, tuple[int, float]] = {}
-        self._births: dict[str, asyncio.Event] = {}
+        self._births: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
         self._tasks: set[asyncio.Task[None]] = set()
 
     async def adopt(self) -> None:
@@ -89,14 +95,17 @@ class LiveActors:
         """Not while it lives, nor too soon after a run of crashes."""
         return name not in self.live and self._crashes.get(name, (0, 0))[1] <= now
 
-    async def until_live(self, name: str, timeout: float) -> bool:
-        """Wait for the actor without starting it."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(timeout):
-                while not ((activation := self.live.get(name)) and activation.started.is_set()):
-                    await self._births.setdefault(name, asyncio.Event()).wait()
-                return True
-        return False
+    def has_started(self, name: str) -> bool:
+        return name in self.live and self.live[name].started.is_set()
+
+    async def next_start(self, name: str) -> None:
+        """Wait until it starts, as an actor or in a host."""
+        started = self._births.setdefault(name, asyncio.Event())
+        await started.wait()
+
+    def announce(self, name: str) -> None:
+        if started := self._births.pop(name, None):
+            started.set()
 
     async def until_gone(self, name: str, timeout: float) -> bool:
         """Wait for the end of the actor's present life, if it has one."""
@@ -111,7 +120,7 @@ class LiveActors:
         with suppress(Unreachable, TimeoutError):
             async with asyncio.timeout(timeout):
                 await activation.started.wait()
-                if takes_a_place(name):
+                if has_turns(name):
                     await self._site.fleet.peek(name, InboxActor).stop()
                     await activation.ended.wait()
         if self.live.get(name) is activation:
@@ -131,9 +140,8 @@ class LiveActors:
         async def ask() -> None:
             actor = self._site.fleet.peek(name, InboxActor)
             try:
-                async with asyncio.timeout(
-                    FROZEN_AFTER_SECONDS if activation.woke else START_TIMEOUT_SECONDS
-                ):
+                patience = HOST_FROZEN_AFTER_SECONDS if name.startswith(HOSTS) else FROZEN_AFTER_SECONDS
+                async with asyncio.timeout(patience if activation.woke else START_TIMEOUT_SECONDS):
                     if urgent is None:
                         await actor.nudge()
                         activation.woke |= not takes_a_place(name)
@@ -165,7 +173,7 @@ class LiveActors:
             if start:
                 await start()
             activation.started.set()
-            self._births.pop(name, asyncio.Event()).set()
+            self.announce(name)
             in_good_order = await self._launcher.outlive(name)
         except Exception:
             log.exception("%s could not be started", name)
@@ -178,7 +186,8 @@ class LiveActors:
         activation.ended.set()
         self._on_end()
 
-    def spawn(self, work: Awaitable[None]) -> None:
+    def spawn(self, work: Awaitable[None]) -> "asyncio.Task[None]":
         task = asyncio.ensure_future(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        return task

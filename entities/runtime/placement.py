@@ -1,20 +1,21 @@
 """Which node an actor goes to, and how many each node takes."""
 
-import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from entities.base.errors import ConfigError
 from entities.base.manifests import registry
-from entities.store.batches import batches
 from entities.store.database import Tx
-from entities.store.declarations import load_declaration
 
 BYTES_PER_PLACE = 200 * 2**20
 """An awake Entity takes about a third of this. The rest is for its tools, Ray and the machine."""
 SPARE_CONNECTIONS = 10
 """For the supervisor, MCP servers, bots and commands. Each node's bridge has one more."""
+CONNECTIONS_PER_HOST = 4
+"""On PostgreSQL. Each resident keeps to one of them."""
+MOVE_SECONDS = 15.0
+"""How long an Entity has to finish its step and leave a place that is draining, or no longer fits it."""
+HOSTS = "host/"
 BRIDGES = "surface/bridge/"
 HEAD_BRIDGE = f"{BRIDGES}head"
 
@@ -52,13 +53,21 @@ class Node:
     has_cpus: bool = True
     """A node with none, such as KubeRay's head, is meant to run no work."""
     draining: bool = False
+    cores: int = 1
 
     def __str__(self) -> str:
         return f"node {self.ip}"
 
     @property
     def bridge(self) -> str:
-        return HEAD_BRIDGE if self.head else f"{BRIDGES}{self.id[:12]}"
+        return BRIDGES + self._short_name
+
+    def host(self, number: int) -> str:
+        return f"{HOSTS}{self._short_name}/{number}"
+
+    @property
+    def _short_name(self) -> str:
+        return "head" if self.head else self.id[:12]
 
 
 @dataclass(slots=True)
@@ -68,13 +77,17 @@ class Plan:
     nodes: Sequence[Node]
     max_awake: int | None = None
     connections: int | None = None
-    """What the store allows, which bounds the default of `max_awake`."""
+    """What the store allows, which bounds the defaults of `max_awake` and `max_hosts`."""
+    hosts_per_node: int | None = None
+    max_residents: int = 1
+    live_hosts: int = 0
     awake: Counter[str] = field(default_factory=Counter)
     """By the node's id."""
     _fitting: dict[Labels, list[Node]] = field(default_factory=dict)
 
     @property
-    def hosts(self) -> list[Node]:
+    def workers(self) -> list[Node]:
+        """The nodes that take work."""
         return self.fitting(NO_LABELS)
 
     def fitting(self, labels: Labels) -> list[Node]:
@@ -88,9 +101,18 @@ class Plan:
             return self.max_awake
         places = node.memory // BYTES_PER_PLACE
         if self.connections is not None:
-            share = (self.connections - SPARE_CONNECTIONS - len(self.nodes)) // max(len(self.hosts), 1)
-            places = min(places, share)
+            places = min(places, self._connections_of_a_node(less=self.live_hosts * CONNECTIONS_PER_HOST))
         return max(places, 1)
+
+    def max_hosts(self, node: Node) -> int:
+        if self.hosts_per_node or self.connections is None:
+            return self.hosts_per_node or node.cores
+        share = self._connections_of_a_node()
+        return max(min(node.cores, (share - (self.max_awake or share // 2)) // CONNECTIONS_PER_HOST), 1)
+
+    def _connections_of_a_node(self, less: int = 0) -> int:
+        assert self.connections is not None
+        return (self.connections - less - SPARE_CONNECTIONS - len(self.nodes)) // max(len(self.workers), 1)
 
     def memory_of_a_place(self, node: Node) -> int:
         """What an Entity declares to Ray. It is less where `max_awake` asks for more places than fit."""
@@ -98,8 +120,8 @@ class Plan:
 
     def share_of_a_place(self) -> int:
         """The memory to ask an autoscaler for, such that a node with `max_awake` places counts as full."""
-        if self.max_awake and self.hosts:
-            return min(node.memory for node in self.hosts) // self.max_awake
+        if self.max_awake and self.workers:
+            return min(node.memory for node in self.workers) // self.max_awake
         return BYTES_PER_PLACE
 
     def room(self, node: Node) -> int:
@@ -147,39 +169,3 @@ def write_bridges(tx: Tx, names: Collection[str]) -> None:
     )
     for name in names:
         tx.run(f"{copy} ON CONFLICT (name) DO NOTHING", name, HEAD_BRIDGE)
-
-
-class WantedLabels:
-    """The labels of the Entities behind some actors. A declaration is read only if it may have any."""
-
-    def __init__(self) -> None:
-        self._known: dict[str, tuple[tuple[int, int], Labels]] = {}
-        self._revision: int | None = None
-        self._inherited = False
-
-    def read(self, tx: Tx, names: Iterable[str], revision: int) -> dict[str, Labels]:
-        mention = f"%{json.dumps('node_labels')}%"
-        if revision != self._revision:
-            sql = "SELECT 1 FROM documents WHERE kind <> 'skill' AND body LIKE ?"
-            self._revision, self._inherited = revision, bool(tx.one(sql, mention))
-        owners = {name: owner for name in names if (owner := _owner(name))}
-        known, self._known = self._known, {}
-        for marks, ids in batches(sorted(set(owners.values()))):
-            sql = f"SELECT id, revision FROM entities WHERE id IN ({marks}) AND declaration LIKE ?"
-            for row in tx.all(sql, *ids, "%" if self._inherited else mention):
-                id, now = row["id"], (row["revision"], revision)
-                self._known[id] = known[id] if id in known and known[id][0] == now else (now, _labels(tx, id))
-        return {name: self._known[owner][1] for name, owner in owners.items() if owner in self._known}
-
-
-def _owner(name: str) -> str | None:
-    kind, *rest = name.split("/")
-    return rest[0] if takes_a_place(name) or (kind == "mcp" and len(rest) == 2) else None
-
-
-def _labels(tx: Tx, id: str) -> Labels:
-    try:
-        declaration = load_declaration(tx, id)
-    except ConfigError:
-        return NO_LABELS  # the Entity wakes, and tells whoever wrote to it what is wrong
-    return as_labels(declaration.runtime.node_labels) if declaration else NO_LABELS

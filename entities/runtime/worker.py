@@ -13,16 +13,18 @@ from entities.base.messages import Model
 from entities.base.origin import Origin
 from entities.config.declaration import Declaration, ModelServer, Runtime
 from entities.gates.redaction import Redactor
+from entities.models.connections import Connections
 from entities.models.providers import Models
 from entities.runtime.revoking import end_lapsed_work
 from entities.services.history import BYTES_PER_TOKEN
 from entities.services.live import Live, LiveSnapshot
-from entities.services.site import Services
+from entities.services.site import Absent, Services
 from entities.services.writer import FencedTx, FencedWriter
 from entities.store import actors, inbox
 from entities.store.database import Tx
-from entities.store.declarations import granted, load_declaration, revision
+from entities.store.declarations import granted, load_declaration, standing
 from entities.store.inbox import Item
+from entities.store.residents import ALONE_AFTER_CRASHES
 from entities.tools.hooks import ON_EVENT, WRAP_MODEL, ModelUse
 from entities.tools.rights import has_lapsed
 from entities.tools.tool import Context, Resources
@@ -30,8 +32,6 @@ from entities.turn.ending import end_turn
 
 log = logging.getLogger(__name__)
 
-ALONE_AFTER_CRASHES = 2
-"""Work that was under way in this many crashes, with no progress between, is tried alone to find the culprit."""
 MAX_STRIKES = 3
 SET_ASIDE = (
     f"This message was set aside, because the Entity crashed {MAX_STRIKES} times while working on it alone."
@@ -49,15 +49,21 @@ class Running:
 
 
 class Worker(ABC):
-    def __init__(self, name: str, site: Services) -> None:
+    def __init__(
+        self,
+        name: str,
+        site: Services,
+        connections: Connections | None = None,
+        redactor: Redactor | None = None,
+    ) -> None:
         self.writer = FencedWriter(site, name)
         self.name, self.site = name, self.writer.site
         self.live = Live()
         self.writer.observers += [self.live.publish, site.instrumentation.saw]
         self.writer.reactions.append(self._on_event)
         self.resources = Resources()
-        self.redactor = Redactor()
-        self.models = Models(site)
+        self.redactor = redactor or Redactor()
+        self.models = Models(site, shared=connections)
         self.declaration: Declaration | None = None
         self.grants: list[str] = []
         self.paused = False
@@ -69,21 +75,31 @@ class Worker(ABC):
         self._opened = asyncio.Event()
         self._stirred = asyncio.Event()
         self._idle_since = site.clock()
-        self._resting = self._yielding = self._stopping = False
+        self._woke_at: float | None = self._idle_since
+        """Until it takes up its first work."""
+        self._resting = self._yielding = self._stopping = self._misplaced = self._gone = False
 
     @abstractmethod
     async def _work(self, item: Item, entity: Declaration) -> None:
         """Take up an item, and end it or put it back. Being cancelled leaves the ending to the caller."""
 
+    @property
+    def is_idle(self) -> bool:
+        return self._opened.is_set() and not self._running
+
     async def serve(self) -> None:
-        self.live.seq = await self.writer.open()
-        log.info("%s is awake in epoch %d", self.name, self.writer.epoch)
         try:
+            self.live.seq = await self.writer.open()
+            log.info(
+                "%s is awake in epoch %d, in %s", self.name, self.writer.epoch, self.site.host or "its actor"
+            )
             await self._stay_awake()
             log.info("%s is asleep", self.name)
         except* actors.Stale:
             log.warning("%s is stale in epoch %d, and leaves", self.name, self.writer.epoch)
         finally:
+            self._gone = True
+            self._opened.set()
             await self._drop_work()
             self.live.flush()
             await self.resources.close()
@@ -96,6 +112,8 @@ class Worker(ABC):
     async def watch(self, epoch: int, after: int, version: int, timeout: float) -> LiveSnapshot:
         await self._opened.wait()
         known = version if epoch == self.writer.epoch else -1
+        if self._gone and self.site.host:
+            raise Absent(f"{self.name} has left")
         return await self.live.snapshot(self.writer.epoch, after, known, timeout)
 
     async def rest(self) -> None:
@@ -133,6 +151,9 @@ class Worker(ABC):
     @property
     def _max_turns(self) -> int:
         return (self.declaration.runtime if self.declaration else Runtime()).max_turns
+
+    def _belongs_here(self, entity: Declaration, grants: list[str]) -> bool:
+        return True
 
     def _should_yield(self) -> bool:
         return self.paused or self._yielding
@@ -198,9 +219,16 @@ class Worker(ABC):
             items = [running.item for running in self._running.values()]
             suspects = any(other.crashes >= ALONE_AFTER_CRASHES for other in (item, *items))
             rivals = sum(item.background or not other.background for other in items)
+            if self._misplaced and self.site.host and not item.cancelling:
+                break
             if item.cancelling or item.kind in inbox.ERRANDS:
                 self._start(item, cancelled=item.cancelling)
-            elif self._yielding or rivals >= self._max_turns or (suspects and items):
+            elif (
+                self._yielding
+                or (self._misplaced and not self.resources.busy)
+                or rivals >= self._max_turns
+                or (suspects and items)
+            ):
                 break
             else:
                 self._start(item, cancelled=False)
@@ -219,18 +247,22 @@ class Worker(ABC):
         Return the work that is ready, the running work to cancel, and whether any is for someone who is shut out.
         """
         entity = self.writer.entity
-        if (current := revision(tx, entity)) != self._revision:
-            self._revision = current
+        current, self.paused = standing(tx, entity)
+        if current != self._revision:
             try:
-                self.declaration = load_declaration(tx, entity)
-                if self.declaration:
-                    self.redactor.add_named_in(self.declaration.merged, self.site.secrets)
+                declaration, grants = load_declaration(tx, entity), granted(tx, entity)
+                self._misplaced = declaration is not None and not self._belongs_here(declaration, grants)
+                if self._misplaced and self.site.host:
+                    self._yielding = True  # and what it has just been given is not for use in this process
+                else:
+                    self.declaration, self.grants = declaration, grants
+                if declaration:
+                    self.redactor.add_named_in(declaration.merged, self.site.secrets)
             except ConfigError as error:
                 self.declaration, self._undeclared = None, str(error)
-        self.paused = inbox.is_paused(tx, entity)
+            self._revision = current
         now = self.site.clock()
-        if ready := inbox.ready(tx, self.name, now, self._max_turns + len(self._running) + 1):
-            self.grants = granted(tx, entity)
+        ready = inbox.ready(tx, self.name, now, self._max_turns + len(self._running) + 1)
         origins = {item.origin for item in ready if not item.cancelling and item.kind != inbox.NOTICE}
         lapsed = any(has_lapsed(tx, entity, origin, now) for origin in origins)
         return ready, inbox.being_cancelled(tx, self.name) if self._running else [], lapsed
@@ -246,6 +278,9 @@ class Worker(ABC):
         else:
             work = self._work(item, self.declaration)
         self._served_at[item.origin.owner] = next(self._starts)
+        if self._woke_at is not None:
+            self.site.instrumentation.woke(item, self._woke_at)
+            self._woke_at = None
         task = self.site.instrumentation.start(self.name, item, work)
         task.add_done_callback(lambda _: self._stirred.set())
         self._running[item.number] = Running(item, task, cancelled)
@@ -253,6 +288,8 @@ class Worker(ABC):
     def _seconds_to_sleep(self) -> float | None:
         if self._running:
             return None
+        if self._misplaced and not self.resources.busy:
+            self._yielding = True
         if self._resting or self._yielding or self.declaration is None:
             return 0
         if self.resources.busy:

@@ -32,7 +32,7 @@ class Hook(Generic[F]):
         return {
             each.name: self.of(each)
             for each in registry().usable.values()
-            if self.name in each.hooks and _is_active(each, entity, grants)
+            if self.name in each.hooks and is_active(each, entity, grants)
         }
 
     def of(self, capability: Capability) -> F:
@@ -62,7 +62,7 @@ class Hook(Generic[F]):
                 raise
 
 
-def _is_active(capability: Capability, entity: Declaration, grants: Collection[str]) -> bool:
+def is_active(capability: Capability, entity: Declaration, grants: Collection[str]) -> bool:
     if capability.active == "granted":
         return any(grant.partition(":")[0] in (*capability.grants, *capability.bundles) for grant in grants)
     return capability.active == "always" or (capability.key or capability.name) in entity.merged

@@ -17,6 +17,9 @@ class Instrumentation:
         """Surrounds a surface's storing of a message. It gives what to store with the message's body."""
         return nullcontext({})
 
+    def woke(self, item: Item, at: float) -> None:
+        """A worker that woke at that time takes up its first item."""
+
     def start(self, actor: str, item: Item, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         """Make the task in which a worker takes up an item."""
         return asyncio.create_task(work)

@@ -12,8 +12,9 @@ from entities.base.events import Event, Replied, TurnEnded
 from entities.store.inbox import Item
 from entities.store.log import Entry
 
-BATCH_SECONDS = 0.05
-"""Each batch costs a Ray call. The end of a turn is sent at once, so a quick turn needs only that one."""
+BATCH_SECONDS = 0.1
+"""Each batch costs a call. The end of a turn is sent at once, so a quick turn needs only that one."""
+FIRST_TEXT_SECONDS = 0.01
 RECENT_EVENTS = 64
 MAX_RECENT_CHARS = 32_000
 
@@ -48,9 +49,9 @@ class DraftSink:
         self._live.touch()
 
     def delta(self, text: str) -> None:
+        self._live.touch(BATCH_SECONDS if self.parts else FIRST_TEXT_SECONDS)
         self.parts.append(text)
         self.doing = ""
-        self._live.touch()
 
     def reset(self) -> None:
         self.parts.clear()
@@ -85,8 +86,12 @@ class Live:
         else:
             self.touch()
 
-    def touch(self) -> None:
-        self._timer = self._timer or asyncio.get_running_loop().call_later(BATCH_SECONDS, self.flush)
+    def touch(self, within: float = BATCH_SECONDS) -> None:
+        if self._timer and within < BATCH_SECONDS:
+            within = min(within, self._timer.when() - asyncio.get_running_loop().time())
+            self._timer.cancel()
+            self._timer = None
+        self._timer = self._timer or asyncio.get_running_loop().call_later(within, self.flush)
 
     def flush(self) -> None:
         if self._timer:

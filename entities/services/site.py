@@ -21,6 +21,10 @@ class Unreachable(Exception):
     """The actor could not be started, or it died. The call may or may not have run."""
 
 
+class Absent(Unreachable):
+    """The Entity is no longer where the call went, and the call had no effect."""
+
+
 class Fleet(Protocol):
     def actor(self, name: str, interface: Callable[..., T]) -> T:
         """A stand-in whose async methods run in the named actor, which is started if need be.
@@ -33,6 +37,9 @@ class Fleet(Protocol):
 
     def nudge(self, name: str, *, asleep: bool = True) -> None:
         """Say that this actor's inbox has work. Nothing waits on it: the supervisor's sweep is the backstop."""
+
+    async def until_live(self, name: str, timeout: float) -> bool:
+        """Wait for the actor without starting it."""
 
     async def restart_supervisor(self) -> None: ...
 
@@ -48,6 +55,8 @@ class Services:
     clock: Callable[[], float] = time.time
     node_ip: str = "127.0.0.1"
     instrumentation: Instrumentation = field(default_factory=Instrumentation)
+    host: str | None = None
+    """The shared host that this runs in, if any."""
 
     def patient(self) -> "Services":
         """For an actor that should wait out a restart of the store, where a surface would answer "later"."""

@@ -91,8 +91,9 @@ class FencedWriter:
         """Take the next epoch, and return the seq of the last event."""
 
         def activate(tx: Tx) -> tuple[int, int]:
-            taken = actors.activate(tx, self.actor, os.getpid(), self.site.node_ip, self.site.clock())
-            inbox.count_crash(tx, self.actor)
+            site, now = self.site, self.site.clock()
+            taken = actors.activate(tx, self.actor, os.getpid(), site.node_ip, now, site.host)
+            inbox.count_crash(tx, self.actor, now)
             return taken
 
         self.epoch, seq = await through_outages(lambda: self.site.store.write(activate))

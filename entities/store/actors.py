@@ -3,6 +3,8 @@
 from entities.base.manifests import registry
 from entities.store.database import Row, Tx
 
+_ASLEEP = "awake = 0, pid = NULL, node_ip = NULL, host = NULL"
+
 
 class Stale(BaseException):
     """A successor has taken the next epoch. This is no `Exception`, so that no tool can swallow it."""
@@ -17,19 +19,23 @@ def of_entity(entity: str) -> list[str]:
     return [prefix + entity for prefix in registry().workers]
 
 
-def lock(tx: Tx, name: str) -> bool:
-    """Lock the row, so that the actor can't fall asleep meanwhile, and say whether it is awake."""
+def lock(tx: Tx, name: str) -> tuple[bool, int]:
+    """Lock the row, so that the actor can't fall asleep meanwhile. Return whether it is awake, and its last seq."""
     sql = "INSERT INTO actors (name) VALUES (?) ON CONFLICT (name) DO UPDATE SET awake = actors.awake"
-    return bool(tx.value(f"{sql} RETURNING awake", name))
+    (row,) = tx.all(f"{sql} RETURNING awake, seq", name)
+    return bool(row["awake"]), row["seq"]
 
 
-def activate(tx: Tx, name: str, pid: int, node_ip: str, now: float) -> tuple[int, int]:
+def activate(
+    tx: Tx, name: str, pid: int, node_ip: str, now: float, host: str | None = None
+) -> tuple[int, int]:
     """Take the next epoch. Return it, with the seq of the last event."""
-    lock(tx, name)
     (row,) = tx.all(
-        "UPDATE actors SET epoch = epoch + 1, writes = 0, awake = 1, pid = ?, node_ip = ?, since = ?, "
-        "active_at = ? WHERE name = ? RETURNING epoch, seq",
-        *(pid, node_ip, now, now, name),
+        "INSERT INTO actors (name, epoch, awake, pid, node_ip, host, since, active_at) VALUES (?, 1, 1, ?, ?, ?, ?, ?)"
+        " ON CONFLICT (name) DO UPDATE SET epoch = actors.epoch + 1, writes = 0, awake = 1, pid = excluded.pid,"
+        " node_ip = excluded.node_ip, host = excluded.host, since = excluded.since, active_at = excluded.since"
+        " RETURNING epoch, seq",
+        *(name, pid, node_ip, host, now, now),
     )
     return row["epoch"], row["seq"]
 
@@ -58,13 +64,13 @@ def advance(tx: Tx, name: str, seq: int) -> int:
 
 
 def mark_asleep(tx: Tx, name: str, epoch: int, now: float) -> None:
-    sql = "UPDATE actors SET awake = 0, pid = NULL, node_ip = NULL, since = ? WHERE name = ? AND epoch = ?"
+    sql = f"UPDATE actors SET {_ASLEEP}, since = ? WHERE name = ? AND epoch = ?"
     tx.run(sql, now, name, epoch)
 
 
 def fence_all(tx: Tx, entity: str) -> None:
     """Make the Entity's workers stale, so that none writes again."""
-    sql = "UPDATE actors SET epoch = epoch + 1, awake = 0, pid = NULL, node_ip = NULL WHERE name = ?"
+    sql = f"UPDATE actors SET epoch = epoch + 1, {_ASLEEP} WHERE name = ?"
     tx.many(sql, [(name,) for name in sorted(of_entity(entity))])
 
 
@@ -72,7 +78,11 @@ def find(tx: Tx, name: str) -> Row | None:
     return tx.one("SELECT * FROM actors WHERE name = ?", name)
 
 
-def awake(tx: Tx) -> list[Row]:
+def count_awake(tx: Tx) -> int:
+    return int(tx.value("SELECT COUNT(*) FROM actors WHERE awake = 1 AND name NOT LIKE ?", "surface/%"))
+
+
+def awake(tx: Tx, *, in_hosts: bool = True) -> list[Row]:
     """Entities and coders. A bot has an epoch too, but never sleeps."""
     sql = "SELECT name, epoch, since, active_at FROM actors WHERE awake = 1 AND name NOT LIKE ?"
-    return tx.all(sql, "surface/%")
+    return tx.all(sql if in_hosts else f"{sql} AND host IS NULL", "surface/%")

@@ -57,8 +57,9 @@ class Tx(ABC):
         self.run("SAVEPOINT part")
         try:
             yield
-        except Exception:
+        except BaseException:
             self.run("ROLLBACK TO SAVEPOINT part")
+            self.run("RELEASE SAVEPOINT part")  # or a savepoint around this one would roll back only to here
             raise
         self.run("RELEASE SAVEPOINT part")
 
@@ -81,6 +82,10 @@ class Database(ABC):
         """A caller that is cancelled meanwhile does not learn whether its write committed."""
         return await self._submit(True, lambda tx: work(tx, *args, **kwargs))
 
+    def widened(self, count: int) -> list["Database"]:
+        """This, and more connections up to `count` if the store gains by them. The caller closes those."""
+        return [self]
+
     async def erase_remains(self, *, thoroughly: bool = False) -> None:
         """Take what was deleted out of the store's files, where a client can."""
         await asyncio.get_running_loop().run_in_executor(self._thread, self._erase_remains, thoroughly)
@@ -98,3 +103,22 @@ class Database(ABC):
     def _run(self, write: bool, work: Callable[[Tx], T]) -> T:
         with self.transaction(write=write) as tx:
             return work(tx)
+
+
+class Wrapped(Database):
+    """Another way to submit work to the same connection."""
+
+    def __init__(self, store: Database) -> None:
+        self._store = store
+
+    def transaction(self, *, write: bool) -> AbstractContextManager[Tx]:
+        return self._store.transaction(write=write)
+
+    def disconnect(self) -> None:
+        self._store.disconnect()
+
+    async def erase_remains(self, *, thoroughly: bool = False) -> None:
+        await self._store.erase_remains(thoroughly=thoroughly)
+
+    async def close(self) -> None:
+        await self._store.close()

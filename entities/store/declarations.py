@@ -14,15 +14,22 @@ LOCK = "catalog"
 DEFAULTS = ("defaults", "default")
 """The kind and name of `default.yaml` among the documents."""
 
+_counted: dict[tuple[str, int], int] = {}
+
 
 def revision(tx: Tx, id: str) -> tuple[int, int] | None:
     """Changes whenever the Entity's declaration or grants may have. None if it is not declared."""
+    return standing(tx, id)[0]
+
+
+def standing(tx: Tx, id: str) -> tuple[tuple[int, int] | None, bool]:
+    """Its `revision`, and whether it is paused."""
     row = tx.one(
-        "SELECT entities.revision AS own, fleet.revision AS shared FROM entities, fleet"
-        " WHERE entities.id = ? AND declaration IS NOT NULL",
+        "SELECT e.revision AS own, f.revision AS shared, e.paused + f.paused AS paused FROM entities e, fleet f"
+        " WHERE e.id = ? AND declaration IS NOT NULL",
         id,
     )
-    return (row["own"], row["shared"]) if row else None
+    return ((row["own"], row["shared"]), bool(row["paused"])) if row else (None, False)
 
 
 def load_declaration(tx: Tx, id: str) -> Declaration | None:
@@ -51,6 +58,15 @@ def require_declaration(tx: Tx, id: str) -> Declaration:
 def require_entity(tx: Tx, entity: str) -> None:
     if revision(tx, entity) is None:
         raise no_such_entity(entity)
+
+
+def count_entities(tx: Tx) -> int:
+    """For a read. It counts only after a change, since counting a million takes a while."""
+    (fleet,) = tx.all("SELECT id, changes FROM fleet")
+    if (count := _counted.get(version := (fleet["id"], fleet["changes"]))) is None:
+        _counted.clear()
+        count = _counted[version] = tx.value("SELECT COUNT(*) FROM entities WHERE declaration IS NOT NULL")
+    return count
 
 
 def granted(tx: Tx, id: str) -> list[str]:

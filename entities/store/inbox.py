@@ -1,7 +1,7 @@
 """The inbox: work that was accepted. It is consumed by status, never by a cursor."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -9,9 +9,10 @@ from entities.base.errors import Conflict, TooMany
 from entities.base.events import TurnEnded, to_json
 from entities.base.messages import Usage
 from entities.base.origin import Origin
-from entities.store import actors
+from entities.store import actors, residents
+from entities.store.batches import batches
 from entities.store.database import Row, Tx
-from entities.store.tokens import id_behind
+from entities.store.tokens import PERSON_PREFIX, id_behind
 
 Status = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 
@@ -79,6 +80,12 @@ class Outcome:
     usage: Usage | None = None
     truncated: bool = False
 
+    @classmethod
+    def of(cls, row: Row) -> "Outcome":
+        usage = Usage(**json.loads(row["usage"])) if row["usage"] else None
+        error = json.loads(row["error"] or "null")
+        return cls(row["id"], row["status"], json.loads(row["reply"]), error, usage, bool(row["truncated"]))
+
     @property
     def ended(self) -> bool:
         return self.status in ("done", "failed", "cancelled")
@@ -89,6 +96,8 @@ class Accepted:
     fresh: bool
     """False if this id was accepted before."""
     awake: bool
+    seq: int
+    """Of the actor's last event."""
 
 
 def enqueue(
@@ -105,38 +114,47 @@ def enqueue(
     limit: int | None = None,
 ) -> Accepted:
     """Store work under the idempotency key `id`. After the commit, nudge the actor."""
-    awake = actors.lock(tx, actor)
-    known = tx.one(
-        "SELECT kind, body FROM inbox WHERE actor = ? AND owner = ? AND id = ?", actor, origin.owner, id
-    )
-    if known:
-        text = json.loads(to_json(body.get("text")))
-        if known["kind"] != kind or json.loads(known["body"]).get("text") != text:
-            raise Conflict(f"The id {id!r} was already used for a different message.")
-        return Accepted(fresh=False, awake=awake)
-    if limit is not None:
+    awake, seq = actors.lock(tx, actor)
+    find = "SELECT kind, body FROM inbox WHERE actor = ? AND owner = ? AND id = ?", actor, origin.owner, id
+    if limit is not None and not tx.one(*find):
         _require_room(tx, actor, origin, limit)
-    tx.run(
+    fresh = tx.run(
         "INSERT INTO inbox (actor, entity, owner, conversation, id, kind, body, origin, background, "
         "accepted_at, due_at, accepted_seq) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, (SELECT seq FROM actors WHERE name = ?))",
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (actor, id, owner) DO NOTHING",
         *(actor, actor.partition("/")[2], origin.owner, origin.conversation, id, kind),
-        *(to_json(body), to_json(asdict(origin)), int(background), now, due_at or now, actor),
+        *(to_json(body), to_json(asdict(origin)), int(background), now, due_at or now, seq),
     )
-    return Accepted(fresh=True, awake=awake)
+    if not fresh:
+        (known,), text = tx.all(*find), json.loads(to_json(body.get("text")))
+        if known["kind"] != kind or json.loads(known["body"]).get("text") != text:
+            raise Conflict(f"The id {id!r} was already used for a different message.")
+    return Accepted(bool(fresh), awake, seq)
 
 
 def _require_room(tx: Tx, actor: str, origin: Origin, limit: int) -> None:
     """Nobody else's messages keep an Operator out, and no one person or token keeps everyone else out."""
-    sql = "SELECT owner, COUNT(*) AS count FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND kind <> ?"
-    held = {row["owner"]: row["count"] for row in tx.all(f"{sql} GROUP BY owner", actor, TIMER)}
-    own = held.get(origin.owner, 0)
-    if (own if origin.role == "operator" else sum(held.values())) >= limit:
-        raise TooMany(f"{actor} has {limit} unanswered messages, which is its runtime.max_inbox. Try later.")
     token = id_behind(origin.owner)
-    of_token = sum(count for owner, count in held.items() if token and id_behind(owner) == token)
+    prefix = f"{PERSON_PREFIX}{token}/" if token else None
+    (held,) = tx.all(
+        "SELECT COUNT(*) AS total, COUNT(*) FILTER (WHERE owner = ?) AS own,"
+        " COUNT(*) FILTER (WHERE substr(owner || '/', 1, ?) = ?) AS of_token"
+        " FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND kind <> ?",
+        *(origin.owner, len(prefix or ""), prefix, actor, TIMER),
+    )
+    own, of_token = held["own"], held["of_token"]
+    if (own if origin.role == "operator" else held["total"]) >= limit:
+        raise TooMany(f"{actor} has {limit} unanswered messages, which is its runtime.max_inbox. Try later.")
     if origin.role != "operator" and (own >= max(limit // 10, 1) or of_token >= max(limit // 2, 1)):
         raise TooMany("Your unanswered messages fill your share of runtime.max_inbox. Wait for the answers.")
+
+
+def has_work(tx: Tx, entity: str) -> bool | None:
+    """Whether the Entity has a message unanswered. None if it is not declared."""
+    unanswered = "SELECT 1 FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND kind <> ?"
+    sql = f"SELECT EXISTS ({unanswered}) FROM entities WHERE id = ? AND declaration IS NOT NULL"
+    found = tx.value(sql, actors.entity_actor(entity), TIMER, entity)
+    return None if found is None else bool(found)
 
 
 def depth(tx: Tx, actor: str) -> int:
@@ -152,12 +170,16 @@ def drop_timer(tx: Tx, actor: str, owner: str, id: str) -> bool:
 
 
 def outcome(tx: Tx, actor: str, owner: str, id: str) -> Outcome | None:
-    sql = "SELECT status, reply, error, usage, truncated FROM inbox WHERE actor = ? AND owner = ? AND id = ?"
-    if (row := tx.one(sql, actor, owner, id)) is None:
-        return None
-    usage = Usage(**json.loads(row["usage"])) if row["usage"] else None
-    error = json.loads(row["error"] or "null")
-    return Outcome(id, row["status"], json.loads(row["reply"]), error, usage, bool(row["truncated"]))
+    return Outcome.of(row) if (row := find(tx, actor, owner, id)) else None
+
+
+def find(tx: Tx, actor: str, owner: str, id: str) -> Row | None:
+    """How an item stands, and the `seq` that its actor has reached."""
+    return tx.one(
+        "SELECT id, conversation, accepted_seq, status, reply, error, usage, truncated, seq"
+        " FROM inbox JOIN actors ON name = actor WHERE actor = ? AND owner = ? AND id = ?",
+        *(actor, owner, id),
+    )
 
 
 def delays(tx: Tx, actor: str, *place: str) -> list[str]:
@@ -165,13 +187,6 @@ def delays(tx: Tx, actor: str, *place: str) -> list[str]:
     sql = "SELECT error FROM inbox WHERE actor = ? AND due_at IS NOT NULL AND error IS NOT NULL"
     sql += " AND owner = ? AND conversation = ?" * bool(place)
     return [json.loads(error) for error in tx.column(sql, actor, *place)]
-
-
-def locate(tx: Tx, actor: str, owner: str, id: str) -> tuple[str, int] | None:
-    """The item's conversation, and a seq that all its events come after."""
-    sql = "SELECT conversation, accepted_seq FROM inbox WHERE actor = ? AND owner = ? AND id = ?"
-    row = tx.one(sql, actor, owner, id)
-    return (row["conversation"], row["accepted_seq"]) if row else None
 
 
 def owners(tx: Tx, actor: str, id: str) -> list[str]:
@@ -206,9 +221,28 @@ def ready(tx: Tx, actor: str, now: float, limit: int) -> list[Item]:
 
 def ready_actors(tx: Tx, now: float, background_delay: float) -> dict[str, float]:
     """Each actor with work, and since when. Background work counts as `background_delay` seconds younger."""
-    since = "MIN(i.due_at + i.background * CAST(? AS DOUBLE PRECISION))"
-    rows = tx.all(f"SELECT i.actor, {since} AS since {_READY} GROUP BY i.actor", background_delay, now)
-    return {row["actor"]: row["since"] for row in rows}
+    return {row["actor"]: row["since"] for row in survey(tx, now, background_delay)}
+
+
+def survey(tx: Tx, now: float, background_delay: float) -> list[Row]:
+    """`ready_actors`, and whether each has work that is `unstarted` or to be cancelled."""
+    since = "MIN(i.due_at + i.background * CAST(? AS DOUBLE PRECISION)) AS since"
+    unstarted = "MAX(1 - i.held + i.cancelling) AS unstarted"
+    return tx.all(f"SELECT i.actor, {since}, {unstarted} {_READY} GROUP BY i.actor", background_delay, now)
+
+
+def count_asleep(tx: Tx, now: float, due_before: float) -> int:
+    """The actors that are not awake, though they have had work since before then."""
+    asleep = "NOT EXISTS (SELECT 1 FROM actors WHERE name = i.actor AND (awake = 1 OR since > ?))"
+    sql = f"SELECT COUNT(DISTINCT i.actor) {_READY} AND i.due_at < ? AND {asleep}"
+    return int(tx.value(sql, now, due_before, due_before))
+
+
+def with_work(tx: Tx, names: Iterable[str], now: float) -> list[str]:
+    sql = f"SELECT DISTINCT i.actor {_READY} AND i.actor IN"
+    return [
+        name for marks, some in batches(sorted(names)) for name in tx.column(f"{sql} ({marks})", now, *some)
+    ]
 
 
 def being_cancelled(tx: Tx, actor: str) -> list[int]:
@@ -225,13 +259,16 @@ def is_paused(tx: Tx, entity: str) -> bool:
     return bool(tx.value("SELECT e.paused + f.paused FROM entities e, fleet f WHERE e.id = ?", entity))
 
 
-def count_crash(tx: Tx, actor: str) -> None:
+def count_crash(tx: Tx, actor: str, now: float) -> None:
     """Called by a new activation: whatever is still held was running when its predecessor died."""
     where = "WHERE actor = ? AND due_at IS NOT NULL AND held = 1"
-    alone = tx.value(f"SELECT COUNT(*) FROM inbox {where}", actor) == 1
-    tx.run(
-        f"UPDATE inbox SET held = 0, crashes = crashes + 1, strikes = strikes + ? {where}", int(alone), actor
-    )
+    if held := tx.column(f"SELECT crashes FROM inbox {where}", actor):
+        strike = int(len(held) == 1)
+        tx.run(
+            f"UPDATE inbox SET held = 0, crashes = crashes + 1, strikes = strikes + ? {where}", strike, actor
+        )
+        if max(held) >= residents.ALONE_AFTER_CRASHES:
+            residents.keep_apart(tx, actor, "it kept crashing", now)
 
 
 def hold(tx: Tx, number: int) -> None:

@@ -1,9 +1,11 @@
 """Each actor's event log, and the checkpoints from which its conversations load."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
 from entities.base.events import Event, decode, encode
+from entities.store.batches import batches
 from entities.store.database import Tx
 
 
@@ -61,13 +63,22 @@ def last_seq(tx: Tx, actor: str) -> int:
     return int(tx.value("SELECT seq FROM actors WHERE name = ?", actor) or 0)
 
 
+def last_seqs(tx: Tx, actors: Sequence[str]) -> dict[str, int]:
+    sql = "SELECT name, seq FROM actors WHERE name IN"
+    return {
+        row["name"]: row["seq"]
+        for marks, some in batches(actors)
+        for row in tx.all(f"{sql} ({marks})", *some)
+    }
+
+
 def since_checkpoint(tx: Tx, actor: str, entity: str, owner: str, conversation: str) -> list[Event]:
     where = "WHERE entity = ? AND owner = ? AND conversation = ?"
     key = (entity, owner, conversation, actor)
-    start = tx.value(f"SELECT seq FROM checkpoints {where} AND actor = ?", *key) or 0
+    start = f"COALESCE((SELECT seq FROM checkpoints {where} AND actor = ?), 0)"
     # `|| ''` keeps the planner on the conversation's index; the primary key would scan the whole log.
     bodies = tx.column(
-        f"SELECT body FROM events {where} AND actor || '' = ? AND seq >= ? ORDER BY seq", *key, start
+        f"SELECT body FROM events {where} AND actor || '' = ? AND seq >= {start} ORDER BY seq", *key, *key
     )
     return [decode(body) for body in bodies]
 

@@ -3,11 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractContextManager
+from functools import partial
 from typing import TypeVar
 
 from entities.base.errors import StoreUnavailable
-from entities.store.database import Database, Tx
+from entities.store.database import Tx, Wrapped
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -26,23 +26,9 @@ async def through_outages(attempt: Callable[[], Awaitable[T]]) -> T:
     return await attempt()
 
 
-class PatientReads(Database):
+class PatientReads(Wrapped):
     """The same store, whose reads wait for it to come back. Only its writer can know if a write may be repeated."""
 
-    def __init__(self, store: Database) -> None:
-        self._store = store
-
-    def transaction(self, *, write: bool) -> AbstractContextManager[Tx]:
-        return self._store.transaction(write=write)
-
-    def disconnect(self) -> None:
-        self._store.disconnect()
-
-    async def erase_remains(self, *, thoroughly: bool = False) -> None:
-        await self._store.erase_remains(thoroughly=thoroughly)
-
-    async def close(self) -> None:
-        await self._store.close()
-
     async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
-        return await (self._store.write(work) if write else through_outages(lambda: self._store.read(work)))
+        submit = partial(self._store._submit, write, work)
+        return await (submit() if write else through_outages(submit))

@@ -7,7 +7,7 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from entities.base.errors import ConfigError, StoreUnavailable
@@ -75,6 +75,7 @@ class PostgresTx(Tx):
 class Postgres(Database):
     def __init__(self, url: str, frozen_after_seconds: float = FROZEN_AFTER_SECONDS) -> None:
         super().__init__()
+        self._another = partial(Postgres, url, frozen_after_seconds)
         url, schema = split_schema(url)
         try:
             self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
@@ -104,6 +105,9 @@ class Postgres(Database):
             connection.execute("COMMIT")
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
             raise StoreUnavailable(f"PostgreSQL: {error}") from error
+
+    def widened(self, count: int) -> list[Database]:
+        return [self, *(self._another() for _ in range(count - 1))]
 
     def disconnect(self) -> None:
         if self._connection:

@@ -1,6 +1,7 @@
 """What a tool is, what it is given, and what it can answer."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from inspect import cleandoc
@@ -17,6 +18,10 @@ from entities.config.declaration import Declaration
 from entities.gates.redaction import Redactor
 from entities.services.site import Services
 from entities.store.database import Tx
+
+log = logging.getLogger(__name__)
+
+CLOSE_SECONDS = 60.0
 
 A = TypeVar("A")
 M = TypeVar("M", bound="Arguments")
@@ -53,8 +58,12 @@ class Resources:
         return any(resource.busy for resource in self._held.values())
 
     async def close(self) -> None:
+        """One that fails or hangs keeps no other open."""
         held, self._held = self._held, {}
-        await asyncio.gather(*(resource.close() for resource in held.values()))
+        closing = (asyncio.wait_for(resource.close(), CLOSE_SECONDS) for resource in held.values())
+        for error in await asyncio.gather(*closing, return_exceptions=True):
+            if error:
+                log.error("a tool's resource did not close", exc_info=error)
 
 
 @dataclass(frozen=True, slots=True)

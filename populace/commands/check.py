@@ -18,7 +18,7 @@ def command(
         bool, typer.Option("--json", help="Print each Entity's resolved declaration.")
     ] = False,
 ) -> None:
-    """Validate files and show each Entity's tools. No fleet is needed."""
+    """Validate files and show each Entity's tools and where it will run. No fleet is needed."""
     bundle = load(paths, Path.cwd())
     report = check(bundle, Home.of(os.environ).secrets(os.environ, *bundle.folders))
     if as_json:
@@ -31,6 +31,7 @@ def command(
 def _lines(report: Report) -> Iterator[str]:
     for id, entity in report.entities.items():
         yield f"{id} ({entity.resolved.merged['name']})"
+        yield f"  runs in {f'its own actor: {entity.own_actor}' if entity.own_actor else 'a shared host'}"
         width = max(map(len, entity.tools), default=0)
         yield from (f"  {grant:{width}}  {', '.join(tools)}" for grant, tools in entity.tools.items())
         yield from (f"  ! {family}: {reason}" for family, reason in entity.lacks.items())

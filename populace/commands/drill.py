@@ -27,6 +27,7 @@ def command(
     tools: Annotated[float, typer.Option(help="The share of turns that call a tool.")] = _USUAL.tools,
     faults: Annotated[int, typer.Option(help="How many actors to kill -9.")] = _USUAL.faults,
     max_awake: Annotated[int, typer.Option(help="Places on each node.")] = _USUAL.max_awake,
+    shared: Annotated[int, typer.Option(help="How many of them run in shared hosts.")] = _USUAL.shared,
     model_seconds: Annotated[float, typer.Option(help="For a model or tool call.")] = _USUAL.model_seconds,
     timeout: Annotated[float, typer.Option(help="Seconds until a message is lost.")] = _USUAL.timeout,
     seed: Annotated[int, typer.Option(help="The same seed sends the same traffic.")] = _USUAL.seed,

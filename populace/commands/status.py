@@ -7,7 +7,7 @@ import typer
 from entities.cli.client import Client, PopulaceError
 from entities.cli.terminal import AsJson, print_json, print_table
 
-_NUMBERS = ("inbox", "epoch", "node_ip", "pid")
+_NUMBERS = ("inbox", "epoch", "node_ip", "pid", "host")
 _NOTHING = {"tokens": 0, "usd": 0.0, "unpriced_tokens": 0}
 
 
@@ -26,16 +26,21 @@ def command(
             return print_json(listing) if as_json else print_table(["ID", "NAME"], cells)
         rows = [client.entity(entity)] if entity else list(client.entities())
         path = f"/api/entities/{rows[0]['id']}/spend" if entity else "/api/spend"
-        today = {}
+        today, queue = {}, None
         with suppress(PopulaceError):  # it is not an Operator's token, or the fleet lacks `budget`
+            queue = client.request("GET", "/api/queue")["notice"]
             today = client.request("GET", path)
     for row in rows if today else ():
         row["spend"] = today["spend"] if entity else today["entities"].pop(row["id"], _NOTHING)
     today.pop("entities", None)
     if as_json:
         return print_json({"entities": rows, "total": len(rows), "spend": today or None})
-    print_table(["ID", "NAME", "STATE", "INBOX", "EPOCH", "NODE", "PID", "TOKENS", "USD"], map(_cells, rows))
+    print_table(
+        ["ID", "NAME", "STATE", "INBOX", "EPOCH", "NODE", "PID", "HOST", "TOKENS", "USD"], map(_cells, rows)
+    )
     print(f"{sum(row['state'] == 'awake' for row in rows)} of {len(rows)} awake at {client.url}")
+    if queue:
+        print(queue)
     if today:
         print(*filter(None, [_summary(today), *today.get("warnings", ()), today.get("exhausted")]), sep="\n")
 

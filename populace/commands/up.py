@@ -1,4 +1,5 @@
 import faulthandler
+import math
 import signal
 import time
 from contextlib import suppress
@@ -10,11 +11,12 @@ from typing import Annotated
 import typer
 
 from entities.base.errors import UserError
-from entities.cli.client import Client
+from entities.cli.client import Client, PopulaceError
 from populace import sign_in
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 CHECK_RAY_SECONDS = 5.0
+TELL_AGAIN_SECONDS = 600.0
 STOP_SECONDS = 40.0
 """Then it prints where it is stuck and exits, which takes Ray with it. Like any crash, that loses nothing."""
 
@@ -75,15 +77,22 @@ def command(
         else:
             hint = f" Try `populace chat {fleet.entities[0]}` in another terminal." if fleet.entities else ""
             report(f"The fleet is up.{hint} Ctrl-C stops it.")
-            _stay()
+            with Client(fleet.url) as client:
+                _stay(client)
     report("The fleet has stopped. Its work goes on at the next start.")
 
 
-def _stay() -> None:
+def _stay(client: Client) -> None:
     import ray
 
+    told_at = -math.inf
     while any(node["Alive"] for node in ray.nodes()):
         if signal.getsignal(signal.SIGTERM) == signal.SIG_IGN:
             return  # `_Stop` was raised where exceptions are dropped, as in a finalizer
         time.sleep(CHECK_RAY_SECONDS)
+        if time.monotonic() - told_at > TELL_AGAIN_SECONDS:
+            with suppress(PopulaceError):  # the bridge is being restarted
+                if notice := client.request("GET", "/api/queue")["notice"]:
+                    print(notice, flush=True)
+                    told_at = time.monotonic()
     raise UserError("Ray has died. Nothing is lost: start the fleet again.")

@@ -12,3 +12,4 @@ def command(entity: EntityId, as_json: AsJson = False) -> None:
         print(one_line(reason["text"], 1000))
     if not answer["reasons"]:
         print(f"Nothing holds {answer['id']} up. `populace log {answer['id']}` shows what it did last.")
+    print(answer["place"])

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 MAX_KEPT_PAGES = 4
 MAX_PARSERS = 2
 MAX_SHOWN_URL_CHARS = 500
+_parsers: dict[asyncio.AbstractEventLoop, asyncio.Semaphore] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,15 +28,15 @@ class _Reading:
     busy = False
 
     def __init__(self) -> None:
-        self.parsers = asyncio.Semaphore(MAX_PARSERS)
         self.pages: dict[Hashable, Page] = {}
 
     async def close(self) -> None:
         self.pages.clear()
 
 
-def parsers(ctx: Context) -> asyncio.Semaphore:
-    return ctx.resources.get(_Reading, _Reading).parsers
+def parsers() -> asyncio.Semaphore:
+    """The Entities of a shared host share them."""
+    return _parsers.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(MAX_PARSERS))
 
 
 async def in_child(
@@ -43,7 +44,7 @@ async def in_child(
 ) -> Any:
     """`child.run` for a tool. `doing` starts the sentence that reports a failure."""
     try:
-        async with parsers(ctx):
+        async with parsers():
             trust_file = ctx.site.environ.get("SSL_CERT_FILE") if online else None
             return await child.run(script, request, data, online=online, trust_file=trust_file)
     except child.Declined as error:

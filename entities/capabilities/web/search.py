@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -11,6 +12,9 @@ from entities.capabilities.web.client import Response, WebClient
 from entities.interface import ToolError
 
 M = TypeVar("M", bound=BaseModel)
+
+_THREADS = ThreadPoolExecutor(4, "search")
+"""Its own, since a search that has timed out keeps its thread."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +61,7 @@ async def ddgs(query: str, count: int, timeout_seconds: float) -> list[Hit]:
         return [Hit(each["title"], each["href"], each["body"]) for each in found]
 
     try:
-        return await asyncio.wait_for(asyncio.to_thread(search), timeout_seconds)
+        return await asyncio.wait_for(asyncio.wrap_future(_THREADS.submit(search)), timeout_seconds)
     except TimeoutError:
         raise ToolError(f"The search took more than {timeout_seconds:g} seconds.") from None
 

@@ -22,7 +22,7 @@ from entities.runtime import diagnosis
 from entities.store import inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
-from entities.store.declarations import require_entity
+from entities.store.declarations import count_entities, require_entity
 from entities.tools.hooks import Reason
 from entities.world import libraries
 from surfaces import console
@@ -96,6 +96,8 @@ class Overview:
     total: int
     awake: int
     paused: bool
+    queue: str | None
+    """Set while Entities wait for a place or a process. It says what would help."""
     spend: Spend
     entities: dict[str, Standing]
 
@@ -194,9 +196,10 @@ async def get_overview(call: Call, query: Among) -> Overview:
             with suppress(NotFound):  # deleted since it was listed
                 standings[id] = Standing(spent[id], diagnosis.reasons(tx, id, now))
         return Overview(
-            total=tx.value("SELECT COUNT(*) FROM entities WHERE declaration IS NOT NULL"),
+            total=count_entities(tx),
             awake=tx.value("SELECT COUNT(*) FROM actors WHERE awake = 1 AND name LIKE ?", entity_actor("%")),
             paused=bool(tx.value("SELECT paused FROM fleet")),
+            queue=diagnosis.queue(tx, now),
             spend=spent[None],
             entities=standings,
         )

@@ -21,13 +21,13 @@ from entities.services.site import SUPERVISOR, Unreachable
 from entities.store import actors, inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Row, Tx
-from entities.store.declarations import require_entity
+from entities.store.declarations import count_entities, require_entity
 from entities.store.tokens import Token
 
 SLEEP_TIMEOUT_SECONDS = 60.0
 PLAYERS_SEE = ("id", "name", "personality", "values", "boundaries")
 _SELECT = """
-    SELECT e.id, e.name, e.paused + (SELECT paused FROM fleet) AS paused, a.awake, a.epoch, a.pid, a.node_ip
+    SELECT e.id, e.name, e.paused + (SELECT paused FROM fleet) AS paused, a.awake, a.epoch, a.pid, a.node_ip, a.host
     FROM entities e LEFT JOIN actors a ON a.name = 'entity/' || e.id
 """
 
@@ -40,7 +40,8 @@ class Status:
     epoch: int
     pid: int | None
     node_ip: str | None
-    """Like `pid`, shown to Operators only."""
+    host: str | None
+    """The shared host that it is awake in. Like `pid` and `node_ip`, shown to Operators only."""
     paused: bool
     inbox: int
     """Messages not yet answered."""
@@ -79,7 +80,9 @@ class Applying(Shape):
 
 
 def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None = None) -> Status:
-    pid, node_ip = (row["pid"], row["node_ip"]) if token.role == "operator" else (None, None)
+    pid, node_ip, host = (
+        row[key] if token.role == "operator" else None for key in ("pid", "node_ip", "host")
+    )
     state: Literal["asleep", "awake"] = "awake" if row["awake"] else "asleep"
     depth = inbox.depth(tx, entity_actor(row["id"]))
     return Status(
@@ -89,6 +92,7 @@ def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None =
         row["epoch"] or 0,
         pid,
         node_ip,
+        host,
         bool(row["paused"]),
         depth,
         declaration,
@@ -121,7 +125,8 @@ async def list_entities(call: Call, query: Paging) -> Entities:
         where += " AND (e.id LIKE LOWER(?) ESCAPE '!' OR LOWER(e.name) LIKE LOWER(?) ESCAPE '!')"
 
     def read(tx: Tx) -> Entities:
-        total = tx.value(f"SELECT COUNT(*) FROM entities e{where}", *values)
+        is_all = call.token.role == "operator" and not (query.search or query.deleted)
+        total = count_entities(tx) if is_all else tx.value(f"SELECT COUNT(*) FROM entities e{where}", *values)
         page = (query.after or "", min(query.limit, 10_000))
         rows = tx.all(f"{_SELECT}{where} AND e.id > ? ORDER BY e.id LIMIT ?", *values, *page)
         return Entities([_status(tx, row, call.token) for row in rows], total)

@@ -11,9 +11,25 @@ from entities.tools.hooks import Reason
 class Why:
     id: str
     reasons: list[Reason]
+    place: str
+    """Where it runs, and why."""
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    notice: str | None
 
 
 @route("GET", "/api/entities/{id}/why")
 async def why(call: Call) -> Why:
     """What holds an Entity up, if anything. This does not wake it."""
-    return Why(call.entity, await call.site.store.read(diagnosis.reasons, call.entity, call.site.clock()))
+    id, now = call.entity, call.site.clock()
+    return await call.site.store.read(
+        lambda tx: Why(id, diagnosis.reasons(tx, id, now), diagnosis.place(tx, id, now))
+    )
+
+
+@route("GET", "/api/queue")
+async def get_queue(call: Call) -> Queue:
+    """Has a notice while Entities wait for a place or a process."""
+    return Queue(await call.site.store.read(diagnosis.queue, call.site.clock()))

@@ -39,6 +39,7 @@ export default async function fleetPage({ me, query, signal }) {
           "The fleet is paused: messages wait, and no model is called. ",
           button("Resume the fleet", () => send("POST", "api/resume").then(table.refresh), "small"),
         ),
+      overview.queue && notice("warn", overview.queue),
       entities.length ? entityTable(entities, overview) : nobody(search, isOperator),
       total > 0 &&
         h(
@@ -98,7 +99,7 @@ function drawTotals(node, { total, awake, spend }) {
 function entityTable(entities, overview) {
   const columns = overview ? ["Entity", "State", "Node", "Today", "Why silent"] : ["Entity", "State"];
   const details = (entity, { spend = null, reasons = [] } = {}) => [
-    h("td.node", entity.state === "awake" && entity.node_ip),
+    h("td.node", entity.state === "awake" && [entity.node_ip, entity.host && h("small", ` ${entity.host}`)]),
     h("td.spend", spend?.tokens > 0 && spending(spend)),
     h("td.why", reasons.map(reason)),
   ];

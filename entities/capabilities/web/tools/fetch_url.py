@@ -60,7 +60,7 @@ async def _load(ctx: Context, call: Fetch) -> Page:
         max_bytes=ctx.entity.section(FetchSettings).max_bytes,
     )
     if response.media_type in _HTML and not call.raw:
-        async with parsers(ctx):
+        async with parsers():
             text = await _main_text(response)
     else:
         text = _plain_text(response)
