@@ -53,7 +53,7 @@ class Host:
         self._departed: list[tuple[str, bool]] = []
         self._departures = 0
         self._changed = asyncio.Event()
-        self._retiring = False
+        self._retiring = self._has_ended = False
         self._errands: set[asyncio.Task[None]] = set()
 
     async def serve(self) -> None:
@@ -61,6 +61,7 @@ class Host:
             while self.residents or not self._retiring:
                 await self._changed.wait()
         finally:
+            self._has_ended = True
             tasks = [*self._errands, *(resident.task for resident in self.residents.values())]
             for task in tasks:
                 task.cancel()
@@ -148,14 +149,16 @@ class Host:
             await entity.serve()
         except (Exception, BaseExceptionGroup):
             log.exception("%s broke, and leaves its work to a successor", entity.name)
-            with suppress(StoreUnavailable):
-                epoch, now = entity.writer.epoch, self._site.clock()
-                await self._site.store.write(actors.mark_asleep, entity.name, epoch, now)
+            with suppress(StoreUnavailable, actors.Stale):
+                name, epoch = entity.name, entity.writer.epoch
+                await entity.writer.write(lambda fenced: actors.mark_asleep(fenced.tx, name, epoch, fenced.now))
             raise
 
     def _ended(self, name: str, meter: Meter, task: "asyncio.Task[None]") -> None:
         del self.residents[name]
-        self._note_departure(name, not task.cancelled() and not task.exception())
+        in_good_order = not task.cancelled() and not task.exception()
+        if not self._has_ended:  # or the supervisor would take it for this resident's own crash
+            self._note_departure(name, in_good_order)
         for leftover in meter.tasks:
             task.get_loop().call_later(LEFTOVER_SECONDS, leftover.cancel)
 

@@ -131,8 +131,8 @@ async def test_a_grant_that_needs_a_process_is_never_used_in_a_host(stage, monke
     monkeypatch.setattr(files, "FAMILY", replace(files.FAMILY, offer=offer))
     await stage.declare(runtime=SHARED)
     await stage.send()
-    await stage.api("PUT", "/api/entities/ada/grants", {"grants": ["files"]})
-    assert "read_file" in str(await stage.api("GET", "/api/entities/ada/tools"))
+    await stage.api("PUT", "/api/entities/ada/tools", {"grants": ["files"]})
+    assert "read_file" in str(await stage.api("GET", "/api/entities/ada/registry"))
     await stage.send()
     assert opened_in == [None, None] and await host_of(stage) is None
     why = await stage.api("GET", "/api/entities/ada/why")
