@@ -123,7 +123,7 @@ class RayFleet:
                 raise Unreachable(f"{name} could not be started in time")
         elif self._store and name.startswith("entity/"):
             with suppress(StoreUnavailable):
-                row = await self._store.read(actors.find, name)
+                row = await self._store.read_little(actors.find, name)
                 if not await self._note(name, row and row["awake"] and (row["host"] or name)):
                     raise Unreachable(f"{name} is asleep")
 

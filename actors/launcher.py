@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 
 REPLENISH_AFTER_SECONDS = 0.25
 NODES_FRESH_SECONDS = 0.9
+OWN_NODE_FRESH_SECONDS = 30.0
 VET_AGAIN_SECONDS = 30.0
 MAX_PLACES_ASKED = 1000
 _Bundle = tuple[dict[str, float], Labels]
@@ -76,7 +77,8 @@ class RayLauncher:
         self._asked_at = float("-inf")
 
     async def nodes(self) -> list[Node]:
-        if time.monotonic() - self._read_at > NODES_FRESH_SECONDS:
+        fresh_for = NODES_FRESH_SECONDS if self._launch.release else OWN_NODE_FRESH_SECONDS
+        if time.monotonic() - self._read_at > fresh_for:
             declared: Counter[str] = Counter()
             for held in self._held.values():
                 declared[held.node] += held.memory

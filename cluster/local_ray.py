@@ -19,6 +19,7 @@ ENVIRONMENT = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # a runtime_env would bypass the spare workers
     "RAY_AUTH_MODE": "token",
     "RAY_worker_niceness": "0",  # at Ray's default of 15, any busy program starves the Entities
+    "REPORTER_UPDATE_INTERVAL_MS": "15000",  # how often Ray's agent measures every process
     "RAY_preload_python_modules": "cluster.preload",
     # For glibc: share one heap among threads, and give back any block larger than asyncio's read buffer.
     "MALLOC_ARENA_MAX": "1",
@@ -80,6 +81,8 @@ def local_ray(home: Home, namespace: str, *, dashboard: bool) -> Iterator[str | 
             logging_level=logging.ERROR,
             _system_config={"num_workers_soft_limit": 4},
         )
+        # It reads every log ten times a second, only to pass lines on to a driver that wants none.
+        ray._private.worker._global_node.kill_log_monitor(check_alive=False)  # type: ignore[attr-defined]
     except Exception as error:  # Ray has no narrower class for it
         raise UserError(
             f"Ray did not start; a very busy machine is the usual cause. Its logs are in "

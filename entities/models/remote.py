@@ -25,6 +25,8 @@ MAX_ERROR_BYTES = 64 * 1024
 MAX_SHOWN_CHARS = 600
 MAX_ADAPTATIONS = 8
 MAX_REFUSED_IMAGES = 64
+GATHER_SECONDS = 0.075
+SMALL_CHUNK_BYTES = 16 * 1024
 
 _parse = json.JSONDecoder(strict=False).decode
 _PARTLY_MASKED_KEY = re.compile(r"[\w-]*\*{3,}[\w-]*")
@@ -193,8 +195,9 @@ class RemoteModel:
         parser, document, size = self._dialect.parser(), bytearray(), 0
         streamed = True if isinstance(parser, LineParser) else None
         clock = asyncio.get_running_loop().time
+        first_at = None
         async for chunk in response.content.iter_any():
-            size += len(chunk)
+            size, first_at = size + len(chunk), first_at or clock()
             if size > self._limits.stream_bytes:
                 raise Oversized(f"more than {self._limits.stream_bytes} bytes")
             if draft.closed:
@@ -208,6 +211,8 @@ class RemoteModel:
                 pieces = [chunk]
             if not all(map(_KEEP_ALIVE.fullmatch, pieces)):
                 silence.reschedule(clock() + (1 if draft.closed else self._endpoint.timeout))
+            if len(chunk) < SMALL_CHUNK_BYTES and clock() - first_at > GATHER_SECONDS and not draft.complete:
+                await _let_more_gather(response)
         if streamed:
             _take_events(parser.close(), draft)
         elif streamed is not None:
@@ -238,6 +243,17 @@ class RemoteModel:
         if key := self._endpoint.api_key:  # one too short for the redactor
             text = re.sub(rf"(?<!\w){re.escape(key)}(?!\w)", MASK, text)
         return _PARTLY_MASKED_KEY.sub(MASK, redactor(text))
+
+
+async def _let_more_gather(response: aiohttp.ClientResponse) -> None:
+    """Waking for each token costs more than reading it, and live text is passed on in batches anyway."""
+    if response.connection and (transport := response.connection.transport) and transport.is_reading():
+        transport.pause_reading()
+        try:
+            await asyncio.sleep(GATHER_SECONDS)
+        finally:
+            if not transport.is_closing():
+                transport.resume_reading()
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> Failure:

@@ -202,7 +202,7 @@ class Supervisor:
             self._has_considered.clear()
             names, self._considered = self._considered, set()
             with suppress(StoreUnavailable):
-                found = await self._site.store.read(read, names)
+                found = await self._site.store.read_little(read, names)
                 if not all(needs.shared for needs in found.values()):
                     self._stirred.set()
                 if self._plan and not self.closing:

@@ -203,7 +203,7 @@ class Worker(ABC):
                 else:
                     self._start(running.item, cancelled=True)
 
-        ready, cancelling, lapsed = await self.writer.read(self._look)
+        ready, cancelling, lapsed = await self.site.store.read_little(self._look)
         if lapsed:
             await self.writer.write(self._end_lapsed_work)
             ready, cancelling, _ = await self.writer.read(self._look)

@@ -8,9 +8,11 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
+
+from entities.base.errors import StoreUnavailable
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -78,6 +80,17 @@ class Database(ABC):
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._submit(False, lambda tx: work(tx, *args, **kwargs))
 
+    async def read_little(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """For a few rows by an index. Where that can't block, it is cheaper than the way to the thread and back."""
+        with suppress(StoreUnavailable), self.at_once() as tx:
+            if tx:
+                return work(tx, *args, **kwargs)
+        return await self.read(work, *args, **kwargs)
+
+    def at_once(self) -> AbstractContextManager[Tx | None]:
+        """A read transaction in the caller's thread, if one can be had without waiting."""
+        return nullcontext()
+
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A caller that is cancelled meanwhile does not learn whether its write committed."""
         return await self._submit(True, lambda tx: work(tx, *args, **kwargs))
@@ -113,6 +126,9 @@ class Wrapped(Database):
 
     def transaction(self, *, write: bool) -> AbstractContextManager[Tx]:
         return self._store.transaction(write=write)
+
+    def at_once(self) -> AbstractContextManager[Tx | None]:
+        return self._store.at_once()
 
     def disconnect(self) -> None:
         self._store.disconnect()

@@ -1,4 +1,4 @@
-"""PostgreSQL. Nothing outlasts a transaction, neither settings nor prepared statements, so PgBouncer works."""
+"""PostgreSQL. Behind a pooler such as PgBouncer, nothing outlasts a transaction: no setting, no prepared statement."""
 
 import asyncio
 import os
@@ -25,6 +25,7 @@ except ImportError:
 T = TypeVar("T")
 
 FROZEN_AFTER_SECONDS = 5.0
+PREPARE_AFTER_USES = 3
 SLOW_SECONDS, PROBE_SECONDS = 2.0, 5
 _CONNECTION_DEFAULTS = {
     "application_name": "populace",
@@ -102,7 +103,7 @@ class Postgres(Database):
                 with suppress(psycopg.OperationalError):
                     connection.execute("ROLLBACK")
                 raise
-            connection.execute("COMMIT")
+            connection.execute("COMMIT", prepare=False)
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
             raise StoreUnavailable(f"PostgreSQL: {error}") from error
 
@@ -147,7 +148,7 @@ class Postgres(Database):
     def _begin(self, statement: str) -> psycopg.Connection[DictRow]:
         if self._connection:
             try:
-                self._connection.execute(statement)
+                self._connection.execute(statement, prepare=False)
                 return self._connection
             except psycopg.OperationalError:  # the server restarted while this connection was idle
                 self._connection.close()
@@ -164,5 +165,9 @@ class Postgres(Database):
         except psycopg.errors.ConnectionTimeout:
             self._silent_until = time.monotonic() + SLOW_SECONDS
             raise
-        self._connection.execute(statement)
+        # A pooler makes up the process id that it greets a client with.
+        server = self._connection.execute("SELECT pg_backend_pid() AS pid").fetchone()
+        if server and server["pid"] == self._connection.info.backend_pid:
+            self._connection.prepare_threshold = PREPARE_AFTER_USES
+        self._connection.execute(statement, prepare=False)
         return self._connection

@@ -12,10 +12,12 @@ import signal
 import sqlite3
 import struct
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 
 FROZEN_AFTER_SECONDS = 15.0
 MAX_TOGETHER = 64
+_NAME = itemgetter(0)
 _OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN}
 
 
@@ -92,6 +95,7 @@ class Sqlite(Database):
         self._reads: deque[_Job] = deque()
         self._writes: deque[_Job] = deque()
         self._is_due = False
+        self._in_use = threading.RLock()
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Tx]:
@@ -99,10 +103,11 @@ class Sqlite(Database):
             fcntl.lockf(self._queue, fcntl.LOCK_EX)
             self._writes_begun += 1
         try:
-            connection = self._connection = self._connection or self._open()
-            connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
-            with connection:
-                yield SqliteTx(connection)
+            with self._in_use:
+                connection = self._connection = self._connection or self._open()
+                connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+                with connection:
+                    yield SqliteTx(connection)
         except sqlite3.OperationalError as error:
             if _is_outage(error):
                 raise StoreUnavailable(f"{self._path}: {error}") from error
@@ -111,14 +116,27 @@ class Sqlite(Database):
             if write:
                 fcntl.lockf(self._queue, fcntl.LOCK_UN)
 
+    @contextmanager
+    def at_once(self) -> Iterator[Tx | None]:
+        if self._connection is None or not self._in_use.acquire(blocking=False):
+            yield None
+            return
+        try:
+            with self.transaction(write=False) as tx:
+                yield tx
+        finally:
+            self._in_use.release()
+
     def disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
+        with self._in_use:
+            if self._connection:
+                self._connection.close()
         os.close(self._queue)
 
     def _erase_remains(self, thoroughly: bool) -> None:
         """Deleted rows are overwritten, but their old pages stay in the write-ahead log until that is emptied."""
         fcntl.lockf(self._queue, fcntl.LOCK_EX)
+        self._in_use.acquire()
         try:
             connection = self._connection = self._connection or self._open()
             connection.execute("PRAGMA busy_timeout = 5000")
@@ -129,6 +147,7 @@ class Sqlite(Database):
         except sqlite3.OperationalError as error:
             log.warning("what was deleted may still be in %s: %s", self._path, error)
         finally:
+            self._in_use.release()
             fcntl.lockf(self._queue, fcntl.LOCK_UN)
 
     def _open(self) -> sqlite3.Connection:
@@ -213,4 +232,4 @@ class Sqlite(Database):
 
 
 def _as_mapping(cursor: sqlite3.Cursor, row: tuple[Any, ...]) -> Row:
-    return {column[0]: value for column, value in zip(cursor.description, row, strict=True)}
+    return dict(zip(map(_NAME, cursor.description), row, strict=True))

@@ -141,7 +141,7 @@ class ToolRunner:
     async def _context(self, state: CallState, slot: Slot | None) -> Context:
         """Grants are read for each call, so a revocation holds in mid-turn."""
         id, origin, now = self._ctx.entity.id, self._ctx.origin, self._ctx.site.clock()
-        grants, lapsed = await self._writer.read(
+        grants, lapsed = await self._writer.site.store.read_little(
             lambda tx: (granted(tx, id), has_lapsed(tx, id, origin, now))
         )
         if lapsed:
