@@ -4,21 +4,31 @@ import argparse
 import asyncio
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import aiohttp
 import psutil
 
+from cluster.bench import model as bench_model
 from cluster.bench import turn
 from cluster.drill.figures import MIB, lines
 from cluster.scripted import ScriptedServer
+from entities.catalog.grants import announce_change
+from entities.store.connecting import connect
+from entities.store.database import Tx
 
 PER_FILE = 1000
+COPIES_AT_ONCE = 20_000
+SAMPLES = 50
+CHURNING = 10_000
 POPULACE = (sys.executable, "-m", "populace")
 
 
@@ -102,6 +112,72 @@ async def awake(model_url: str, count: int, idle_seconds: float) -> None:
     )
 
 
+async def scale(model_url: str, counts: Sequence[int]) -> None:
+    """One fleet grows through these sizes. Its Entities are added straight to the store, as copies of one."""
+    with turn.scratch() as folder:
+        first = turn.declaration(model_url, "npc0") | {"runtime": {"isolation": "shared"}}
+        async with turn.up(Path(folder), [first], {}) as (session, _):
+            await turn.turn(session, "npc0")
+            store, have = connect(Path(folder, "home"), None), 1
+            for count in sorted(counts):
+                for start in range(have, count, COPIES_AT_ONCE):
+                    await store.write(_copy_first, range(start, min(start + COPIES_AT_ONCE, count)))
+                ids = [f"npc{number}" for number in random.Random(0).sample(range(have, count), SAMPLES)]
+                have = count
+                await asyncio.sleep(turn.SETTLE_SECONDS)
+                turn.show(f"{count:,}: a wake", [await turn.turn(session, id) for id in ids])
+                turn.show(f"{count:,}: a turn", [await turn.turn(session, id) for id in ids])
+                turn.show(f"{count:,}: the Fleet page", [await _fleet_page(session) for _ in range(SAMPLES)])
+            await store.close()
+
+
+def _copy_first(tx: Tx, numbers: range) -> None:
+    columns = "name, declaration, source, base_dir, declared_grants"
+    ids = [(f"npc{number}",) for number in numbers]
+    tx.many(f"INSERT INTO entities (id, {columns}) SELECT ?, {columns} FROM entities WHERE id = 'npc0'", ids)
+    tx.many("INSERT INTO grants SELECT ?, name FROM grants WHERE entity = 'npc0'", ids)
+    announce_change(tx, [])
+
+
+async def _fleet_page(session: aiohttp.ClientSession) -> float:
+    """The two requests that it makes."""
+    began = time.perf_counter()
+    listed = await (await session.get("/api/entities?limit=51", raise_for_status=True)).json()
+    ids = ",".join(entity["id"] for entity in listed["entities"][:50])
+    await (await session.get(f"/api/overview?entities={ids}", raise_for_status=True)).read()
+    return time.perf_counter() - began
+
+
+async def churn(model_url: str, wakes: int) -> None:
+    """Each turn is a wake and a sleep. It prints the larger host's private memory."""
+    ids = [f"e{number}" for number in range(CHURNING)]
+    runtime = {"runtime": {"isolation": "shared", "sleep_after_seconds": 0}}
+    with turn.scratch() as folder:
+        async with turn.up(Path(folder), (turn.declaration(model_url, id) | runtime for id in ids), {}) as (
+            session,
+            _,
+        ):
+            mib: list[float] = []
+            for tenth in range(10):
+                waiting = iter(range(tenth * wakes // 10, (tenth + 1) * wakes // 10))
+
+                async def ask(numbers: Iterator[int]) -> None:
+                    for number in numbers:
+                        await turn.turn(session, ids[number % len(ids)])
+
+                await asyncio.gather(*(ask(waiting) for _ in range(64)))
+                hosts = [each for each in _cpu_seconds() if "".join(each.cmdline()).startswith("ray::Host")]
+                mib.append(max(host.memory_full_info().uss for host in hosts) / MIB)
+                print(
+                    f"{(tenth + 1) * wakes // 10:,} wakes in {len(hosts)} hosts: {mib[-1]:.1f} MiB",
+                    flush=True,
+                )
+            listed = (await (await session.get("/api/entities?limit=10000")).json())["entities"]
+    print(
+        f"{sum(entity['epoch'] for entity in listed):,} activations; the last over the second: {mib[-1] / mib[1]:.2f}"
+    )
+
+
 def sleepers(count: int, places: int) -> None:
     plan = {"entities": count, "messages": count, "max-awake": places, "rate": 0, "skew": 0, "tools": 0}
     with tempfile.TemporaryDirectory(prefix="bench-") as folder:
@@ -119,11 +195,18 @@ async def run(options: argparse.Namespace) -> None:
             await declared(model.url, count, options.idle_seconds)
         if options.awake:
             await awake(model.url, options.awake, options.idle_seconds)
+    async with bench_model.process() as (url, _):
+        if counts := [*filter(None, options.scale)]:
+            await scale(url, counts)
+        if options.churn:
+            await churn(url, options.churn)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=f"{__doc__} A size of 0 leaves that measure out.")
     parser.add_argument("--declared", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--scale", type=int, nargs="+", default=[1000, 1_000_000])
+    parser.add_argument("--churn", type=int, default=100_000, help="Wakes and sleeps in shared hosts.")
     parser.add_argument("--awake", type=int, default=100)
     parser.add_argument("--sleepers", type=int, default=300)
     parser.add_argument("--max-awake", type=int, default=30, help="For the sleepers.")

@@ -245,7 +245,9 @@ class Feeds:
                 except Unreachable:
                     try:
                         feed.show(
-                            LiveSnapshot(0, -1, await self._site.store.read_little(log.last_seq, actor), [], [])
+                            LiveSnapshot(
+                                0, -1, await self._site.store.read_little(log.last_seq, actor), [], []
+                            )
                         )
                         await asyncio.sleep(pause)  # the supervisor may not know yet that it has gone
                         pause = min(2 * pause or 0.005, RETRY_SECONDS)

@@ -151,7 +151,9 @@ class Host:
             log.exception("%s broke, and leaves its work to a successor", entity.name)
             with suppress(StoreUnavailable, actors.Stale):
                 name, epoch = entity.name, entity.writer.epoch
-                await entity.writer.write(lambda fenced: actors.mark_asleep(fenced.tx, name, epoch, fenced.now))
+                await entity.writer.write(
+                    lambda fenced: actors.mark_asleep(fenced.tx, name, epoch, fenced.now)
+                )
             raise
 
     def _ended(self, name: str, meter: Meter, task: "asyncio.Task[None]") -> None:

@@ -80,7 +80,9 @@ class Database(ABC):
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._submit(False, lambda tx: work(tx, *args, **kwargs))
 
-    async def read_little(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read_little(
+        self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs
+    ) -> T:
         """For a few rows by an index. Where that can't block, it is cheaper than the way to the thread and back."""
         with suppress(StoreUnavailable), self.at_once() as tx:
             if tx:

@@ -19,7 +19,7 @@ ON_A_RIG = {
     part.__name__: part
     for part in (
         *(parts.job, parts.kills, parts.postgres, parts.disk, parts.node, parts.freeze, parts.partition),
-        *(parts.mixed, parts.head, parts.blackout),
+        *(parts.mixed, parts.head, parts.blackout, parts.crowd),
     )
 }
 BY_THEMSELVES = {part.__name__: part for part in (parts.sqlite, goal.goal)}

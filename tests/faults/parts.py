@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import signal
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -92,6 +93,20 @@ async def mixed(rig):
     for position, fault in zip((4, 12, 16, 30, 38, 42), lasting, strict=True):
         faults.insert(position, fault)
     await rig.exercise("mixed", faults, entities=20, messages=1000, rate=4.5, model_seconds=0.2)
+
+
+async def crowd(rig):
+    """20,000 messages to 5,000 shared Entities and 6 others, while hosts and nodes are killed and frozen."""
+    _, bridge, _, supervisor, *_ = rig.kills()
+    killed, frozen = rig.on_a_host("host", signal.SIGKILL), rig.on_a_host("frozen host", signal.SIGSTOP)
+    faults = [
+        *(killed, killed, frozen, supervisor, killed, rig.on_a_node("node", "kill")),
+        *(killed, bridge, frozen, killed, rig.on_a_node("freeze", "freeze", "resume"), killed),
+    ]
+    sizes = {"entities": 5006, "shared": 5000, "messages": 20_000, "skew": 0, "tools": 0.1}
+    report = await rig.exercise("crowd", faults, rate=40, model_seconds=0.2, **sizes)
+    print(f"PostgreSQL had at most {rig.peak_connections} connections, for at most {rig.peak_actors} actors.")
+    assert report["peak_awake"] > 2500 and rig.peak_connections < 4 * rig.peak_actors
 
 
 async def head(rig):

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import httpx
 import psutil
+import psycopg
 
 from cluster.drill import figures, page
 from cluster.drill.clients import Clients
@@ -64,6 +65,7 @@ class Rig(RayCluster):
         if "head" in (options.parts or ()):
             self.nodes[0].env = {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": str(self.gcs)}
         self._ailing = False
+        self.peak_connections = self.peak_actors = 0
 
     async def __aexit__(self, *error):
         await super().__aexit__(*error)
@@ -80,6 +82,7 @@ class Rig(RayCluster):
             await self.deploy(self.files, "--host", "0.0.0.0")
             report = await exercise(name, self, plan, world, faults, self.options, self._census)
         assert len(report["nodes"]) > 1, "the Entities kept to one node"
+        return report
 
     def kills(self):
         """`kill -9` for each kind of actor that this fleet has. Every other one is an Entity."""
@@ -100,6 +103,18 @@ class Rig(RayCluster):
         mcp = killing("mcp", lambda ids: [Hit(f"mcp/{SERVER}", ids[0], needs_tool=True)])
         return [entity, bridge, entity, supervisor, entity, mcp]
 
+    def on_a_host(self, kind, how):
+        """Signal the host of an Entity that is at work."""
+
+        async def strike(candidates):
+            running, hosts = await self._processes(), await self._hosts()
+            for entity in candidates if not self._ailing else ():
+                with suppress(KeyError, psutil.NoSuchProcess):
+                    running[hosts[f"entity/{entity}"]][0].send_signal(how)
+                    return Hit(hosts[f"entity/{entity}"], entity)
+
+        return Fault(kind, strike)
+
     def on_a_node(self, kind, harm, undo=None):
         """Harm a worker node on which an Entity is at work, until that Entity has woken on another."""
 
@@ -117,9 +132,10 @@ class Rig(RayCluster):
             self._ailing = False
 
         async def strike(candidates):
-            running = await self._processes()
+            running, hosts = await self._processes(), await self._hosts()
             for entity in candidates:
-                _, node = running.get(f"entity/{entity}", (None, self.nodes[0]))
+                name = f"entity/{entity}"
+                _, node = running.get(hosts.get(name, name), (None, self.nodes[0]))
                 if node.number and not self._ailing:
                     self._ailing = True
                     await getattr(node, harm)()
@@ -143,10 +159,23 @@ class Rig(RayCluster):
             return {name: ours[actor["pid"]] for name, actor in actors.items() if actor["pid"] in ours}
         return {}
 
+    async def _query(self, sql):
+        with suppress(psycopg.OperationalError):
+            async with await psycopg.AsyncConnection.connect(self.database_url) as database:
+                return await (await database.execute(sql)).fetchall()
+        return []
+
+    async def _hosts(self):
+        return dict(await self._query("SELECT name, host FROM actors WHERE host IS NOT NULL"))
+
     async def _census(self):
         running, memory = await self._processes(), 0
         for process, _ in running.values():
             with suppress(psutil.Error):
                 memory += process.memory_full_info().uss
         nodes = [node.ip for name, (_, node) in running.items() if name.startswith("entity/")]
+        nodes += [running[host][1].ip for host in (await self._hosts()).values() if host in running]
+        connections = await self._query("SELECT 1 FROM pg_stat_activity WHERE application_name = 'populace'")
+        self.peak_connections = max(self.peak_connections, len(connections))
+        self.peak_actors = max(self.peak_actors, len(running))
         return Census(len(nodes), memory, frozenset(nodes)) if running else None

@@ -1,0 +1,3 @@
+personality:
+  backstory: You keep a gate of the town, and trust no stranger.
+grants: [memory]

@@ -1,0 +1,3 @@
+personality:
+  backstory: You keep a stall in the market, and enjoy haggling.
+grants: [memory]
