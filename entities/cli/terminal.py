@@ -54,7 +54,10 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         table.add_column(heading, overflow="fold")
     for row in rows:
         table.add_row(*("" if cell is None else plain(str(cell)) for cell in row))
-    console().print(table)
+    out = console()
+    if not out.is_terminal:
+        out.width = 10_000  # a row stays one line, for grep
+    out.print(table)
 
 
 def describe(event: Mapping[str, Any]) -> str:

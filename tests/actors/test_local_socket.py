@@ -66,8 +66,13 @@ def test_frames_are_the_same_however_the_stream_is_cut(values, size):
     taken, sent = [], bytearray()
     end = _End(lambda *frame: taken.append(frame))
     end.connection_made(SimpleNamespace(is_closing=lambda: False, write=sent.extend))
-    for frame in enumerate(values):
-        end.send(*frame)
+
+    async def send_all():
+        for frame in enumerate(values):
+            end.send(*frame)
+        await asyncio.sleep(0)
+
+    asyncio.run(send_all())
     for at in range(0, len(sent), size):
         end.data_received(bytes(sent[at : at + size]))
     assert taken == list(enumerate(values))

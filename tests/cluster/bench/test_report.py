@@ -23,18 +23,19 @@ def test_targets_are_held_against_the_best_peer_at_each():
         if row["met"] is not None
     }
     assert judged == {
-        "Turns a second, 32 at once": (1.5, "agno", True),
+        "Turns a second, 32 at once": (1.5, "agno", False),
+        "Turns a second, 32 at once (postgres)": (500 / 60, "agno", True),
         "Turn 200, ms": (0.4, "langgraph", False),
         "Wake with no spare to reply, ms": (0.9, "agno", True),
         "Private memory after 200 turns, MiB": (66, None, False),
     }
     text = report.tables(summary)
     assert "90 (80 to 700)" in text and "0.4 × langgraph" in text
-    assert (text.count("MISSED"), text.count("not measured")) == (2, 7)
+    assert (text.count("MISSED"), text.count("not measured")) == (3, 22)
 
 
 def test_a_run_that_measured_nothing_meets_nothing():
-    assert report.tables(report.summarise({"populace": {}}, Sizes())).count("not measured") == 11
+    assert report.tables(report.summarise({"populace": {}}, Sizes())).count("not measured") == 27
     assert plot.svg({"populace": {}}, 200) is None
 
 

@@ -61,13 +61,13 @@ async def test_a_sound_fleet_passes_although_its_entities_crash(stage, drill):
 
 
 async def test_a_message_that_the_fleet_acknowledged_and_forgot_is_lost(drill, monkeypatch):
-    def forgetting(tx, actor, owner, id):
-        known = outcome(tx, actor, owner, id)
+    def forgetting(tx, *arguments, **options):
+        accepted = enqueue(tx, *arguments, **options)
         tx.run("DELETE FROM inbox WHERE id = 'm1'")
-        return known
+        return accepted
 
-    outcome = inbox.outcome
-    monkeypatch.setattr(inbox, "outcome", lambda *at: (forgetting if at[-1] == "m1" else outcome)(*at))
+    enqueue = inbox.enqueue
+    monkeypatch.setattr(inbox, "enqueue", forgetting)
     report = await drill(messages=3, tools=0)
     assert not report["passed"] and found(report) == {"messages_lost"}
     assert [example.split()[0] for example in report["findings"]["messages_lost"]] == ["m1"]

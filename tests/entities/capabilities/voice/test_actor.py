@@ -35,8 +35,8 @@ async def test_a_slow_download_is_shared_and_outlasts_its_requests(site, monkeyp
 
     monkeypatch.setattr(ModelCache, "voice", download)
     models = VoiceModels(NAME, site, Limits(idle_seconds=0.01, request_seconds=0.2, requests=2))
+    requests = [asyncio.ensure_future(models.speak("Hello.", DEFAULT_VOICE, Path())) for _ in range(3)]
     life = asyncio.ensure_future(models.serve())
-    requests = [models.speak("Hello.", DEFAULT_VOICE, Path()) for _ in range(3)]
     first, second, third = map(str, await asyncio.gather(*requests, return_exceptions=True))
     assert "still downloading" in first and first == second and "2 requests are waiting" in third
     assert not life.done()
