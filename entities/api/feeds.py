@@ -24,7 +24,7 @@ PAGE, PAGE_CHARS = 200, 128 * 1024
 
 
 class Watched(Protocol):
-    async def watch(self, epoch: int, after: int, version: int, timeout: float) -> LiveSnapshot: ...
+    async def watch(self, epoch: int, after: int, version: int | None, timeout: float) -> LiveSnapshot: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,8 +78,9 @@ Interest = tuple[str | None, str | None]
 class _Feed:
     """A follower sleeps until there is news for it, so that many who wait on one Entity cost no more each."""
 
-    def __init__(self) -> None:
-        self.snapshot = LiveSnapshot(0, -1, 0, [], [])
+    def __init__(self, actor: str, seq: int, ends_only: bool) -> None:
+        self.actor, self.ends_only = actor, ends_only
+        self.snapshot = LiveSnapshot(0, -1, seq, [], [])
         self.stored = 0
         """The last seq that was seen in the store, in case the actor can't be heard."""
         self.followers = 0
@@ -162,7 +163,7 @@ class _Shown:
 class Feeds:
     def __init__(self, site: Services) -> None:
         self._site = site
-        self._feeds: dict[str, _Feed] = {}
+        self._feeds: dict[tuple[str, bool], _Feed] = {}
         self._backstop: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -174,16 +175,18 @@ class Feeds:
         owner: str | None,
         conversation: str | None,
         turn: str | None = None,
+        ends_only: bool = False,
     ) -> AsyncGenerator[Frame | None]:
         """Yield each event after `after` once, for ever, and None when it has been quiet for a while.
 
         Events up to `news_after` are the past, and come without deltas. With `turn`, other turns may be left out.
+        With `ends_only`, nothing need come until a turn ends, which takes one call to the actor in place of many.
         """
 
         def wanted(frame: Entry | Draft) -> bool:
             return owner in (None, frame.owner) and conversation in (None, frame.conversation)
 
-        feed, shown = self._join(actor), _Shown()
+        feed, shown = self._join(actor, news_after, ends_only), _Shown()
         try:
             while True:
                 snapshot = feed.snapshot
@@ -215,14 +218,14 @@ class Feeds:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _join(self, actor: str) -> _Feed:
-        if actor not in self._feeds:
-            self._feeds[actor] = _Feed()
-            self._spawn(self._poll(actor, self._feeds[actor]))
+    def _join(self, actor: str, seq: int, ends_only: bool) -> _Feed:
+        if (feed := self._feeds.get((actor, ends_only))) is None:
+            feed = self._feeds[actor, ends_only] = _Feed(actor, seq, ends_only)
+            self._spawn(self._poll(actor, feed))
         if self._backstop is None or self._backstop.done():
             self._backstop = self._spawn(self._watch_the_store())
-        self._feeds[actor].followers += 1
-        return self._feeds[actor]
+        feed.followers += 1
+        return feed
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         task = asyncio.create_task(work)
@@ -235,13 +238,14 @@ class Feeds:
         try:
             while feed.followers:
                 last = feed.snapshot
+                version = None if feed.ends_only else last.version
                 try:
-                    new = await fleet.peek(actor, Watched).watch(
-                        last.epoch, last.seq, last.version, POLL_SECONDS
-                    )
+                    new = await fleet.peek(actor, Watched).watch(last.epoch, last.seq, version, POLL_SECONDS)
                     is_worth_it = feed.followers > 1 and new.epoch == last.epoch
                     feed.show(new, await self._turns_with_news(actor, last, new) if is_worth_it else None)
                     pause = 0
+                    if feed.ends_only:
+                        await asyncio.sleep(0)  # its last follower may be done
                 except Unreachable:
                     try:
                         feed.show(
@@ -255,7 +259,7 @@ class Feeds:
                     except (Unreachable, StoreUnavailable):
                         await asyncio.sleep(RETRY_SECONDS)
         finally:
-            del self._feeds[actor]
+            del self._feeds[actor, feed.ends_only]
 
     async def _turns_with_news(
         self, actor: str, last: LiveSnapshot, new: LiveSnapshot
@@ -276,11 +280,12 @@ class Feeds:
         """With one read for all feeds."""
         while self._feeds:
             await asyncio.sleep(QUIET_SECONDS)
-            followed = {actor: (feed, feed.snapshot) for actor, feed in self._feeds.items() if feed.followers}
+            followed = [(feed, feed.snapshot) for feed in self._feeds.values() if feed.followers]
             with suppress(StoreUnavailable):
-                stored = await self._site.store.read(log.last_seqs, list(followed)) if followed else {}
-                for actor, seq in stored.items():
-                    feed, before = followed[actor]
+                actors = [feed.actor for feed, _ in followed]
+                stored = await self._site.store.read(log.last_seqs, actors) if followed else {}
+                for feed, before in followed:
+                    seq = stored.get(feed.actor, 0)
                     if feed.snapshot is before and seq > max(before.seq, feed.stored):
                         feed.stored = seq
                         feed.show(before)

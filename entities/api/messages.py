@@ -72,13 +72,13 @@ async def accept(
 
 
 async def frames(
-    site: Services, feeds: Feeds, ticket: Ticket, after: int = 0
+    site: Services, feeds: Feeds, ticket: Ticket, after: int = 0, *, ends_only: bool = False
 ) -> AsyncGenerator[Frame | None]:
     """The turn's events and live text, up to its `turn_ended`. None marks a quiet spell."""
     start, id = max(after, ticket.after_seq), ticket.outcome.id
     quiet_spells, next_check = 0, 1
     async with aclosing(
-        feeds.follow(ticket.actor, start, ticket.seen_seq, ticket.owner, ticket.conversation, id)
+        feeds.follow(ticket.actor, start, ticket.seen_seq, ticket.owner, ticket.conversation, id, ends_only)
     ) as feed:
         async for frame in feed:
             if frame is None:
@@ -105,7 +105,10 @@ async def outcome(
     if ticket.outcome.ended or not wait:
         return ticket.outcome
     with suppress(TimeoutError):
-        async with asyncio.timeout(wait), aclosing(frames(site, feeds, ticket, ticket.seen_seq)) as turn:
+        async with (
+            asyncio.timeout(wait),
+            aclosing(frames(site, feeds, ticket, ticket.seen_seq, ends_only=True)) as turn,
+        ):
             async for frame in turn:
                 if abandoned():
                     break

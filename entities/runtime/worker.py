@@ -89,7 +89,7 @@ class Worker(ABC):
 
     async def serve(self) -> None:
         try:
-            self.live.seq = await self.writer.open()
+            self.live.seq = self.live.ended_seq = await self.writer.open()
             log.info(
                 "%s is awake in epoch %d, in %s", self.name, self.writer.epoch, self.site.host or "its actor"
             )
@@ -101,7 +101,7 @@ class Worker(ABC):
             self._gone = True
             self._opened.set()
             await self._drop_work()
-            self.live.flush()
+            self.live.flush_all()
             await self.resources.close()
             await self.models.close()
 
@@ -109,9 +109,9 @@ class Worker(ABC):
         """Look at the store: there is new work, a cancellation, a decision or a new declaration."""
         self._stirred.set()
 
-    async def watch(self, epoch: int, after: int, version: int, timeout: float) -> LiveSnapshot:
+    async def watch(self, epoch: int, after: int, version: int | None, timeout: float) -> LiveSnapshot:
         await self._opened.wait()
-        known = version if epoch == self.writer.epoch else -1
+        known = version if epoch == self.writer.epoch or version is None else -1
         if self._gone and self.site.host:
             raise Absent(f"{self.name} has left")
         return await self.live.snapshot(self.writer.epoch, after, known, timeout)

@@ -62,10 +62,13 @@ class DraftSink:
 class Live:
     def __init__(self) -> None:
         self.seq = 0
+        self.ended_seq = 0
+        """No turn has ended after it."""
         self._version = 0
         self._sinks: dict[tuple[str, str], DraftSink] = {}
         self._recent: deque[Entry] = deque(maxlen=RECENT_EVENTS)
         self._next_batch = asyncio.Event()
+        self._next_end = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
 
     def sink(self, item: Item) -> DraftSink:
@@ -82,7 +85,7 @@ class Live:
         if isinstance(event, Replied | TurnEnded) and (sink := self._sinks.get((event.owner, event.turn))):
             sink.reset()
         if isinstance(event, TurnEnded):
-            self.flush()
+            self.flush_all()
         else:
             self.touch()
 
@@ -93,6 +96,13 @@ class Live:
             self._timer = None
         self._timer = self._timer or asyncio.get_running_loop().call_later(within, self.flush)
 
+    def flush_all(self) -> None:
+        """Also to those who watch only for the ends of turns."""
+        self.ended_seq = self.seq
+        self._next_end.set()
+        self._next_end = asyncio.Event()
+        self.flush()
+
     def flush(self) -> None:
         if self._timer:
             self._timer.cancel()
@@ -101,12 +111,15 @@ class Live:
         self._next_batch.set()
         self._next_batch = asyncio.Event()
 
-    async def snapshot(self, epoch: int, after: int, version: int, timeout: float) -> LiveSnapshot:
-        """Return once there is a batch that the watcher, which last saw `version`, has not seen."""
-        if version == self._version:
+    async def snapshot(self, epoch: int, after: int, version: int | None, timeout: float) -> LiveSnapshot:
+        """Return once there is a batch that the watcher, which last saw `version`, has not seen.
+
+        With no `version`, only once a turn has ended after `after`.
+        """
+        if self.ended_seq <= after if version is None else version == self._version:
             with suppress(TimeoutError):
                 async with asyncio.timeout(timeout):
-                    await self._next_batch.wait()
+                    await (self._next_end if version is None else self._next_batch).wait()
         drafts = [
             Draft(owner, sink.item.origin.conversation, turn, "".join(sink.parts), sink.doing)
             for (owner, turn), sink in self._sinks.items()

@@ -104,7 +104,7 @@ async def crowd(rig):
         *(killed, bridge, frozen, killed, rig.on_a_node("freeze", "freeze", "resume"), killed),
     ]
     sizes = {"entities": 5006, "shared": 5000, "messages": 20_000, "skew": 0, "tools": 0.1}
-    report = await rig.exercise("crowd", faults, rate=40, model_seconds=0.2, **sizes)
+    report = await rig.exercise("crowd", faults, rate=30, model_seconds=0.2, **sizes)
     print(f"PostgreSQL had at most {rig.peak_connections} connections, for at most {rig.peak_actors} actors.")
     assert report["peak_awake"] > 2500 and rig.peak_connections < 4 * rig.peak_actors
 
