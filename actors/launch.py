@@ -21,6 +21,7 @@ class Launch:
     user_home: str | None = None
     """The real HOME, where Ray was started with a private one."""
     spare_workers: bool = False
+    """Whether the supervisor asks for them. On a cluster, the keeper does."""
     release: str = ""
     """What `deploy` found on every node. A node with another gets no actors. Empty under `up`."""
     migrations: frozenset[str] = frozenset()

@@ -34,7 +34,7 @@ _ASKING = "asking_for_nodes"
 """A file in the home. Ray keeps a request until it is withdrawn, which a successor must know to do."""
 
 
-@ray.remote(num_cpus=0)
+@ray.remote(num_cpus=0, max_retries=0)
 def prestart() -> None:
     """Asking for a worker makes Ray start more, and a wake that finds one ready is ten times faster."""
 
@@ -72,7 +72,7 @@ class RayLauncher:
         self._read_at = float("-inf")
         self._fit = set(launch.checked)
         self._vetting: dict[str, asyncio.Task[None]] = {}
-        self._replenishing: dict[str, asyncio.TimerHandle] = {}
+        self._replenishing: asyncio.TimerHandle | None = None
         self._asked: list[_Bundle] | None = None if launch.home.read(_ASKING) else []
         self._asked_at = float("-inf")
 
@@ -103,7 +103,7 @@ class RayLauncher:
         handle = await asyncio.to_thread(self._create, name, self._launch, **options)
         self._held[name] = _Held(handle, node.id, memory)
         self._fleet.remember(name, handle)
-        self._replenish_soon(node)
+        self._replenish_soon()
 
     async def outlive(self, name: str) -> bool:
         in_good_order = False
@@ -155,16 +155,13 @@ class RayLauncher:
     def _welcome(self) -> None:
         alive = {node.id for node in self._nodes}
         self._fit &= alive
-        for pending in (self._vetting, self._replenishing):
-            for id in pending.keys() - alive:
-                pending.pop(id).cancel()
+        for id in self._vetting.keys() - alive:
+            self._vetting.pop(id).cancel()
         for node in (node for node in self._nodes if not node.draining):
             if node.head and not self._launch.release:
                 self._fit.add(node.id)
             if node.id not in self._fit and node.id not in self._vetting and self._launch.release:
                 self._vetting[node.id] = asyncio.ensure_future(self._vet(node))
-            if node.id in self._fit and node.id not in self._replenishing and node.has_cpus:
-                self._replenish_soon(node)
 
     async def _vet(self, node: Node) -> None:
         home = self._launch.home
@@ -181,15 +178,13 @@ class RayLauncher:
             log.warning("%s gets no actors: %s", node, problem)
             await asyncio.sleep(VET_AGAIN_SECONDS)
 
-    def _replenish_soon(self, node: Node) -> None:
+    def _replenish_soon(self) -> None:
         """Not at once: starting a worker would take the processor from the Entity that is waking."""
-        if pending := self._replenishing.get(node.id):
-            pending.cancel()
+        if self._replenishing:
+            self._replenishing.cancel()
         if self._launch.spare_workers:
-            strategy = pinned_to(node) if len(self._nodes) > 1 else "DEFAULT"
-            task = prestart.options(scheduling_strategy=strategy, max_retries=0)
-            self._replenishing[node.id] = asyncio.get_running_loop().call_later(
-                REPLENISH_AFTER_SECONDS, lambda: [task.remote() for _ in "12"]
+            self._replenishing = asyncio.get_running_loop().call_later(
+                REPLENISH_AFTER_SECONDS, lambda: [prestart.remote() for _ in "12"]
             )
 
 

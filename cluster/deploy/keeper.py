@@ -1,7 +1,8 @@
-"""An idle driver that creates the supervisor, and stays for as long as that exists.
+"""A driver that creates the supervisor, and sees to spare workers for as long as that exists.
 
 Actors belong to the Ray job of whoever created the supervisor, and Ray ends a finished job's spare workers
-as soon as they start. The fleet does not depend on the keeper: without one, it only wakes more slowly.
+as soon as they start. A worker that has run a task of the supervisor's is given to no other detached actor, so the
+tasks that bring spares about come from here. The fleet does not depend on the keeper: without one, it only wakes more slowly.
 """
 
 import os
@@ -16,7 +17,7 @@ from cluster import fleet
 from cluster.deploy.joining import JOB_CONFIG, joined
 from entities.services.site import SUPERVISOR
 
-CHECK_SECONDS = 5.0
+CHECK_SECONDS = 2.0
 _READY = b"the supervisor exists\n"
 
 
@@ -42,12 +43,23 @@ def _keep(launch: Launch) -> None:
     with joined():
         import ray
 
+        from actors.launcher import named_actors, prestart
+        from actors.nodes import pinned_to, read_nodes
+
         handle = fleet.create_supervisor(launch)
         os.write(sys.stdout.fileno(), b"\n" + _READY)
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+        known: set[str] = set()
         with suppress(ValueError):
             while ray.get_actor(SUPERVISOR, launch.namespace) == handle:
-                time.sleep(CHECK_SECONDS)
+                before, known = known, set(named_actors(launch.namespace))
+                time.sleep(
+                    CHECK_SECONDS
+                )  # first, since starting a worker would slow the Entity that is waking
+                for node in read_nodes() if known - before else ():
+                    if node.has_cpus and not node.draining:
+                        prestart.options(scheduling_strategy=pinned_to(node)).remote()
+                        prestart.options(scheduling_strategy=pinned_to(node)).remote()
 
 
 if __name__ == "__main__":

@@ -206,7 +206,6 @@ class _Rollout:
         launch = Launch(
             home,
             namespace,
-            spare_workers=True,
             release=release.installed(),
             migrations=release.migrations(),
             checked=checked,
