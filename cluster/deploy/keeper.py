@@ -2,7 +2,8 @@
 
 Actors belong to the Ray job of whoever created the supervisor, and Ray ends a finished job's spare workers
 as soon as they start. A worker that has run a task of the supervisor's is given to no other detached actor, so the
-tasks that bring spares about come from here. The fleet does not depend on the keeper: without one, it only wakes more slowly.
+tasks that bring spares about come from here. The fleet does not depend on the keeper: without one, it only
+wakes more slowly.
 """
 
 import os
