@@ -144,10 +144,12 @@ class Measures:
         samples["sleepers_over_awake"].append(asleep / await self._rate(ids[: sizes.sleepers], 1))
         for first in range(sizes.sleepers, len(ids), WAKE_TOGETHER):
             await subject.talk(ids[first : first + WAKE_TOGETHER], 1)
+        for id in await subject.asleep(ids):  # it was sent to another host just as its turn ended
+            await subject.talk([id], 1)
         await asyncio.sleep(2 * sizes.idle_seconds)  # until the bridge has stopped following them
         samples["residents_idle_percent"].append(await self._idle_percent() - samples["idle_percent"][-1])
         samples["resident_mib"].append((private_mib(*subject.processes()) - before) / len(ids))
-        if await subject.awake() != len(ids) + sizes.entities:
+        if await subject.asleep(ids):
             raise Failed("some fell asleep before they were measured")
 
     async def waiters(self) -> None:

@@ -48,9 +48,10 @@ class Ours(Subject):
 
         await asyncio.gather(*map(send, range(people)))
 
-    async def awake(self) -> int:
-        async with self._session.get("/api/overview", raise_for_status=True) as response:
-            return int((await response.json())["awake"])
+    async def asleep(self, among: Sequence[str]) -> list[str]:
+        async with self._session.get("/api/entities?limit=10000", raise_for_status=True) as response:
+            awake = {each["id"] for each in (await response.json())["entities"] if each["state"] == "awake"}
+        return [id for id in among if id not in awake]
 
     def bridge(self) -> psutil.Process:
         return next(each for each in self.processes() if "".join(each.cmdline()).startswith("ray::Bridge"))
