@@ -37,4 +37,6 @@ def _lines(report: Report) -> Iterator[str]:
         yield from (f"  ! {family}: {reason}" for family, reason in entity.lacks.items())
     yield from (f"warning: {warning}" for warning in report.warnings)
     count = len(report.entities)
+    if shared := sum(not entity.own_actor for entity in report.entities.values()):
+        yield f"In shared hosts: {shared:,}. In actors of their own: {count - shared:,}."
     yield f"{count:,} {'Entity is' if count == 1 else 'Entities are'} valid."

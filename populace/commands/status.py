@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any
@@ -39,6 +40,8 @@ def command(
         ["ID", "NAME", "STATE", "INBOX", "EPOCH", "NODE", "PID", "HOST", "TOKENS", "USD"], map(_cells, rows)
     )
     print(f"{sum(row['state'] == 'awake' for row in rows)} of {len(rows)} awake at {client.url}")
+    if not entity and (hosts := Counter(row["host"] for row in rows if row["host"])):
+        print(", ".join(f"{count:,} in {host}" for host, count in sorted(hosts.items())))
     if queue:
         print(queue)
     if today:
