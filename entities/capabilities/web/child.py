@@ -37,7 +37,7 @@ async def run(
     trust_file: str | None = None,
 ) -> Any:
     """Run a file whose `__main__` calls `serve`. The request and the answer are JSON values."""
-    child = await asyncio.create_subprocess_exec(
+    start = asyncio.create_subprocess_exec(
         *await asyncio.to_thread(_sandbox, online, script, *filter(None, [trust_file])),
         *(sys.executable, "-P", script),
         stdin=asyncio.subprocess.PIPE,
@@ -45,14 +45,18 @@ async def run(
         stderr=asyncio.subprocess.DEVNULL,
         env={"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
     )
+    starting = asyncio.ensure_future(start)
     try:
+        child = await asyncio.shield(starting)  # cancelled half way, asyncio would end bubblewrap alone
         sent = json.dumps(request).encode() + b"\n" + data
         output, _ = await asyncio.wait_for(child.communicate(sent), max_seconds)
     except TimeoutError:
         raise Unreadable(f"took more than {max_seconds:g} seconds") from None
     finally:
-        if child.returncode is None:
+        if (child := await starting).returncode is None:
             _kill(child.pid)
+            assert child.stdin
+            child.stdin.close()  # so that one which was forked just then does not wait for its request
             await child.communicate()
     if child.returncode:
         raise Unreadable(f"failed with exit status {child.returncode}")

@@ -27,11 +27,12 @@ async def test_a_page_that_takes_too_long_is_stopped():
     assert not parsers()
 
 
-async def test_cancelling_ends_the_parser():
+@pytest.mark.parametrize("pause", [0, 0.01])  # with none, it is cancelled while it starts
+async def test_cancelling_ends_the_parser(pause):
     task = asyncio.create_task(html_to_markdown(SLOW_PAGE, "https://a.test/"))
     async with asyncio.timeout(30):
         while not parsers():
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(pause)
     task.cancel()
     assert (await asyncio.wait([task], timeout=45))[0] and task.cancelled()  # the parser's own alarm is later
     assert not parsers()
