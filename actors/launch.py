@@ -21,7 +21,7 @@ class Launch:
     user_home: str | None = None
     """The real HOME, where Ray was started with a private one."""
     spare_workers: bool = False
-    """Whether the supervisor asks for them. On a cluster, the keeper does."""
+    """Whether the supervisor asks for them. A fleet that has a keeper leaves that to it."""
     release: str = ""
     """What `deploy` found on every node. A node with another gets no actors. Empty under `up`."""
     migrations: frozenset[str] = frozenset()

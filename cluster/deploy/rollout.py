@@ -206,6 +206,7 @@ class _Rollout:
         launch = Launch(
             home,
             namespace,
+            spare_workers=not self.target.outlives_caller,
             release=release.installed(),
             migrations=release.migrations(),
             checked=checked,
