@@ -54,9 +54,8 @@ def _keep(launch: Launch) -> None:
         with suppress(ValueError):
             while ray.get_actor(SUPERVISOR, launch.namespace) == handle:
                 before, known = known, set(named_actors(launch.namespace))
-                time.sleep(
-                    CHECK_SECONDS
-                )  # first, since starting a worker would slow the Entity that is waking
+                # Not at once: starting a worker would slow the Entity that is waking.
+                time.sleep(CHECK_SECONDS)
                 for node in read_nodes() if known - before else ():
                     if node.has_cpus and not node.draining:
                         prestart.options(scheduling_strategy=pinned_to(node)).remote()

@@ -86,9 +86,8 @@ async def frames(
                     return  # the caller has seen the end already
                 if (quiet_spells := quiet_spells + 1) == next_check:
                     next_check += min(quiet_spells, MAX_SPELLS_UNCHECKED)
-                    now = await site.store.read(
-                        find_ticket, ticket.actor, ticket.owner, id
-                    )  # or it was purged
+                    # This raises if the Entity was purged.
+                    now = await site.store.read(find_ticket, ticket.actor, ticket.owner, id)
                     if now.outcome.ended and now.seen_seq <= start:
                         return
                 yield None

@@ -114,7 +114,7 @@ def _from_capabilities(it: Subject) -> Iterator[Reason]:
 
 def _waiting_for_a_place(it: Subject) -> Iterator[Reason]:
     if not it.awake and (ready := inbox.ready(it.tx, it.actor, it.now, 1)):
-        ahead = inbox.count_asleep(it.tx, it.now, min(item.accepted_at for item in ready))
+        ahead = inbox.count_asleep(it.tx, it.now, ready[0].accepted_at)
         reason = _reason_for_own_actor(it.tx, it.entity, it.now)
         advice = f"raise runtime.{'max_awake' if reason else 'max_residents'} or add a node"
         advice = f"{SHARE}, or {advice}" if reason == BY_SETTING else advice

@@ -235,9 +235,10 @@ class Supervisor:
         self._swept_at = survey.at
         for name in survey.awake.keys() - known - survey.ready.keys():
             await self._site.store.write(actors.mark_asleep, name, survey.awake[name]["epoch"], now)
-        for name in set(survey.hosts) - hosts - self._hosts.live.keys():
-            await self._site.store.write(residents.evacuate, name, now)
-            self._stirred.set()
+        if lost := set(survey.hosts) - hosts - self._hosts.live.keys():
+            for name in lost:
+                await self._site.store.write(residents.evacuate, name, now)
+            self._stirred.set()  # the survey does not have the crashes that this counted
             return False
         self._plan = plan
         for name, activation in self._actors.live.items():
