@@ -16,6 +16,7 @@ from ray.exceptions import RayError, RayTaskError
 from actors import local_socket
 from actors.local_socket import SocketClient
 from entities.base.errors import StoreUnavailable
+from entities.base.tasks import Tasks
 from entities.services.site import SUPERVISOR, Absent, Unreachable
 from entities.store import actors
 from entities.store.database import Database
@@ -42,7 +43,7 @@ class RayFleet:
         """Where each of these Entities was last found."""
         self._handles: dict[str, Any] = {}
         self._sockets: dict[str, SocketClient] = {}
-        self._tasks: set[asyncio.Future[None]] = set()
+        self._tasks = Tasks()
 
     def actor(self, name: str, interface: Callable[..., T]) -> T:
         return cast(T, _Proxy(partial(self._call, name, True)))
@@ -175,9 +176,7 @@ class RayFleet:
         return self._sockets.get(name)
 
     def _keep(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work, context=Context())  # it is no resident's, whichever gave rise to it
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks.start(work, Context())  # it is no resident's, whichever gave rise to it
 
 
 class _Proxy:

@@ -13,6 +13,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
+from entities.base.tasks import Tasks
+
 METHODS = frozenset({"nudge", "watch", "relay", "rouse", "until_live", "admit", "nudge_each", "departures"})
 """Each returns within a bounded time, so a call need not be cancelled."""
 _LENGTH_BYTES = 4
@@ -86,12 +88,10 @@ class _Answering(_End):
     def __init__(self, actor: object) -> None:
         super().__init__(self._begin)
         self._actor = actor
-        self._calls: set[asyncio.Task[None]] = set()
+        self._calls = Tasks()
 
     def _begin(self, number: int, call: Any) -> None:
-        task = asyncio.ensure_future(self._answer(number, *call))
-        self._calls.add(task)
-        task.add_done_callback(self._calls.discard)
+        self._calls.start(self._answer(number, *call))
 
     async def _answer(self, number: int, method: str, args: Any, kwargs: Any) -> None:
         try:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 from actors.kinds import actor_class
 from entities.base.home import Home
 from entities.base.secrets import Secrets
+from entities.base.tasks import Tasks
 from entities.catalog.opening import open_store
 from entities.runtime.host import Host
 from entities.runtime.live_actors import InboxActor
@@ -64,7 +65,7 @@ class LocalFleet:
         """The id of the node that each actor was last put on."""
         self.asked_for: list[Labels] = []
         self.hosts_asked_for: list[Labels] = []
-        self._nudges: set[asyncio.Task[None]] = set()
+        self._nudges = Tasks()
 
     def actor(self, name: str, interface: Callable[..., T] | None = None) -> T:
         return cast(T, _Proxy(self, name, start=True))
@@ -79,9 +80,7 @@ class LocalFleet:
             if asleep and SUPERVISOR in self.live:
                 await self.live[SUPERVISOR].rouse(name)
 
-        task = asyncio.ensure_future(nudge())
-        self._nudges.add(task)
-        task.add_done_callback(self._nudges.discard)
+        self._nudges.start(nudge())
 
     async def until_live(self, name: str, timeout: float) -> bool:
         return bool(await self.peek(SUPERVISOR, Supervisor).until_live(name, timeout))

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from cluster.deploy.folder import Folder
 from cluster.deploy.joining import joined
 from cluster.drill.clients import Clients
 from cluster.drill.exercise import Exercise, Progress, Result
@@ -83,7 +84,8 @@ class Throwaway:
                 world.write_fleet(Path(folder))
                 target = Target(self.home, self.database_url, self.name)
                 host = "0.0.0.0" if self.on_cluster else here
-                fleet = await deploy(target, [Path(folder)], host=host, port=0, report=lambda line: None)
+                files = Folder.read([Path(folder)], Path(folder), self.home)
+                fleet = await deploy(target, files, host=host, port=0, report=lambda line: None)
             report(f"The fleet {self.name} is up, on {'PostgreSQL' if self.database_url else 'SQLite'}.")
             actors = Actors(self.name)
             faults = actors.faults(with_mcp=plan.tools > 0, with_hosts=plan.shared > 0)

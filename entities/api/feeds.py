@@ -6,12 +6,13 @@ However many follow one Entity, the surface keeps one call open to its actor, an
 import asyncio
 import json
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Coroutine, Iterable, Iterator
+from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Literal, Protocol
 
 from entities.base.errors import StoreUnavailable
+from entities.base.tasks import Tasks
 from entities.services.live import Draft, LiveSnapshot
 from entities.services.site import Services, Unreachable
 from entities.store import log
@@ -165,7 +166,7 @@ class Feeds:
         self._site = site
         self._feeds: dict[tuple[str, bool], _Feed] = {}
         self._backstop: asyncio.Task[None] | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     async def follow(
         self,
@@ -214,24 +215,16 @@ class Feeds:
             feed.followers -= 1
 
     async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.close()
 
     def _join(self, actor: str, seq: int, ends_only: bool) -> _Feed:
         if (feed := self._feeds.get((actor, ends_only))) is None:
             feed = self._feeds[actor, ends_only] = _Feed(actor, seq, ends_only)
-            self._spawn(self._poll(actor, feed))
+            self._tasks.start(self._poll(actor, feed))
         if self._backstop is None or self._backstop.done():
-            self._backstop = self._spawn(self._watch_the_store())
+            self._backstop = self._tasks.start(self._watch_the_store())
         feed.followers += 1
         return feed
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
 
     async def _poll(self, actor: str, feed: _Feed) -> None:
         fleet, pause = self._site.fleet, 0.0

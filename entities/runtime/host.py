@@ -11,6 +11,7 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 from entities.base.errors import StoreUnavailable
+from entities.base.tasks import Tasks
 from entities.gates.redaction import Redactor
 from entities.models.connections import Connections
 from entities.runtime.entity import Entity
@@ -54,7 +55,7 @@ class Host:
         self._departures = 0
         self._changed = asyncio.Event()
         self._retiring = self._has_ended = False
-        self._errands: set[asyncio.Task[None]] = set()
+        self._errands = Tasks()
 
     async def serve(self) -> None:
         try:
@@ -62,10 +63,8 @@ class Host:
                 await self._changed.wait()
         finally:
             self._has_ended = True
-            tasks = [*self._errands, *(resident.task for resident in self.residents.values())]
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            self._errands.update(resident.task for resident in self.residents.values())
+            await self._errands.close()
             await self._connections.close()
             for store in self._stores[1:]:
                 await store.close()
@@ -186,9 +185,7 @@ class Host:
         self._spawn(move())
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work, context=Context())  # not as the resident that gave rise to it
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+        self._errands.start(work, Context())  # not as the resident that gave rise to it
 
 
 async def _move_out(resident: Resident) -> None:

@@ -2,13 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol, cast
 from weakref import WeakValueDictionary
 
+from entities.base.tasks import Tasks
 from entities.runtime.placement import HOSTS, Labels, Node, takes_a_place
 from entities.services.site import Services, Unreachable
 
@@ -79,7 +80,7 @@ class LiveActors:
         self.left_at: dict[str, float] = {}
         self._crashes: dict[str, tuple[int, float]] = {}
         self._births: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks = Tasks()
 
     async def adopt(self) -> None:
         for name, node in (await self._launcher.adopt()).items():
@@ -187,7 +188,4 @@ class LiveActors:
         self._on_end()
 
     def spawn(self, work: Awaitable[None]) -> "asyncio.Task[None]":
-        task = asyncio.ensure_future(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
+        return self._tasks.start(cast(Coroutine[Any, Any, None], work))

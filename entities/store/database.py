@@ -23,8 +23,11 @@ class Tx(ABC):
     dialect: Literal["sqlite", "postgres"]
 
     @abstractmethod
-    def _execute(self, sql: str, parameters: Sequence[Any]) -> Any:
-        """Return the driver's cursor."""
+    def run(self, sql: str, *parameters: Any) -> int:
+        """Return the number of rows changed."""
+
+    @abstractmethod
+    def all(self, sql: str, *parameters: Any) -> list[Row]: ...
 
     @abstractmethod
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None: ...
@@ -36,13 +39,6 @@ class Tx(ABC):
     @abstractmethod
     def lock(self, name: str) -> None:
         """Wait for other write transactions that took this name, and hold it until this one ends."""
-
-    def run(self, sql: str, *parameters: Any) -> int:
-        """Return the number of rows changed."""
-        return int(self._execute(sql, parameters).rowcount)
-
-    def all(self, sql: str, *parameters: Any) -> list[Row]:
-        return list(self._execute(sql, parameters).fetchall())
 
     def one(self, sql: str, *parameters: Any) -> Row | None:
         return next(iter(self.all(sql, *parameters)), None)

@@ -5,18 +5,21 @@ import os
 import re
 import socket
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from entities.base.errors import ConfigError, StoreUnavailable
-from entities.store.database import Database, Tx
+from entities.store.database import Database, Row, Tx
 
 try:
     import psycopg
+    from psycopg.adapt import PyFormat, Transformer
     from psycopg.conninfo import conninfo_to_dict
-    from psycopg.rows import DictRow, dict_row
+    from psycopg.pq import ConnStatus, ExecStatus
+    from psycopg.pq.abc import PGresult
 except ImportError:
     raise ConfigError(
         "POPULACE_DATABASE_URL needs the `postgres` extra: pip install -e '.[postgres]'"
@@ -26,6 +29,7 @@ T = TypeVar("T")
 
 FROZEN_AFTER_SECONDS = 5.0
 PREPARE_AFTER_USES = 3
+MAX_PREPARED = 200
 SLOW_SECONDS, PROBE_SECONDS = 2.0, 5
 _CONNECTION_DEFAULTS = {
     "application_name": "populace",
@@ -38,9 +42,9 @@ _CONNECTION_DEFAULTS = {
 
 
 @lru_cache(maxsize=512)
-def _numbered(sql: str) -> str:
+def _numbered(sql: str) -> bytes:
     first, *rest = sql.split("?")
-    return first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))
+    return (first + "".join(f"${number}{part}" for number, part in enumerate(rest, 1))).encode()
 
 
 def split_schema(url: str) -> tuple[str, str | None]:
@@ -55,19 +59,68 @@ def split_schema(url: str) -> tuple[str, str | None]:
 
 
 class PostgresTx(Tx):
+    """One for each connection.
+
+    It makes libpq's blocking calls. A cursor gives up the GIL several times for each statement, and where
+    threads compete for it, as in a host, that takes four times the CPU.
+    """
+
     dialect = "postgres"
 
-    def __init__(self, connection: psycopg.Connection[DictRow]) -> None:
-        self._connection = connection
+    def __init__(self, connection: psycopg.Connection[Any]) -> None:
+        self.connection, self._libpq = connection, connection.pgconn
+        self._values = Transformer(connection)
+        self._uses: Counter[tuple[str, object]] = Counter()
+        self._prepared: dict[tuple[str, object], bytes] = {}
+        self._is_direct = False
+        # A pooler makes up the process id that it greets a client with.
+        self._is_direct = self.value("SELECT pg_backend_pid()") == self._libpq.backend_pid
 
-    def _execute(self, sql: str, parameters: Sequence[Any]) -> psycopg.Cursor[DictRow]:
-        return self._connection.execute(_numbered(sql), parameters)
+    def run(self, sql: str, *parameters: Any) -> int:
+        return self._execute(sql, parameters).command_tuples or 0
+
+    def all(self, sql: str, *parameters: Any) -> list[Row]:
+        result = self._execute(sql, parameters)
+        self._values.set_pgresult(result)
+        names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
+        return self._values.load_rows(0, result.ntuples, lambda row: dict(zip(names, row, strict=True)))
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
-        self._connection.cursor().executemany(_numbered(sql), rows)
+        self.connection.cursor().executemany(_numbered(sql), rows)
 
     def script(self, sql: str) -> None:
-        self._connection.execute(sql)
+        """It may change a table, and so what a prepared statement returns."""
+        self._prepared.clear()
+        self.command(f"DEALLOCATE ALL; {sql}" if self._is_direct else sql)
+
+    def command(self, sql: str) -> None:
+        self._checked(self._libpq.exec_(sql.encode()))
+
+    def _execute(self, sql: str, parameters: Sequence[Any]) -> PGresult:
+        values: Any = self._values.dump_sequence(parameters, [PyFormat.AUTO] * len(parameters))
+        types, formats = self._values.types, self._values.formats
+        if name := self._prepared.get((sql, types)) or self._prepare(sql, types):
+            return self._checked(self._libpq.exec_prepared(name, values, formats))
+        return self._checked(self._libpq.exec_params(_numbered(sql), values, types, formats))
+
+    def _prepare(self, sql: str, types: Sequence[int] | None) -> bytes | None:
+        if not self._is_direct or len(self._prepared) >= MAX_PREPARED or " IN (?" in sql:
+            return None  # a list makes another statement for each of its lengths
+        if len(self._uses) > 10 * MAX_PREPARED:
+            self._uses.clear()
+        self._uses[sql, types] += 1
+        if self._uses[sql, types] <= PREPARE_AFTER_USES:
+            return None
+        name = f"s{len(self._prepared)}".encode()
+        self._checked(self._libpq.prepare(name, _numbered(sql), types))
+        return self._prepared.setdefault((sql, types), name)
+
+    def _checked(self, result: PGresult) -> PGresult:
+        if result.status != ExecStatus.FATAL_ERROR:
+            return result
+        error = psycopg.errors.error_from_result(result)
+        is_lost = self._libpq.status == ConnStatus.BAD or not error.sqlstate
+        raise psycopg.OperationalError(str(error)) if is_lost else error
 
     def lock(self, name: str) -> None:
         self.run("SELECT pg_advisory_xact_lock(hashtext(?))", name)
@@ -80,6 +133,7 @@ class Postgres(Database):
         url, schema = split_schema(url)
         try:
             self._parameters: dict[str, Any] = _CONNECTION_DEFAULTS | conninfo_to_dict(url)
+            self._parameters["client_encoding"] = "utf8"
         except psycopg.ProgrammingError:
             raise ConfigError(
                 "POPULACE_DATABASE_URL must look like postgresql://user@host/database"
@@ -89,21 +143,21 @@ class Postgres(Database):
         within = f'; SET LOCAL search_path = "{schema}"' if schema else ""
         self._begin_write = f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = {timeout_ms}{within}"
         self._begin_read = f"BEGIN ISOLATION LEVEL REPEATABLE READ{within}"
-        self._connection: psycopg.Connection[DictRow] | None = None
+        self._tx: PostgresTx | None = None
         self._silent_until = 0.0
         self._probe: asyncio.Future[None] | None = None
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Tx]:
         try:
-            connection = self._begin(self._begin_write if write else self._begin_read)
+            tx = self._begin(self._begin_write if write else self._begin_read)
             try:
-                yield PostgresTx(connection)
+                yield tx
             except BaseException:
                 with suppress(psycopg.OperationalError):
-                    connection.execute("ROLLBACK")
+                    tx.command("ROLLBACK")
                 raise
-            connection.execute("COMMIT", prepare=False)
+            tx.command("COMMIT")
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
             raise StoreUnavailable(f"PostgreSQL: {error}") from error
 
@@ -111,8 +165,8 @@ class Postgres(Database):
         return [self, *(self._another() for _ in range(count - 1))]
 
     def disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
+        if self._tx:
+            self._tx.connection.close()
 
     async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
         """A frozen server's kernel still answers TCP, so a slow transaction makes us try a new connection."""
@@ -132,7 +186,7 @@ class Postgres(Database):
             timer.cancel()
 
     def _hang_up_if_silent(self) -> None:
-        connection = self._connection
+        connection = self._tx and self._tx.connection
         try:
             parameters: dict[str, Any] = self._parameters | {"connect_timeout": PROBE_SECONDS}
             psycopg.connect(**parameters).close()
@@ -145,29 +199,22 @@ class Postgres(Database):
         except psycopg.Error:
             pass  # a refusal is an answer
 
-    def _begin(self, statement: str) -> psycopg.Connection[DictRow]:
-        if self._connection:
+    def _begin(self, statement: str) -> PostgresTx:
+        if self._tx:
             try:
-                self._connection.execute(statement, prepare=False)
-                return self._connection
+                self._tx.command(statement)
+                return self._tx
             except psycopg.OperationalError:  # the server restarted while this connection was idle
-                self._connection.close()
+                self._tx.connection.close()
         if time.monotonic() < self._silent_until:  # so that those who queued do not each wait in turn
             raise StoreUnavailable("PostgreSQL does not answer.")
         try:
-            self._connection = psycopg.Connection.connect(
-                autocommit=True,
-                prepare_threshold=None,
-                row_factory=dict_row,
-                cursor_factory=psycopg.RawCursor,
-                **self._parameters,
+            connection = psycopg.Connection.connect(
+                autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor, **self._parameters
             )
         except psycopg.errors.ConnectionTimeout:
             self._silent_until = time.monotonic() + SLOW_SECONDS
             raise
-        # A pooler makes up the process id that it greets a client with.
-        server = self._connection.execute("SELECT pg_backend_pid() AS pid").fetchone()
-        if server and server["pid"] == self._connection.info.backend_pid:
-            self._connection.prepare_threshold = PREPARE_AFTER_USES
-        self._connection.execute(statement, prepare=False)
-        return self._connection
+        self._tx = PostgresTx(connection)
+        self._tx.command(statement)
+        return self._tx

@@ -65,8 +65,11 @@ class SqliteTx(Tx):
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
 
-    def _execute(self, sql: str, parameters: Sequence[Any]) -> sqlite3.Cursor:
-        return self._connection.execute(sql, parameters)
+    def run(self, sql: str, *parameters: Any) -> int:
+        return self._connection.execute(sql, parameters).rowcount
+
+    def all(self, sql: str, *parameters: Any) -> list[Row]:
+        return self._connection.execute(sql, parameters).fetchall()
 
     def many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._connection.executemany(sql, rows)

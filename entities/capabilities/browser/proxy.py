@@ -9,6 +9,7 @@ from asyncio import StreamReader, StreamWriter
 from contextlib import closing, suppress
 from ipaddress import ip_address
 
+from entities.base.tasks import Tasks
 from entities.gates.addresses import Guard
 from entities.interface import Refused, ToolError
 
@@ -31,7 +32,7 @@ class Proxy:
         self.problems: dict[str, ToolError] = {}
         """By host, why connections failed. SOCKS can't tell the browser."""
         self._bytes = 0
-        self._connections: set[asyncio.Task[None]] = set()
+        self._connections = Tasks()
         self._server: asyncio.Server | None = None
 
     async def start(self) -> str:
@@ -58,9 +59,7 @@ class Proxy:
     def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
         if len(self._connections) >= MAX_CONNECTIONS:
             return writer.close()
-        self._connections.add(connection := asyncio.create_task(self._serve(reader, writer)))
-        connection.add_done_callback(self._connections.discard)
-        connection.add_done_callback(lambda _: writer.close())
+        self._connections.start(self._serve(reader, writer)).add_done_callback(lambda _: writer.close())
 
     async def _serve(self, reader: StreamReader, writer: StreamWriter) -> None:
         with suppress(OSError, EOFError, ValueError):

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import Any
 
+from entities.base.tasks import Tasks
 from entities.capabilities.execution.settings import ExecutionSettings
 from entities.capabilities.lsp.document import Sources
 from entities.capabilities.lsp.ended import Ended
@@ -38,7 +38,7 @@ class Servers:
     def __init__(self) -> None:
         self._places: dict[tuple[str, str], _Place] = {}
         """The most recently used comes last."""
-        self._chores: set[asyncio.Task[Any]] = set()
+        self._chores = Tasks()
 
     def running(self) -> list[Server]:
         return [place.server for place in self._places.values() if place.server and place.server.running]
@@ -113,9 +113,7 @@ class Servers:
         if place.expiry:
             place.expiry.cancel()
         if place.server:
-            chore = asyncio.create_task(place.server.stop())
-            self._chores.add(chore)
-            chore.add_done_callback(self._chores.discard)
+            self._chores.start(place.server.stop())
 
 
 def _explained(ctx: Context, language: Language, error: ToolError) -> ToolError:

@@ -8,6 +8,7 @@ from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from entities.base.tasks import Tasks
 from entities.capabilities.mcp import listings
 from entities.capabilities.mcp.endpoint import resolve
 from entities.capabilities.mcp.listings import ListedTool
@@ -41,7 +42,7 @@ class Connection:
     def __init__(self, name: str, site: Services) -> None:
         self._name, self._site = name, site.patient()
         self._line: ServerSession | None = None
-        self._closing: set[asyncio.Task[None]] = set()
+        self._closing = Tasks()
         self._nudged = asyncio.Event()
         self._reading = asyncio.Lock()
         self._users = 0
@@ -154,9 +155,7 @@ class Connection:
 
     def _drop_line(self) -> None:
         if self._line is not None:
-            task = asyncio.create_task(self._line.finish())
-            self._closing.add(task)
-            task.add_done_callback(self._closing.discard)
+            self._closing.start(self._line.finish())
             self._line = None
 
 

@@ -2,12 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 from urllib.parse import urlsplit
 
+from entities.base.tasks import Tasks
 from entities.capabilities.mcp import listings
 from entities.capabilities.mcp.endpoint import allowed, expander
 from entities.capabilities.mcp.listings import ListedTool
@@ -51,7 +51,7 @@ class Toolbox:
         self._site = site
         self._stored_servers: dict[str, StoredServer] = {}
         self._watches: dict[str, _Watch] = {}
-        self._asking: set[asyncio.Task[str | None]] = set()
+        self._asking = Tasks()
 
     async def close(self) -> None:
         for task in self._asking:
@@ -95,7 +95,7 @@ class Toolbox:
             return status.error
         # One attempt holds turns up only once, however long it goes on.
         if watch.asking is None or watch.asking.done():
-            watch.asking = self._begin(self._refresh(registration))
+            watch.asking = self._asking.start(self._refresh(registration))
             watch.wait_until = time.monotonic() + (RETRY_WAIT_SECONDS if status.error else FIRST_WAIT_SECONDS)
         asking = watch.asking
         await asyncio.wait([asking], timeout=max(0, watch.wait_until - time.monotonic()))
@@ -127,16 +127,10 @@ class Toolbox:
 
         if time.monotonic() >= watch.knock_again_at:
             if watch.knocking is None or watch.knocking.done():
-                watch.knocking = self._begin(knock())
+                watch.knocking = self._asking.start(knock())
             patience = KNOCK_SECONDS / 30 if watch.knock_failure else None
             await asyncio.wait([watch.knocking], timeout=patience)
         return watch.knock_failure
-
-    def _begin(self, asking: Coroutine[Any, Any, str | None]) -> asyncio.Task[str | None]:
-        task = asyncio.create_task(asking)
-        self._asking.add(task)
-        task.add_done_callback(self._asking.discard)
-        return task
 
 
 def _is_listed(stored: StoredServer) -> bool:
