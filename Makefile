@@ -41,7 +41,8 @@ lint-js: $(JS)/tsc
 	$(JS)/tsc -p jsconfig.json
 
 $(JS)/tsc: Makefile
-	npm install --silent --no-audit --no-fund --prefix .cache/js typescript@5.9.3 @biomejs/biome@2 @types/three@0.188
+	npm install --silent --no-audit --no-fund --prefix .cache/js typescript@5.9.3 @biomejs/biome@2 @types/three@0.188 \
+	  openapi-typescript@7 openapi-fetch@0.17
 	@touch $@
 
 # Only the step that installs the peers needs the network. ARGS="--help" lists the parts and their sizes.

@@ -14,7 +14,7 @@ from rich.markdown import Markdown
 from rich.spinner import Spinner
 from rich.text import Text
 
-from entities.cli.client import Client, PopulaceError
+from entities.cli.client import Client, PopulaceError, Sending
 from entities.cli.terminal import console, describe, local_zone, one_line, plain
 
 LEAVE = ("/quit", "/exit")
@@ -54,7 +54,7 @@ class Chat:
     def _turn(self, text: str) -> None:
         id, self._draft = uuid.uuid4().hex, ""
         self._spinner.text = ""
-        options = {"conversation": self._conversation, "id": id, "timezone": local_zone()}
+        options: Sending = {"conversation": self._conversation, "id": id, "timezone": local_zone()}
         try:
             with Live(console=self._console, get_renderable=self._unfinished, transient=True) as live:
                 for frame in self._client.stream(self._entity, text, **options):

@@ -15,10 +15,14 @@ _ESCAPES = re.compile(
 
 
 async def read_body(request: web.Request, limit: int, max_values: int) -> bytes:
+    return storable_json((await read_bytes(request, limit)).removeprefix(BOM_UTF8), max_values) or b"{}"
+
+
+async def read_bytes(request: web.Request, limit: int) -> bytes:
     body = bytearray()
     while max(len(body), request.content_length or 0) <= limit:
         if not (chunk := await request.content.readany()):
-            return storable_json(bytes(body).removeprefix(BOM_UTF8), max_values) or b"{}"
+            return bytes(body)
         body += chunk
     raise TooLarge(f"This request's body may have {limit // 2**20} MiB at most.")
 

@@ -11,7 +11,7 @@ from entities.base.errors import NotFound
 from entities.base.events import TurnEnded, decode
 from entities.base.origin import Origin
 from entities.services.site import Services
-from entities.store import inbox, people
+from entities.store import caller_calls, inbox, people
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from entities.store.declarations import no_such_entity, require_declaration
@@ -36,7 +36,10 @@ class Ticket:
 def find_ticket(tx: Tx, actor: str, owner: str, id: str) -> Ticket:
     if (row := inbox.find(tx, actor, owner, id)) is None:
         raise NotFound(f"There is no message {id!r}.")
-    return Ticket(actor, owner, row["conversation"], row["accepted_seq"], row["seq"], Outcome.of(row))
+    outcome = Outcome.of(row)
+    if not outcome.ended and outcome.status != "queued":
+        outcome = replace(outcome, tool_calls=caller_calls.pending(tx, actor, owner, id))
+    return Ticket(actor, owner, row["conversation"], row["accepted_seq"], row["seq"], outcome)
 
 
 async def accept(
@@ -47,8 +50,13 @@ async def accept(
     body: Mapping[str, Any],
     origin: Origin,
     traceparent: str | None = None,
+    *,
+    supersedes: bool = False,
 ) -> Ticket:
-    """Once this returns the message is stored, and will be answered whatever crashes."""
+    """Once this returns the message is stored, and will be answered whatever crashes.
+
+    If it `supersedes`, a turn before it that waits for the caller's tools is cancelled.
+    """
     actor = entity_actor(entity)
 
     def enqueue(tx: Tx) -> tuple[inbox.Accepted, Ticket]:
@@ -61,6 +69,8 @@ async def accept(
         if not accepted.fresh:
             return accepted, find_ticket(tx, actor, origin.owner, id)
         place = actor, origin.owner, origin.conversation
+        if supersedes and has_work:
+            caller_calls.cancel_waiting(tx, *place, id)
         return accepted, Ticket(*place, accepted.seq, accepted.seq, Outcome(id, "queued"))
 
     with site.instrumentation.accepting(actor, traceparent) as trace:
@@ -100,8 +110,8 @@ async def frames(
 async def outcome(
     site: Services, feeds: Feeds, ticket: Ticket, wait: float, abandoned: Callable[[], bool] = bool
 ) -> Outcome:
-    """How the turn ended, or how it stands after `wait` seconds or once the wait is `abandoned`."""
-    if ticket.outcome.ended or not wait:
+    """How the turn ended. Or how it stands: after `wait` seconds, once `abandoned`, or when it needs its caller."""
+    if ticket.outcome.ended or ticket.outcome.tool_calls or not wait:
         return ticket.outcome
     with suppress(TimeoutError):
         async with (
@@ -109,12 +119,12 @@ async def outcome(
             aclosing(frames(site, feeds, ticket, ticket.seen_seq, ends_only=True)) as turn,
         ):
             async for frame in turn:
-                if abandoned():
+                if abandoned() or (frame and frame.type == "tools_requested"):
                     break
                 if isinstance(frame, Entry) and frame.type == "turn_ended":
                     end = decode(frame.body)
                     assert isinstance(end, TurnEnded)
-                    return Outcome(end.turn, end.status, end.reply, end.error, end.usage, end.truncated)
+                    return Outcome.at(end)
     return await site.store.read(standing, ticket)
 
 

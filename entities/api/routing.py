@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from entities.api.access import Access
 from entities.api.feeds import Feeds
 from entities.api.supervisor_watch import SupervisorWatch
+from entities.api.tail import Tail
 from entities.base.errors import NotFound, NotOperator
 from entities.base.json_size import MAX_VALUES
 from entities.base.origin import Role
@@ -19,9 +20,17 @@ from entities.services.site import Services
 from entities.store.tokens import Token
 
 MAX_BODY_BYTES = 8 * 1024 * 1024
+JSON, BYTES, LINES, EVENTS = (
+    "application/json",
+    "application/octet-stream",
+    "application/x-ndjson",
+    "text/event-stream",
+)
+SOCKET = "websocket"
 
 T = TypeVar("T")
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+Pattern = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_*?-]{1,64}$")]
 Wait = Annotated[float, Field(ge=0, le=3600, description="Seconds to wait for the turn to end.")]
 Seq = Annotated[int, Field(ge=0, lt=2**62)]
 Audience = Role | Literal["anyone"]
@@ -42,6 +51,7 @@ class Call:
     site: Services
     access: Access
     feeds: Feeds
+    tail: Tail
     supervisor: SupervisorWatch
     token: Token
     """On a route for `anyone`, a guest's that reaches nothing."""
@@ -83,11 +93,17 @@ class Route:
     audience: Audience
     handler: Handler
     status: int
+    other_statuses: tuple[int, ...]
+    """Of success too."""
     query: type[BaseModel] | None
     body: Any
     reply: Any
     max_body_bytes: int
     max_values: int
+    media: str
+    """What it answers with."""
+    takes_bytes: bool
+    """The handler reads the body itself."""
 
 
 def route(
@@ -96,9 +112,12 @@ def route(
     audience: Audience = "operator",
     *,
     status: int = 200,
+    other_statuses: tuple[int, ...] = (),
     reply: Any = None,
     max_body_bytes: int = MAX_BODY_BYTES,
     max_values: int = MAX_VALUES,
+    media: str | None = None,
+    takes_bytes: bool = False,
 ) -> Callable[[Handler], Route]:
     """Make a route of `async def handler(call, query: Q, body: B) -> R`, in which `query` and `body` are optional.
 
@@ -119,11 +138,14 @@ def route(
             audience,
             handler,
             status,
+            other_statuses,
             hints.get("query"),
             hints.get("body"),
             reply or returned,
             max_body_bytes,
             max_values,
+            media or (JSON if reply or returned else BYTES),
+            takes_bytes,
         )
 
     return build

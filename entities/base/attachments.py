@@ -74,11 +74,15 @@ def keep(
     return Attachment(id, name, known, len(data), voice_seconds)
 
 
+def path_of(folder: Path, id: str) -> Path | None:
+    return folder / FOLDER / (found[1] or "") / id if (found := _ID.fullmatch(id)) else None
+
+
 def read(folder: Path, id: str) -> bytes:
     """This blocks."""
-    if found := _ID.fullmatch(id):
+    if path := path_of(folder, id):
         with suppress(FileNotFoundError):
-            return (folder / FOLDER / (found[1] or "") / id).read_bytes()
+            return path.read_bytes()
     raise NotFound("There is no such file. It may have been deleted, or have made room for newer ones.")
 
 

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, TypeAdapter
 
@@ -40,6 +40,8 @@ class Received(Stamped):
     role: str = ""
     stamp: str = ""
     """The date, time, zone and speaker, as the model reads them after the text."""
+    revision: int = 0
+    """Of the Entity's declaration and grants, as the turn began."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -129,6 +131,25 @@ class ApprovalDecided(Stamped):
     by: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class CallerCall:
+    id: str
+    """Its result is sent under this. It is the same however often the call is shown."""
+    name: str
+    arguments: dict[str, Any]
+    caller: dict[str, str]
+    """Who asks, as every tool is told."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToolsRequested(Stamped):
+    """These calls of the caller's own tools passed the gates, and the turn waits for their results."""
+
+    type: Literal["tools_requested"] = "tools_requested"
+    calls: tuple[CallerCall, ...]
+    expires_at: float
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Said(Stamped):
     """Text for the person that a tool sent in mid-turn."""
@@ -185,6 +206,8 @@ class TurnEnded(Stamped):
     """Although the turn is withheld, the person's message stays."""
     truncated: bool = False
     """The reply met the model's output limit."""
+    is_data: bool = False
+    """The reply is JSON that fits the message's `response_format`."""
 
 
 Event = (
@@ -197,12 +220,14 @@ Event = (
     | CallRefused
     | ApprovalAsked
     | ApprovalDecided
+    | ToolsRequested
     | Said
     | Noticed
     | Compacted
     | Inherited
     | TurnEnded
 )
+TYPES: tuple[str, ...] = tuple(kind.__dataclass_fields__["type"].default for kind in get_args(Event))
 AnyEvent = Annotated[Event, Field(discriminator="type")]
 _ADAPTER: TypeAdapter[Event] = TypeAdapter(AnyEvent)
 

@@ -101,6 +101,17 @@ Memo = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
+class Output:
+    """The reply is to be JSON that fits this schema. The messages say so too, so a provider may pass over it."""
+
+    schema: Mapping[str, Any]
+    is_due: bool
+    """No tool is needed now. Many servers can hold a reply to a schema only if it can't be a call."""
+    refused_by: set[str]
+    """The models that would not take the schema. A turn's requests share it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     system: Sequence[str]
     """The prompt's layers, the most stable first."""
@@ -110,6 +121,7 @@ class Request:
     temperature: float | None = None
     max_tokens: int | None = None
     effort: str | None = None
+    output: Output | None = None
     has_fallback: bool = False
     """Another model is tried if this one fails, so it is not waited for."""
     attempts: Attempts | None = None

@@ -14,6 +14,7 @@ from entities.base.origin import Role
 from entities.catalog.granting import Grantable, covers, is_pattern, server_of
 from entities.catalog.problems import shown
 from entities.config.declaration import Declaration
+from entities.store import revisions
 from entities.store.batches import batches
 from entities.store.database import Tx
 from entities.store.declarations import LOCK, granted, require_declaration, revision
@@ -92,6 +93,7 @@ def replace(
 def announce_change(tx: Tx, ids: Sequence[str] | None) -> None:
     """The last step of a change to these Entities, or with None to what they all draw on."""
     tx.run("UPDATE fleet SET changes = changes + 1")
+    list(revisions.record(tx, ids))
     for on_change in ON_CHANGE.every():
         on_change(tx, ids)
 
@@ -144,6 +146,7 @@ def drop_server(tx: Tx, name: str) -> None:
     revoke(tx, [(row["entity"], row["name"]) for row in rows if not has_its_own(row["declaration"])])
     tx.run("DELETE FROM servers WHERE name = ?", name)
     tx.run("UPDATE fleet SET revision = revision + 1")
+    announce_change(tx, sorted({row["entity"] for row in rows}))
 
 
 def revoke(tx: Tx, pairs: Iterable[tuple[str, str]]) -> None:

@@ -1,41 +1,55 @@
 """Talks to a running fleet through its bridge."""
 
 import json
-import os
+import math
 import time
 import uuid
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, fields, replace
 from mimetypes import guess_type
 from pathlib import Path
-from typing import IO, Any, Self
-from urllib.parse import quote
+from typing import IO, Any, Generic, TypedDict, TypeVar, Unpack, cast, overload
 
-from entities.base.errors import UserError
-from entities.base.home import Home
+from entities.base.errors import explain
+from entities.cli import functions, shapes
+from entities.cli.connection import (
+    Awaiting,
+    Blocking,
+    each_of,
+    finish,
+    given,
+    lines_of,
+    path_of,
+    request,
+    requests,
+)
+from entities.cli.connection import PopulaceError as PopulaceError
+from entities.cli.operations import Operations
+
+T = TypeVar("T")
+Tool = Callable[..., Any] | Mapping[str, Any]
 
 POLL_SECONDS = 30.0
-OUTAGE_SECONDS = 60.0
-"""How long a message that is under way waits for the bridge to come back."""
-
-
-class PopulaceError(UserError):
-    """The bridge refused a request. `status` is 0 if it could not be reached."""
-
-    def __init__(self, message: str, status: int = 0, code: str = "UNREACHABLE") -> None:
-        super().__init__(message)
-        self.status, self.code = status, code
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class Reply(Generic[T]):
     id: str
     status: str
     reply: str = ""
     error: str | None = None
     usage: Mapping[str, int] | None = None
     truncated: bool = False
+    data: T | None = None
+    """The reply as the `output` that was asked for. None unless the status is `done`."""
+    tool_calls: Sequence[shapes.CallerCall] = ()
+    """Those that wait for `send_results`, because they are not calls of Python functions."""
+
+    @classmethod
+    def of(cls, answer: Mapping[str, Any]) -> "Reply[Any]":
+        return cls(**{field.name: answer[field.name] for field in fields(cls) if field.name in answer})
 
     @property
     def ended(self) -> bool:
@@ -45,40 +59,223 @@ class Reply:
         return self.reply
 
 
-class Client:
-    """With no arguments it finds the fleet as the command does: by POPULACE_URL and POPULACE_TOKEN, else the home."""
+class Sending(TypedDict, total=False):
+    conversation: str
+    person: str | None
+    name: str | None
+    timezone: str | None
+    context: str | None
+    images: Sequence[str | Path]
+    files: Sequence[str | Path]
+    id: str | None
+    reply: bool
+    tools: Sequence[Tool]
+    tool_timeout: float
 
-    def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        import httpx
 
-        home = Home.of(os.environ)
-        url = url or os.environ.get("POPULACE_URL") or home.read("url")
-        if not url:
-            raise PopulaceError(
-                f"No fleet was started from {home.root}. Run `populace up`, or set POPULACE_URL."
-            )
-        if not url.startswith(("http://", "https://")):
-            raise PopulaceError(f"The fleet's address must start with http:// or https://, unlike {url!r}.")
-        token = (token or os.environ.get("POPULACE_TOKEN") or home.read("token") or "").strip()
-        self.url = url.rstrip("/")
-        self._http = httpx.Client(
-            base_url=self.url,
-            headers={b"Authorization": f"Bearer {token}".strip().encode()},
-            timeout=httpx.Timeout(None, connect=10),
-            trust_env=httpx.URL(url).host
-            not in ("127.0.0.1", "localhost", "::1"),  # no proxy for this machine
+class _Methods(Operations):
+    @requests
+    async def entities(self) -> AsyncGenerator[shapes.EntityStatus]:
+        params: dict[str, Any] = {"limit": 1000}
+        while page := (await self._json("GET", "/api/entities", params=params))["entities"]:
+            for entity in page:
+                yield entity
+            params["after"] = page[-1]["id"]
+
+    @request
+    async def entity(self, entity: str) -> shapes.EntityStatus:
+        return await self._json("GET", entity_path(entity))
+
+    @request
+    async def put(
+        self, entity: str, declaration: Mapping[str, Any], *, restore: bool = False, purge: bool = False
+    ) -> shapes.EntityStatus:
+        """Under a deleted Entity's id, say whether to `restore` its data or to `purge` it."""
+        return await self._json(
+            "PUT", entity_path(entity), params={"restore": restore, "purge": purge}, json=declaration
         )
 
-    def __enter__(self) -> Self:
-        return self
+    @request
+    async def delete(self, entity: str, *, purge: bool = False) -> None:
+        await self._json("DELETE", entity_path(entity), params={"purge": purge})
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    @requests
+    async def events(
+        self, entity: str, *, after: int = 0, conversation: str | None = None, person: str | None = None
+    ) -> AsyncGenerator[dict[str, Any]]:
+        """Every stored event after `after`."""
+        params = {"after": after, "conversation": conversation, "person": person, "limit": 1000}
+        while page := (await self._json("GET", entity_path(entity, "events"), params=params))["events"]:
+            for event in page:
+                yield event
+            params["after"] = page[-1]["seq"]
 
-    def close(self) -> None:
-        self._http.close()
+    @request
+    async def wait(
+        self, entity: str, id: str, *, person: str | None = None, seconds: float = POLL_SECONDS
+    ) -> Reply[Any]:
+        """How a message's turn ended, or how it stands after so many seconds."""
+        path, params = entity_path(entity, "messages", id), {"person": person, "wait": seconds}
+        return Reply.of(await self._patiently("GET", path, is_under_way=True, params=params))
 
-    def request(
+    @requests
+    async def follow(
+        self, entity: str, id: str, *, person: str | None = None
+    ) -> AsyncGenerator[dict[str, Any]]:
+        """A turn's events, with `delta` and `reset` frames for live text, up to `turn_ended`."""
+        path, after, since, drafted = entity_path(entity, "messages", id, "stream"), 0, None, False
+        while True:
+            try:
+                async with self._open("GET", path, params={"after": after, "person": person}) as chunks:
+                    async for line in lines_of(chunks):
+                        frame, since = json.loads(line), None
+                        after = frame.get("seq", after)
+                        if frame["type"] in ("delta", "reset", "assistant"):
+                            drafted = frame["type"] == "delta"
+                        yield frame
+                        if frame["type"] == "turn_ended":
+                            return
+                raise PopulaceError("The stream broke off.")
+            except PopulaceError as error:
+                since = await self._wait_out(error, since)
+            if drafted:  # the new stream begins with the text so far
+                drafted = False
+                yield {"type": "reset", "turn": id}
+
+    @request
+    async def cancel(self, entity: str, id: str, *, person: str | None = None) -> Reply[Any]:
+        return Reply.of(
+            await self._json("POST", entity_path(entity, "messages", id, "cancel"), params={"person": person})
+        )
+
+    @request
+    async def broadcast(
+        self,
+        text: str,
+        entities: Sequence[str] = ("*",),
+        *,
+        reply: bool = False,
+        conversation: str = "main",
+        id: str | None = None,
+    ) -> shapes.Told:
+        """Tell every Entity that matches, for all its conversations. Its answer has the `cursor` to `listen` from."""
+        body = {"text": text, "entities": _listed(entities), "reply": reply, "conversation": conversation}
+        return await self._patiently(
+            "POST", "/api/broadcast", is_under_way=False, json=body | {"id": id or uuid.uuid4().hex}
+        )
+
+    @requests
+    async def listen(
+        self,
+        entities: Sequence[str] = ("*",),
+        *,
+        types: Sequence[str] = (),
+        conversation: str | None = None,
+        person: str | None = None,
+        after: str | None = None,
+    ) -> AsyncGenerator[shapes.Heard]:
+        """Each event of the fleet after that cursor, or from the first read on, for ever. It outlasts a restart."""
+        params = {"entities": ",".join(_listed(entities)), "types": ",".join(_listed(types)) or None}
+        params |= {"conversation": conversation, "person": person}
+        since = None
+        while True:
+            try:
+                async with self._open("GET", "/api/stream", params=params | {"after": after}) as chunks:
+                    async for line in lines_of(chunks):
+                        if line.startswith(b"data: "):
+                            frame, since = json.loads(line[6:]), None
+                            after = frame["cursor"]
+                            if frame["type"] == "event":
+                                yield frame
+                raise PopulaceError("The stream broke off.")
+            except PopulaceError as error:
+                since = await self._wait_out(error, since)
+
+    @request
+    async def download(self, path: str, file: IO[bytes]) -> None:
+        """Write what a route answers into a file, as it comes."""
+        async with self._open("GET", path) as chunks:
+            async for chunk in chunks:
+                file.write(chunk)
+
+    async def _send(
+        self, entity: str, text: str, output: Any, wait: float | None, options: Sending
+    ) -> Reply[Any]:
+        if unknown := options.keys() - Sending.__annotations__.keys():
+            raise TypeError(f"There is no option {min(unknown)!r}.")
+        deadline = time.monotonic() + (math.inf if wait is None else wait)
+        tools, id, person = (
+            options.get("tools", ()),
+            options.get("id") or uuid.uuid4().hex,
+            options.get("person"),
+        )
+        own = {tool.__name__: tool for tool in tools if callable(tool)}
+        message = given(options) | {"text": text, "id": id}
+        message["images"] = [
+            _encoded(path) | {"media_type": guess_type(path)[0]} for path in options.get("images", ())
+        ]
+        message["files"] = [_encoded(path) | {"name": Path(path).name} for path in options.get("files", ())]
+        message["tools"] = [functions.describe(tool) if callable(tool) else tool for tool in tools]
+        adapter = None
+        if output is not None and not isinstance(output, Mapping):
+            from pydantic import TypeAdapter
+
+            output = (adapter := TypeAdapter(output)).json_schema()
+        if output is not None:
+            message["response_format"] = {"type": "json_schema", "json_schema": {"schema": output}}
+
+        def left() -> dict[str, Any]:
+            return given({"person": person, "wait": min(max(deadline - time.monotonic(), 0), POLL_SECONDS)})
+
+        path = entity_path(entity, "messages", id)
+        answer = await self._patiently(
+            "POST", entity_path(entity, "messages"), is_under_way=False, json=message | left()
+        )
+        while not (reply := Reply.of(answer)).ended and time.monotonic() < deadline:
+            if results := await self._run(own, reply.tool_calls):
+                answer = await self._hand_in(path, results, left())
+            elif reply.tool_calls:
+                break
+            else:
+                answer = await self._patiently("GET", path, is_under_way=True, params=left())
+        return _typed(reply, adapter) if adapter and reply.status == "done" else reply
+
+    async def _stream(self, entity: str, id: str, options: Sending) -> AsyncGenerator[dict[str, Any]]:
+        own = {tool.__name__: tool for tool in options.get("tools", ()) if callable(tool)}
+        path, whose = entity_path(entity, "messages", id), given({"person": options.get("person")})
+        async with aclosing(vars(_Methods)["follow"].method(self, entity, id, **whose)) as frames:
+            async for frame in frames:
+                yield frame
+                if frame["type"] == "tools_requested" and own:
+                    # An id that was sent before replays calls which may have their results already.
+                    waiting = Reply.of(
+                        await self._patiently("GET", path, is_under_way=True, params=whose)
+                    ).tool_calls
+                    if results := await self._run(own, waiting):
+                        await self._hand_in(path, results, whose)
+
+    async def _run(
+        self, own: Mapping[str, Callable[..., Any]], calls: Sequence[shapes.CallerCall]
+    ) -> list[Any]:
+        can_await = isinstance(self, Awaiting)
+        return [
+            await functions.run(own[call["name"]], call, can_await=can_await)
+            for call in calls
+            if call["name"] in own
+        ]
+
+    async def _hand_in(self, path: str, results: list[Any], rest: dict[str, Any]) -> Any:
+        try:
+            return await self._patiently(
+                "POST", f"{path}/results", is_under_way=True, json={"results": results} | rest
+            )
+        except PopulaceError as error:
+            if error.status != 409:  # the turn went on without them
+                raise
+            return await self._patiently("GET", path, is_under_way=True, params=rest)
+
+    @request
+    async def request(
         self,
         method: str,
         path: str,
@@ -87,208 +284,121 @@ class Client:
         params: Mapping[str, Any] | None = None,
         content: IO[bytes] | None = None,
     ) -> Any:
-        """Call any route, and return its JSON. `content` is a file to send as the body."""
-        import httpx
+        """Call any route, such as a capability's, and return its JSON. `content` is a file to send as the body."""
+        return await self._json(method, path, json=json, params=params, content=content)
 
-        query = _given(params or {}) or None
-        try:
-            return _checked(self._http.request(method, path, json=json, params=query, content=content)).json()
-        except httpx.TransportError as error:
-            raise self._unreachable(error) from None
 
-    def download(self, path: str, file: IO[bytes]) -> None:
-        """Write what a route answers into a file, as it comes."""
-        import httpx
+class Client(_Methods, Blocking):
+    """With no arguments it finds the fleet as the command does: by POPULACE_URL and POPULACE_TOKEN, else the home."""
 
-        try:
-            with self._http.stream("GET", path) as response:
-                file.writelines(_checked(response).iter_bytes())
-        except httpx.TransportError as error:
-            raise self._unreachable(error) from None
-
-    def entities(self) -> Iterator[dict[str, Any]]:
-        after = None
-        while page := self.request("GET", "/api/entities", params={"limit": 1000, "after": after})[
-            "entities"
-        ]:
-            yield from page
-            after = page[-1]["id"]
-
-    def entity(self, entity: str) -> dict[str, Any]:
-        return dict(self.request("GET", entity_path(entity)))
-
-    def put(
-        self, entity: str, declaration: Mapping[str, Any], *, restore: bool = False, purge: bool = False
-    ) -> dict[str, Any]:
-        """Under a deleted Entity's id, say whether to `restore` its data or to `purge` it."""
-        options = {"restore": restore, "purge": purge}
-        return dict(self.request("PUT", entity_path(entity), params=options, json=declaration))
-
-    def delete(self, entity: str, *, purge: bool = False) -> None:
-        self.request("DELETE", entity_path(entity), params={"purge": purge})
-
-    def events(
-        self, entity: str, *, after: int = 0, conversation: str | None = None, person: str | None = None
-    ) -> Iterator[dict[str, Any]]:
-        """Every stored event after `after`."""
-        params = {"after": after, "conversation": conversation, "person": person, "limit": 1000}
-        while page := self.request("GET", entity_path(entity, "events"), params=params)["events"]:
-            yield from page
-            params["after"] = page[-1]["seq"]
-
+    @overload
     def send(
         self,
         entity: str,
         text: str,
         *,
-        conversation: str = "main",
-        person: str | None = None,
-        name: str | None = None,
-        timezone: str | None = None,
-        context: str | None = None,
-        images: Sequence[str | Path] = (),
-        id: str | None = None,
+        output: type[T],
         wait: float | None = None,
-    ) -> Reply:
-        """Send a message and wait for its turn to end, or for `wait` seconds. It outlasts a restart of the bridge."""
-        body = {"text": text, "conversation": conversation, "person": person, "context": context}
-        body |= {"name": name, "timezone": timezone}
-        id = id or uuid.uuid4().hex
-        message = _given(body) | {
-            "id": id,
-            "images": [_picture(Path(path)) for path in images],
-        }
-        deadline = None if wait is None else time.monotonic() + wait
-        outage, maybe_sent = _Outage(), False
-        while True:
-            left = (
-                POLL_SECONDS if deadline is None else min(max(deadline - time.monotonic(), 0), POLL_SECONDS)
-            )
-            try:
-                if maybe_sent and (known := self._known(entity, id, person, left)):
-                    answer = known
-                else:
-                    answer = Reply(
-                        **self.request("POST", entity_path(entity, "messages"), json=message | {"wait": left})
-                    )
-            except PopulaceError as error:
-                if error.code == "NOT_RUNNING" and not maybe_sent:
-                    raise
-                outage.wait_out(error)
-            else:
-                if answer.ended or left < POLL_SECONDS:
-                    return answer
-                outage = _Outage()
-            maybe_sent = True
+        **options: Unpack[Sending],
+    ) -> Reply[T]: ...
+    @overload
+    def send(
+        self,
+        entity: str,
+        text: str,
+        *,
+        output: Any = None,
+        wait: float | None = None,
+        **options: Unpack[Sending],
+    ) -> Reply[Any]: ...
+    def send(
+        self,
+        entity: str,
+        text: str,
+        *,
+        output: Any = None,
+        wait: float | None = None,
+        **options: Unpack[Sending],
+    ) -> Reply[Any]:
+        """Send a message, run its `tools` as they are called, and wait for its turn to end or for `wait` seconds.
 
-    def wait(
-        self, entity: str, id: str, *, person: str | None = None, seconds: float = POLL_SECONDS
-    ) -> Reply:
-        """How a message's turn ended, or how it stands after so many seconds."""
-        path, outage = entity_path(entity, "messages", id), _Outage()
-        while True:
-            try:
-                return Reply(**self.request("GET", path, params={"person": person, "wait": seconds}))
-            except PopulaceError as error:
-                outage.wait_out(error)
+        `output` is a type that pydantic knows, or a JSON Schema. This outlasts a restart of the fleet.
+        """
+        return cast(Reply[Any], finish(self._send(entity, text, output, wait, options)))
 
-    def stream(self, entity: str, text: str, **options: Any) -> Iterator[dict[str, Any]]:
+    def stream(
+        self, entity: str, text: str, *, output: Any = None, **options: Unpack[Sending]
+    ) -> Generator[dict[str, Any]]:
         """Send a message as `send` does, and follow its turn."""
-        sent = self.send(entity, text, **options, wait=0)
-        return self.follow(entity, sent.id, person=options.get("person"))
-
-    def follow(self, entity: str, id: str, *, person: str | None = None) -> Iterator[dict[str, Any]]:
-        """A turn's events, with `delta` and `reset` frames for live text, up to `turn_ended`."""
-        import httpx
-
-        path, after, outage, drafted = entity_path(entity, "messages", id, "stream"), 0, _Outage(), False
-        while True:
-            try:
-                with self._http.stream(
-                    "GET", path, params=_given({"after": after, "person": person})
-                ) as response:
-                    for line in _lines(_checked(response).iter_bytes()):
-                        frame, outage = json.loads(line), _Outage()
-                        after = frame.get("seq", after)
-                        if frame["type"] in ("delta", "reset", "assistant"):
-                            drafted = frame["type"] == "delta"
-                        yield frame
-                        if frame["type"] == "turn_ended":
-                            return
-                outage.wait_out(PopulaceError("The stream broke off."))
-            except httpx.TransportError as error:
-                outage.wait_out(self._unreachable(error))
-            except PopulaceError as error:
-                outage.wait_out(error)
-            if drafted:  # the new stream begins with the text so far
-                drafted = False
-                yield {"type": "reset", "turn": id}
-
-    def cancel(self, entity: str, id: str, *, person: str | None = None) -> Reply:
-        return Reply(
-            **self.request("POST", entity_path(entity, "messages", id, "cancel"), params={"person": person})
+        return each_of(
+            self._stream(entity, self.send(entity, text, output=output, wait=0, **options).id, options)
         )
 
-    def _known(self, entity: str, id: str, person: str | None, wait: float) -> Reply | None:
-        try:
-            return Reply(
-                **self.request(
-                    "GET", entity_path(entity, "messages", id), params={"person": person, "wait": wait}
-                )
-            )
-        except PopulaceError as error:
-            if error.status == 404:
-                return None
-            raise
 
-    def _unreachable(self, error: Exception) -> PopulaceError:
-        import httpx
+class AsyncClient(_Methods, Awaiting):
+    """`Client`, for asyncio. Its tools may be `async def`."""
 
-        code = (
-            "NOT_RUNNING" if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout) else "UNREACHABLE"
-        )
-        advice = "Is `populace up` running, or the fleet deployed?"
-        return PopulaceError(f"No fleet answers at {self.url} ({error}). {advice}", 0, code)
+    @overload
+    async def send(
+        self,
+        entity: str,
+        text: str,
+        *,
+        output: type[T],
+        wait: float | None = None,
+        **options: Unpack[Sending],
+    ) -> Reply[T]: ...
+    @overload
+    async def send(
+        self,
+        entity: str,
+        text: str,
+        *,
+        output: Any = None,
+        wait: float | None = None,
+        **options: Unpack[Sending],
+    ) -> Reply[Any]: ...
+    async def send(
+        self,
+        entity: str,
+        text: str,
+        *,
+        output: Any = None,
+        wait: float | None = None,
+        **options: Unpack[Sending],
+    ) -> Reply[Any]:
+        """See `Client.send`."""
+        return await self._send(entity, text, output, wait, options)
 
-
-class _Outage:
-    def __init__(self) -> None:
-        self._since: float | None = None
-
-    def wait_out(self, error: PopulaceError) -> None:
-        self._since = self._since or time.monotonic()
-        if error.status not in (0, 503) or time.monotonic() - self._since > OUTAGE_SECONDS:
-            raise error
-        time.sleep(0.25)
+    async def stream(
+        self, entity: str, text: str, *, output: Any = None, **options: Unpack[Sending]
+    ) -> AsyncGenerator[dict[str, Any]]:
+        """Send a message as `send` does, and follow its turn."""
+        sent = await self._send(entity, text, output, 0, options)
+        async with aclosing(self._stream(entity, sent.id, options)) as frames:
+            async for frame in frames:
+                yield frame
 
 
 def entity_path(entity: str, *rest: str) -> str:
-    return "/api/entities/" + "/".join(quote(part, safe="").replace(".", "%2E") for part in (entity, *rest))
+    return path_of("/api/entities" + "/{}" * (1 + len(rest)), entity, *rest)
 
 
-def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value is not None}
+def _listed(names: Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
 
 
-def _picture(path: Path) -> dict[str, Any]:
-    return {"media_type": guess_type(path)[0], "data": b64encode(path.read_bytes()).decode()}
+def _encoded(path: str | Path) -> dict[str, Any]:
+    return {"data": b64encode(Path(path).read_bytes()).decode()}
 
 
-def _lines(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    """httpx's own `iter_lines` also splits at U+2028 and the like, which JSON leaves unescaped."""
-    rest = b""
-    for chunk in chunks:
-        *whole, rest = (rest + chunk).split(b"\n")
-        yield from filter(None, whole)
+def _typed(reply: Reply[Any], adapter: Any) -> Reply[Any]:
+    """A type may have validators that its schema can't express."""
+    from pydantic import ValidationError
 
-
-def _checked(response: Any) -> Any:
-    if response.is_success:
-        return response
     try:
-        problem = json.loads(response.read())["error"]
-        raise PopulaceError(problem["message"], response.status_code, problem["code"])
-    except (ValueError, KeyError, TypeError):
-        raise PopulaceError(
-            f"The bridge answered {response.status_code}.", response.status_code, "HTTP"
-        ) from None
+        return replace(reply, data=adapter.validate_json(reply.reply))
+    except ValidationError as error:
+        return replace(
+            reply, status="failed", data=None, error=f"The reply does not fit `output`: {explain(error)}"
+        )

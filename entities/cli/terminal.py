@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -44,6 +45,11 @@ def local_zone() -> str | None:
     return None
 
 
+def moment(at: float | None) -> str:
+    """On this machine's clock."""
+    return "" if at is None else time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(at))
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
@@ -75,6 +81,10 @@ def describe(event: Mapping[str, Any]) -> str:
         case "approval_asked":
             id = event["approval"]
             return f"{one_line(event['tool'])} waits for an Operator: populace approvals approve {id}"
+        case "tools_requested":
+            return one_line(
+                f"waits for the caller to run {', '.join(call['name'] for call in event['calls'])}"
+            )
         case "approval_decided":
             return f"{event['approval']} was {event['decision']}"
         case "briefing":

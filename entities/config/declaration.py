@@ -33,6 +33,9 @@ class Voice(Block):
 
 
 class Personality(Block):
+    lore: str = Field(
+        "", description="Adds to the lore of default.yaml and the templates, before the backstory."
+    )
     backstory: str = ""
     core_traits: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     behavioral_patterns: dict[str, str] = {}

@@ -10,7 +10,7 @@ from entities.config.declaration import Declaration, Settings
 Body = Mapping[str, Any]
 
 _ADDRESSES = ("base_url", "url", "embedding_base_url")
-_SECRETS = ("api_key_env", "embedding_api_key_env", "fal_api_key_env", "token_env", "headers")
+_SECRETS = ("api_key_env", "embedding_api_key_env", "fal_api_key_env", "token_env", "secret_env", "headers")
 _ORIGIN = re.compile(r"(\w+://)?[^/?#]*")
 
 
@@ -44,7 +44,11 @@ def _server(block: Body) -> str:
 def merge_entity(id: str, defaults: Body, layers: Iterable[Body]) -> dict[str, Any]:
     """The servers in `default.yaml` are shared, so no Entity inherits them as its own."""
     inherited = {key: value for key, value in defaults.items() if key != "mcp_servers"}
-    return merge([{"id": id, "name": id}, inherited, *layers])
+    every = [{"id": id, "name": id}, inherited, *layers]
+    lores = [given.get("lore") for layer in every if isinstance(given := layer.get("personality"), dict)]
+    if len(lores := list(filter(None, lores))) > 1 and all(isinstance(lore, str) for lore in lores):
+        every.append({"personality": {"lore": "\n\n".join(str(lore).strip() for lore in lores)}})
+    return merge(every)
 
 
 def as_declaration(merged: Body, base_dir: str, *, players_words: bool = False) -> Declaration:

@@ -49,6 +49,8 @@ class AnthropicDialect:
         return AnthropicDraft(request, sink, self._model, self._source, thinking_is_spoken=updates)
 
     def adapt(self, failure: Failure, request: Request) -> None:
+        if wire.drop_refused_schema(failure.detail, request, self._source):
+            return
         if failure.says("temperature"):
             self._takes_temperature = False
         elif limit := _OUTPUT_LIMIT.search(failure.detail):
@@ -85,7 +87,7 @@ class AnthropicDialect:
 
     def _options(self, request: Request) -> dict[str, Any]:
         wanted = request.max_tokens or DEFAULT_MAX_TOKENS
-        options = {
+        options: dict[str, Any] = {
             "model": self._model,
             "stream": True,
             "max_tokens": min(wanted, self._output_limit or wanted),
@@ -100,6 +102,8 @@ class AnthropicDialect:
             options["output_config"] = {
                 "effort": "low" if request.effort in ("none", "minimal") else request.effort
             }
+        if schema := wire.native_schema(request, self._source, beside_tools=True):
+            options.setdefault("output_config", {})["format"] = {"type": "json_schema", "schema": schema}
         return merge([options, self._extra])
 
     def _turns(self, messages: Sequence[Message]) -> list[list[bytes]]:

@@ -1,6 +1,7 @@
 """Ollama's own chat API. Its imitation of OpenAI's can't set the window, and drops old messages in silence."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from entities.base.messages import AssistantMessage, Message, Request, TextSink, ToolMessage, Usage
@@ -30,6 +31,8 @@ class OllamaDialect:
         return OllamaDraft(request, sink, self._model, self._source)
 
     def adapt(self, failure: Failure, request: Request) -> None:
+        if wire.drop_refused_schema(failure.detail, request, self._source):
+            return
         if failure.says("does not support thinking"):
             self._thinks = False
         elif failure.says("think value"):
@@ -51,6 +54,8 @@ class OllamaDialect:
         if request.effort and self._thinks:
             level = _LEVELS.get(request.effort, request.effort)
             options["think"] = level != "none" and (level if self._has_levels else True)
+        if schema := wire.native_schema(request, self._source, beside_tools=False):
+            options["format"], request = schema, replace(request, tools=())
         system = "\n\n".join(filter(None, request.system))
         messages = [wire.encode({"role": "system", "content": system})] * bool(system)
         messages += filter(None, map(self._encoded, request.messages))

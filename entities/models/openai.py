@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from entities.base.messages import (
@@ -16,6 +16,7 @@ from entities.base.messages import (
     ToolSpec,
     UserMessage,
 )
+from entities.base.tool_schemas import is_strict
 from entities.config.merging import merge
 from entities.models import wire
 from entities.models.failures import Failure
@@ -56,6 +57,7 @@ class OpenAIDialect:
         self._model, self._extra = model, extra
         self._source = self._key = f"openai/{model}"
         self._quirks: set[str] = set()
+        self._is_openais = is_openais(host)
         # OpenAI's reasoning models refuse the old name, and some other servers ignore the new one.
         self._limit_name = "max_completion_tokens" if is_openais(host) else "max_tokens"
 
@@ -66,7 +68,7 @@ class OpenAIDialect:
         return OpenAIDraft(request, sink, self._model, self._source)
 
     def adapt(self, failure: Failure, request: Request) -> None:
-        if failure.kind is ContextOverflow:
+        if failure.kind is ContextOverflow or wire.drop_refused_schema(failure.detail, request, self._source):
             return
         if failure.says(_REFUSED):
             if failure.says(r"\bmax_tokens\b.*max_completion_tokens"):
@@ -94,6 +96,10 @@ class OpenAIDialect:
             options["cache_control"] = {
                 "type": "ephemeral"
             }  # OpenRouter caches Claude's prompts only if asked
+        if schema := wire.native_schema(request, self._source, beside_tools=self._is_openais):
+            named = {"name": "reply", "schema": schema, "strict": is_strict(schema)}
+            options["response_format"] = {"type": "json_schema", "json_schema": named}
+            request = request if self._is_openais else replace(request, tools=())
         options = merge([options, self._extra])
         transcript = self._transcript(request)
         messages = transcript.encoded + transcript.images

@@ -14,6 +14,7 @@ from entities.base.messages import (
     Usage,
     UserMessage,
 )
+from entities.base.tool_schemas import is_strict
 from entities.config.merging import merge
 from entities.models import failures, wire
 from entities.models.draft import Draft, as_count, as_text
@@ -40,6 +41,8 @@ class ResponsesDialect:
         return ResponsesDraft(request, sink, self._model, self._source)
 
     def adapt(self, failure: Failure, request: Request) -> None:
+        if wire.drop_refused_schema(failure.detail, request, self._source):
+            return
         if failure.says("temperature"):
             self._refused.add("temperature")
         elif failure.says(r"encrypted.content is not supported|\binclude\b"):
@@ -60,6 +63,9 @@ class ResponsesDialect:
         options = {
             key: value for key, value in wanted.items() if value is not None and key not in self._refused
         }
+        if schema := wire.native_schema(request, self._source, beside_tools=True):
+            named = {"name": "reply", "schema": schema, "strict": is_strict(schema)}
+            options["text"] = {"format": {"type": "json_schema", **named}}
         # Not `instructions`, which newer models read after the input, where it is not cached.
         system = "\n\n".join(filter(None, request.system))
         items = [wire.encode({"role": "developer", "content": system})] * bool(system)

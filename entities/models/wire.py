@@ -8,7 +8,8 @@ from dataclasses import replace
 from hashlib import sha256
 from typing import Any
 
-from entities.base.messages import AssistantMessage, Image, Message, ToolMessage
+from entities.base.messages import AssistantMessage, Image, Message, Request, ToolMessage
+from entities.base.tool_schemas import closed
 
 EMPTY = "(empty)"
 GO_ON = "Continue."
@@ -18,6 +19,7 @@ MAX_DEPTH = 64
 
 _ILLEGAL_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _REASONING_REFUSED = "reasoning refused"
+_ABOUT_SCHEMAS = re.compile(r"format\b|schema|grammar|structured.output|output_config", re.IGNORECASE)
 
 
 def clean(text: str) -> str:
@@ -117,6 +119,22 @@ def withhold_reasoning(messages: Sequence[Message], source: str) -> bool:
         message.wire.clear()
         message.wire[_REASONING_REFUSED] = b""
     return bool(signed)
+
+
+def native_schema(request: Request, source: str, *, beside_tools: bool) -> dict[str, Any] | None:
+    """What the server's own structured output is to hold the reply to. Unless `beside_tools`, send no tools with it."""
+    output = request.output
+    if output and source not in output.refused_by and (beside_tools or output.is_due or not request.tools):
+        return closed(output.schema)
+    return None
+
+
+def drop_refused_schema(refusal: str, request: Request, source: str) -> bool:
+    """A refusal may be of this schema alone, so it holds only for the turn."""
+    if request.output and source not in request.output.refused_by and _ABOUT_SCHEMAS.search(refusal):
+        request.output.refused_by.add(source)
+        return True
+    return False
 
 
 def enclose(opening: bytes, items: list[bytes], closing: bytes) -> bytes:

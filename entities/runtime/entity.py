@@ -21,6 +21,7 @@ from entities.services.writer import FencedTx
 from entities.store import inbox
 from entities.store.inbox import CALL, Item
 from entities.store.people import name_of
+from entities.tools.callers import caller_slots
 from entities.tools.family import family_names, load_families, load_family
 from entities.tools.hooks import ON_ITEM
 from entities.tools.runner import ToolRunner
@@ -30,6 +31,7 @@ from entities.turn import clearing, prompt
 from entities.turn.ending import end_turn
 from entities.turn.error_log import ErrorLog
 from entities.turn.loop import Turn
+from entities.turn.wishes import Wishes
 
 log = logging.getLogger(__name__)
 
@@ -77,6 +79,8 @@ class Entity(Worker):
         await self.writer.write(lambda fenced: self._begin(fenced, item, entity))
         log.info("%s took up %s %r", self.name, item.kind, item.id)
         history = await self.writer.history(item)
+        if item.body.get("silent"):
+            return await clearing.end_silent(self.writer, item, history, entity.cognition.max_context_tokens)
         try:
             await (self._call if item.kind == CALL else self._converse)(item, entity, history)
         except (ModelError, UserError) as error:
@@ -120,7 +124,9 @@ class Entity(Worker):
                 fenced.now,
                 entity.zone_of(item.origin),
                 None if item.background else name_of(fenced.tx, item.origin),
+                silent=bool(body.get("silent")),
             ),
+            revision=self.revision,
         )
         fenced.append(item, received)
         if item.kind == CALL:
@@ -150,13 +156,15 @@ class Entity(Worker):
 
     async def _runner(self, item: Item, ctx: Context, history: History) -> tuple[ToolRunner, Toolbox]:
         box = Toolbox() if item.body.get("plain") else await open_toolbox(ctx, self.grants)
+        box.add(caller_slots(item.body.get("tools", ())), ctx.entity)
         ctx = replace(ctx, tools=box.tools(self.grants))
         return ToolRunner(self.writer, item, history, ctx, box, can_ask=item.kind != CALL), box
 
     async def _converse(self, item: Item, entity: Declaration, history: History) -> None:
         assert history.progress
         entity, received = await self._within_window(entity), history.progress.received
-        ctx = replace(self._context(entity, item.origin), message=received.text)
+        ctx = replace(self._context(entity, item.origin), message=received.text, files=history.files)
+        wishes = Wishes(item.body)
         runner, box = await self._runner(item, ctx, history)
         ctx = replace(ctx, tools=runner.tools)
         notes, rewrites = await prompt.notes(ctx, self.grants, history.notes) | box.notes, history.rewrites
@@ -165,7 +173,7 @@ class Entity(Worker):
             assert history.progress
             if history.rewrites != rewrites:  # something was forgotten, which these may hold
                 notes.clear()
-            return notes | {"Context": history.progress.received.context or ""}
+            return notes | {"Context": history.progress.received.context or ""} | wishes.note
 
         await Turn(
             writer=self.writer,
@@ -180,6 +188,7 @@ class Entity(Worker):
             sink=self.live.sink(item),
             redact=self.redactor,
             should_yield=self._should_yield,
+            wishes=wishes,
         ).run()
 
     async def _call(self, item: Item, entity: Declaration, history: History) -> None:

@@ -20,7 +20,7 @@ from entities.services.history import BYTES_PER_TOKEN
 from entities.services.live import Live, LiveSnapshot
 from entities.services.site import Absent, Services
 from entities.services.writer import FencedTx, FencedWriter
-from entities.store import actors, inbox
+from entities.store import actors, inbox, revisions
 from entities.store.database import Tx
 from entities.store.declarations import granted, load_declaration, standing
 from entities.store.inbox import Item
@@ -66,6 +66,8 @@ class Worker(ABC):
         self.models = Models(site, shared=connections)
         self.declaration: Declaration | None = None
         self.grants: list[str] = []
+        self.revision = 0
+        """Of those two, as `populace history` numbers them."""
         self.paused = False
         self._revision: tuple[int, int] | None = None
         self._undeclared = "This Entity was deleted."
@@ -256,6 +258,7 @@ class Worker(ABC):
                     self._yielding = True  # and what it has just been given is not for use in this process
                 else:
                     self.declaration, self.grants = declaration, grants
+                    self.revision = revisions.latest(tx, entity)
                 if declaration:
                     self.redactor.add_named_in(declaration.merged, self.site.secrets)
             except ConfigError as error:

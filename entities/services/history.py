@@ -22,6 +22,7 @@ from entities.services.progress import Progress
 
 BYTES_PER_TOKEN = 4
 IMAGE_TOKENS = 1500
+KEPT_FILES = 30
 NOTES = re.compile(r"\A<notes>\n.*?\n</notes>\n?", re.DOTALL)
 _NOTES_TAG = re.compile(r"<(?=\s*/?\s*notes\s*>)", re.IGNORECASE)
 
@@ -56,6 +57,8 @@ class History:
         """An estimate for all of `messages`."""
         self.notes: dict[str, str] = {}
         """The latest note of each title that is in `messages`."""
+        self.files: dict[str, Attachment] = {}
+        """The latest that people attached, by name."""
         self.memo: Memo = {}
         self.progress: Progress | None = None
         """Of the turn under way, if any."""
@@ -112,6 +115,9 @@ class History:
         match event:
             case Received():
                 self._add(Passage.of(event, _from_person(event)))
+                for file in event.files:
+                    self.files.pop(file.name, None)
+                    self.files = dict([*self.files.items(), (file.name, file)][-KEPT_FILES:])
             case Briefed():
                 self._brief(event)
             case Replied():
@@ -121,6 +127,7 @@ class History:
                 start = self.checkpoint(event.keep_from)
                 self._turn_starts = {turn: seq for turn, seq in self._turn_starts.items() if seq >= start}
                 self.summary = UserMessage(event.summary) if event.summary else None
+                self.files = self.files if event.summary else {}
                 self._rewrite([passage for passage in self.passages if passage.seq >= event.keep_from])
                 self.counted_tokens = 0
             case TurnEnded():

@@ -8,7 +8,7 @@ from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
 
-from entities.base.events import Event, Replied, TurnEnded
+from entities.base.events import Event, Replied, ToolsRequested, TurnEnded
 from entities.store.inbox import Item
 from entities.store.log import Entry
 
@@ -63,7 +63,7 @@ class Live:
     def __init__(self) -> None:
         self.seq = 0
         self.ended_seq = 0
-        """No turn has ended after it."""
+        """No turn has ended after it, or stopped for its caller's tools."""
         self._version = 0
         self._sinks: dict[tuple[str, str], DraftSink] = {}
         self._recent: deque[Entry] = deque(maxlen=RECENT_EVENTS)
@@ -84,7 +84,7 @@ class Live:
             self._recent.append(entry)
         if isinstance(event, Replied | TurnEnded) and (sink := self._sinks.get((event.owner, event.turn))):
             sink.reset()
-        if isinstance(event, TurnEnded):
+        if isinstance(event, TurnEnded | ToolsRequested):
             self.flush_all()
         else:
             self.touch()

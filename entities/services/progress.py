@@ -2,12 +2,14 @@
 
 import json
 from dataclasses import dataclass, field
+from hashlib import sha256
 
 from entities.base.attachments import Attachment
 from entities.base.events import (
     ApprovalAsked,
     ApprovalDecided,
     Briefed,
+    CallerCall,
     Compacted,
     Delayed,
     Event,
@@ -15,6 +17,7 @@ from entities.base.events import (
     Replied,
     Said,
     ToolFinished,
+    ToolsRequested,
     ToolStarted,
 )
 from entities.base.messages import ToolCall, Usage
@@ -28,11 +31,16 @@ class CallState:
     call: ToolCall
     key: str
     """Unique in the actor's log, where the model's own id need not be."""
+    public_id: str
+    """For whoever runs the tool. No other call has it, in any fleet."""
     streak: int
     """1, or more if the calls just before it were identical."""
     asked: ApprovalAsked | None = None
     decided: ApprovalDecided | None = None
     started: bool = False
+    to_request: CallerCall | None = None
+    """Set once a call of the caller's own tool has passed the gates. No event holds this yet."""
+    requested: bool = False
     result: ToolFinished | None = None
 
 
@@ -51,6 +59,8 @@ class Progress:
     """Those since the last reply that could be used."""
     delayed: Delayed | None = None
     """Set while no model answers."""
+    has_requested: bool = False
+    """Whether the caller has been asked to run a tool."""
     _last_call: str = ""
     _streak: int = 0
 
@@ -68,7 +78,9 @@ class Progress:
                 self.usage += event.usage
                 self._note(event.text)
                 self.calls = {
-                    call.id: CallState(call, f"{event.seq}.{index}", self._count(call))
+                    call.id: CallState(
+                        call, f"{event.seq}.{index}", _public_id(event, index), self._count(call)
+                    )
                     for index, call in enumerate(event.calls)
                 }
             case Briefed() if CORRECTION in event.notes:
@@ -84,6 +96,10 @@ class Progress:
                 self.calls[event.call_id].asked = event
             case ApprovalDecided():
                 self.calls[event.call_id].decided = event
+            case ToolsRequested():
+                self.has_requested = True
+                for state in self.calls.values():
+                    state.requested |= any(call.id == state.public_id for call in event.calls)
             case ToolStarted():
                 self.calls[event.call_id].started = True
             case ToolFinished():
@@ -99,6 +115,11 @@ class Progress:
         self._streak = self._streak + 1 if signature == self._last_call else 1
         self._last_call = signature
         return self._streak
+
+
+def _public_id(reply: Replied, index: int) -> str:
+    unique = f"{reply.at!r} {reply.seq} {index} {reply.turn} {reply.calls[index].id}"
+    return f"call_{sha256(unique.encode(errors='replace')).hexdigest()[:24]}"
 
 
 def _canonical(arguments: str) -> str:

@@ -157,7 +157,7 @@ class FencedWriter:
             for key, history in list(self._histories.items()):
                 history.take_texts(await self._load(key))
         for actor in fenced.to_nudge:
-            self.site.fleet.nudge(actor)
+            self.site.fleet.nudge(actor, asleep=not actor.startswith("surface/"))
         return result
 
     def _written(self, writing: "asyncio.Future[T]") -> None:

@@ -84,10 +84,10 @@ def settle(tx: Tx, id: str, now: float) -> Row:
     return row
 
 
-def next_change(tx: Tx, ids: list[str], now: float) -> float:
-    """When the turn that waits on these should look again: at the first expiry, or now if one is decided."""
+def next_change(tx: Tx, ids: list[str], now: float) -> list[float]:
+    """When the turn that waits on these should look again: at each expiry, or now if one is decided."""
     rows = [tx.all("SELECT status, expires_at FROM approvals WHERE id = ?", id)[0] for id in ids]
-    return float(min(row["expires_at"] if row["status"] == "pending" else now for row in rows))
+    return [row["expires_at"] if row["status"] == "pending" else now for row in rows]
 
 
 def withdraw(tx: Tx, turn: int) -> None:

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from entities.base.errors import StoreUnavailable
+from entities.base.origin import OPERATOR
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -21,6 +22,8 @@ Row = Mapping[str, Any]
 
 class Tx(ABC):
     dialect: Literal["sqlite", "postgres"]
+    author = OPERATOR
+    """Whose change this is. Whoever can open the store without the bridge is the Operator."""
 
     @abstractmethod
     def run(self, sql: str, *parameters: Any) -> int:
@@ -48,6 +51,14 @@ class Tx(ABC):
 
     def value(self, sql: str, *parameters: Any) -> Any:
         return next(iter(self.column(sql, *parameters)), None)
+
+    @contextmanager
+    def by(self, author: str) -> Iterator[None]:
+        before, self.author = self.author, author
+        try:
+            yield
+        finally:
+            self.author = before
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
@@ -136,3 +147,18 @@ class Wrapped(Database):
 
     async def close(self) -> None:
         await self._store.close()
+
+
+class Attributed(Wrapped):
+    """Its transactions are one person's."""
+
+    def __init__(self, store: Database, author: str) -> None:
+        super().__init__(store)
+        self._author = author
+
+    async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
+        def attributed(tx: Tx) -> T:
+            with tx.by(self._author):
+                return work(tx)
+
+        return await self._store._submit(write, attributed)

@@ -1,11 +1,13 @@
 """What an Entity reads as it wakes. Nothing here imports YAML or a tool family."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from entities.base.errors import NotFound
 from entities.config.declaration import Declaration, Settings
 from entities.config.merging import as_declaration, as_settings, merge_entity
+from entities.store.batches import batches
 from entities.store.database import Tx
 
 LOCK = "catalog"
@@ -67,6 +69,26 @@ def count_entities(tx: Tx) -> int:
         _counted.clear()
         count = _counted[version] = tx.value("SELECT COUNT(*) FROM entities WHERE declaration IS NOT NULL")
     return count
+
+
+def mentioning(tx: Tx, ids: Sequence[str] | None, *texts: str) -> list[str]:
+    """Of these Entities, or of all, those whose settings may hold one of the texts. None of them is loaded."""
+    rows = tx.all("SELECT kind, name, body FROM documents WHERE kind IN ('defaults', 'template')")
+    signs = list(texts)
+    for sign in signs:  # the list grows by each template that has one, or extends one that has
+        for row in rows:
+            heir = f'"extends":"{row["name"]}"' if row["kind"] == "template" else ""
+            if sign in row["body"] and heir not in signs:
+                signs.append(heir)
+    patterns = ["%"] if "" in signs or len(signs) > 100 else [f"%{sign}%" for sign in signs]
+    select = f"SELECT id FROM entities WHERE ({' OR '.join(['declaration LIKE ?'] * len(patterns))})"
+    if ids is None:
+        return tx.column(f"{select} ORDER BY id", *patterns)
+    return [
+        id
+        for marks, some in batches(ids)
+        for id in tx.column(f"{select} AND id IN ({marks}) ORDER BY id", *patterns, *some)
+    ]
 
 
 def granted(tx: Tx, id: str) -> list[str]:

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 from entities.base.errors import Conflict, TooMany
-from entities.base.events import TurnEnded, to_json
+from entities.base.events import CallerCall, TurnEnded, to_json
 from entities.base.messages import Usage
 from entities.base.origin import Origin
 from entities.store import actors, residents
@@ -19,7 +20,8 @@ Status = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 MESSAGE = "message"
 """A turn. Its body is `{text, images?, files?, context?}`; `family` names one whose `on_end` hears how it ended.
 
-With `plain`, the model is given no tools."""
+With `plain`, the model is given none of the Entity's tools. With `silent`, no model is called. `turn/wishes.py`
+has the keys for a schema and for the caller's own tools."""
 CALL = "call"
 """One tool call that comes from a client, not from the model. Its body is `{tool, arguments}`."""
 NOTICE = "notice"
@@ -79,16 +81,46 @@ class Outcome:
     """Why it failed, or why it waits for a model."""
     usage: Usage | None = None
     truncated: bool = False
+    data: Any = None
+    """The reply as a value, if the message had a `response_format`."""
+    tool_calls: tuple[CallerCall, ...] = ()
+    """The calls of the caller's own tools that it waits for."""
 
     @classmethod
     def of(cls, row: Row) -> "Outcome":
         usage = Usage(**json.loads(row["usage"])) if row["usage"] else None
         error = json.loads(row["error"] or "null")
-        return cls(row["id"], row["status"], json.loads(row["reply"]), error, usage, bool(row["truncated"]))
+        reply = json.loads(row["reply"])
+        return cls(
+            row["id"],
+            row["status"],
+            reply,
+            error,
+            usage,
+            bool(row["truncated"]),
+            _data(reply, row["is_data"]),
+        )
+
+    @classmethod
+    def at(cls, end: TurnEnded) -> "Outcome":
+        return cls(
+            end.turn,
+            end.status,
+            end.reply,
+            end.error,
+            end.usage,
+            end.truncated,
+            _data(end.reply, end.is_data),
+        )
 
     @property
     def ended(self) -> bool:
         return self.status in ("done", "failed", "cancelled")
+
+
+def _data(reply: str, is_data: bool) -> Any:
+    with suppress(ValueError):  # forgetting may have changed it
+        return json.loads(reply) if is_data else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,7 +208,7 @@ def outcome(tx: Tx, actor: str, owner: str, id: str) -> Outcome | None:
 def find(tx: Tx, actor: str, owner: str, id: str) -> Row | None:
     """How an item stands, and the `seq` that its actor has reached."""
     return tx.one(
-        "SELECT id, conversation, accepted_seq, status, reply, error, usage, truncated, seq"
+        "SELECT id, conversation, accepted_seq, status, reply, error, usage, truncated, is_data, seq"
         " FROM inbox JOIN actors ON name = actor WHERE actor = ? AND owner = ? AND id = ?",
         *(actor, owner, id),
     )
@@ -306,13 +338,14 @@ def release(tx: Tx, actor: str) -> None:
 def finish(tx: Tx, number: int, end: TurnEnded) -> None:
     tx.run(
         "UPDATE inbox SET status = ?, due_at = NULL, held = 0, reply = ?, error = ?, usage = ?, "
-        "truncated = ? WHERE number = ?",
+        "truncated = ?, is_data = ? WHERE number = ?",
         *(
             end.status,
             to_json(end.reply),
             to_json(end.error),
             to_json(asdict(end.usage)),
             int(end.truncated),
+            int(end.is_data),
             number,
         ),
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from entities.base.events import Event, decode, encode
 from entities.store.batches import batches
 from entities.store.database import Tx
+from entities.store.stream import NEXT_POSITION
 
 
 class Entry(NamedTuple):
@@ -22,7 +23,8 @@ class Entry(NamedTuple):
 def append(tx: Tx, actor: str, entity: str, event: Event) -> Entry:
     entry = Entry(event.seq, event.owner, event.conversation, event.type, encode(event))
     tx.run(
-        "INSERT INTO events (actor, entity, seq, owner, conversation, type, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO events (actor, entity, seq, owner, conversation, type, body, position)"
+        f" VALUES (?, ?, ?, ?, ?, ?, ?, {NEXT_POSITION[tx.dialect]})",
         *(actor, entity, *entry),
     )
     return entry

@@ -10,6 +10,7 @@ from pathlib import Path
 from entities.base.errors import CapabilityError, ConfigError
 from entities.base.home import Home
 from entities.base.manifests import Capability, registry
+from entities.store import stream
 from entities.store.database import Tx
 
 _SPELLINGS = {
@@ -67,6 +68,7 @@ def prepare(tx: Tx, home: Home) -> list[int]:
         with capability.named("its migrations"):
             _migrate(tx, capability)
     _pair(tx, home)
+    stream.carry_on(tx)
     return list(missing)
 
 

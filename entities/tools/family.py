@@ -17,6 +17,8 @@ from entities.tools.tool import Context, Result, Tool
 
 ALWAYS = "always"
 """The family that needs no grant."""
+CALLER = "caller"
+"""Stands as the family of the tools that came with the message. They need none either."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +87,7 @@ class Slot:
         return grant in self.grants if self.grants is not None else self.family in families_of(grant)
 
     def is_granted(self, grants: Collection[str]) -> bool:
-        return self.family == ALWAYS or any(map(self.granted_by, grants))
+        return self.family in (ALWAYS, CALLER) or any(map(self.granted_by, grants))
 
 
 def family_names() -> list[str]:

@@ -12,16 +12,25 @@ from pydantic import ValidationError
 
 from entities.base import pictures
 from entities.base.errors import Refused, StoreUnavailable, ToolError, UserError, explain
-from entities.base.events import ApprovalAsked, ApprovalDecided, CallRefused, Said, ToolFinished, ToolStarted
+from entities.base.events import (
+    ApprovalAsked,
+    ApprovalDecided,
+    CallerCall,
+    CallRefused,
+    Said,
+    ToolFinished,
+    ToolStarted,
+)
 from entities.services.history import History
 from entities.services.progress import CallState
 from entities.services.writer import FencedTx, FencedWriter
-from entities.store import approvals
+from entities.store import approvals, caller_calls
+from entities.store.database import Tx
 from entities.store.declarations import granted
 from entities.store.inbox import CALL, Item
 from entities.tools import results, selection
 from entities.tools.approval import reason_to_ask
-from entities.tools.family import ALWAYS, Slot
+from entities.tools.family import ALWAYS, CALLER, Slot
 from entities.tools.rights import SHUT_OUT, has_lapsed
 from entities.tools.tool import Answer, Commit, Context, Result, Tool
 from entities.tools.toolbox import Toolbox, renew
@@ -36,6 +45,7 @@ OUTCOME_UNKNOWN = (
     "This call was interrupted and was not run again, so its outcome is unknown. "
     "Check what it did before you repeat it."
 )
+NO_RESULT = "The caller sent no result in time, so the outcome of this call is unknown."
 
 
 class ToolRunner:
@@ -58,6 +68,10 @@ class ToolRunner:
         return list(self._ctx.tools)
 
     @property
+    def slots(self) -> Mapping[str, Slot]:
+        return self._box.slots
+
+    @property
     def may_be_silent(self) -> bool:
         """Whether no answer can be right: for work that nobody waits on, in a group, or between Entities."""
         return bool(self._item.background or self._item.origin.room or self._item.origin.hops)
@@ -71,14 +85,16 @@ class ToolRunner:
         tools = await selection.listed(
             self._writer, self._ctx, box.selection, self._item.body.get("text", "")
         )
-        has_work = any(slot.family != ALWAYS for slot in box.slots.values())
+        has_work = any(slot.family not in (ALWAYS, CALLER) for slot in box.slots.values())
         useful = {
             "search_tools": box.selection,
             "describe_tool": box.selection,
-            "say": has_work,
+            "say": has_work and "schema" not in self._item.body,
             "end_turn": self.may_be_silent,
         }
-        return [tool for tool in tools if useful.get(tool.name, True)]
+        return [
+            tool for tool in tools if useful.get(tool.name, True) or box.slots[tool.name].family == CALLER
+        ]
 
     async def before_reply(self, reply: str = "") -> list[Said]:
         """What families add to the turn's answer, which is this last reply or else what was said before it."""
@@ -95,17 +111,23 @@ class ToolRunner:
 
     def runs_alone(self, state: CallState) -> bool:
         slot = self._box.slots.get(state.call.name)
-        if slot is None or not (in_order := self._box.families[slot.family].in_order):
+        if (
+            slot is None
+            or slot.family == CALLER
+            or not (in_order := self._box.families[slot.family].in_order)
+        ):
             return False
         return in_order == "all" or not slot.tool.repeatable
 
     async def call(self, state: CallState) -> None:
-        """Afterwards the call has its one result, or it waits for approval."""
+        """Afterwards the call has its one result, or it waits for approval or for the caller."""
         with self._ctx.site.instrumentation.calling(state.call):
             await self._call(state)
 
     async def _call(self, state: CallState) -> None:
         slot = self._box.slots.get(state.call.name)
+        if state.requested:
+            return await self._take_callers_result(state, slot)
         outcome: Answer | Commit | ToolError
         try:
             if state.started:
@@ -119,7 +141,10 @@ class ToolRunner:
                 raise Refused(message, "retry")
             reason = (tool.gate and tool.gate(ctx, arguments)) or reason_to_ask(ctx, slot, raw, arguments)
             if (reason or state.asked) and not await self._approved(state, raw, reason or ""):
-                return
+                return None
+            if slot.family == CALLER:
+                state.to_request = CallerCall(state.public_id, tool.name, raw, ctx.caller)
+                return None
             if not tool.repeatable:
                 await self._writer.append(self._item, ToolStarted(call_id=state.call.id, tool=tool.name))
             outcome = await tool.run(ctx, arguments)
@@ -138,6 +163,16 @@ class ToolRunner:
             outcome = self._as_tool_error(state, error)
         await self._record(state, slot, outcome)
 
+    async def _take_callers_result(self, state: CallState, slot: Slot | None) -> None:
+        def take(tx: Tx) -> Result:
+            if (given := caller_calls.take(tx, entity, state.public_id)) is None:
+                return Result(NO_RESULT, is_error=True)
+            return Result(given.text, is_error=given.is_error)
+
+        site, entity = self._writer.site, self._ctx.entity.id
+        if await site.store.read_little(caller_calls.is_settled, entity, state.public_id, site.clock()):
+            await self._record(state, slot, Commit(take))
+
     async def _context(self, state: CallState, slot: Slot | None) -> Context:
         """Grants are read for each call, so a revocation holds in mid-turn."""
         id, origin, now = self._ctx.entity.id, self._ctx.origin, self._ctx.site.clock()
@@ -154,6 +189,8 @@ class ToolRunner:
             self._ctx,
             messages=self._history.messages(),
             call_key=f"{self._ctx.actor}/{state.key}",
+            call_id=state.public_id,
+            files=self._history.files,
             doubt=self._doubt(),
         )
 
@@ -280,7 +317,7 @@ class ToolRunner:
 
 def _parse(tool: Tool[Any], text: str) -> tuple[dict[str, Any], Any]:
     try:
-        raw = json.loads(text.strip() or "{}")
+        raw = json.loads(text.strip() or "{}", parse_constant=_not_a_number)
     except (ValueError, RecursionError) as error:
         raise ToolError(f"The arguments are not valid JSON ({error}). Send one JSON object.") from None
     if not isinstance(raw, dict):
@@ -292,6 +329,10 @@ def _parse(tool: Tool[Any], text: str) -> tuple[dict[str, Any], Any]:
     except ValueError as error:
         problems = str(error)
     raise ToolError(f"Invalid arguments for {tool.name}: {problems}")
+
+
+def _not_a_number(text: str) -> None:
+    raise ValueError(f"{text} is not a number")
 
 
 def _as_result(answer: Answer) -> Result:

@@ -86,6 +86,17 @@ class Context:
     """Whose unmarked words the model reads, if they are from a lower role. Then host tools ask first."""
     call_key: str = ""
     """Unique to this call in this fleet, and the same when the call is repeated after a crash."""
+    call_id: str = ""
+    """Like `call_key`, but for other programs: it is unique among all fleets."""
+    files: Mapping[str, Attachment] = field(default_factory=dict)
+    """The latest that were attached in this conversation, by name."""
+
+    @property
+    def caller(self) -> dict[str, str]:
+        """Who asks, for a tool that runs elsewhere. None of it comes from the model."""
+        origin = self.origin
+        who = {"person": origin.person, "role": origin.role, "conversation": origin.conversation}
+        return {"entity": self.entity.id, **who, "call_id": self.call_id}
 
     @property
     def folder(self) -> Path:

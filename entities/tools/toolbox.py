@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -23,6 +23,12 @@ class Toolbox:
 
     def select(self, entity: Declaration) -> ToolSelection | None:
         return plan(entity, self.slots, self.families)
+
+    def add(self, slots: Mapping[str, Slot], entity: Declaration) -> None:
+        """They take the place of any with the same names."""
+        if slots:
+            self.slots |= slots
+            self.selection = self.select(entity)
 
     def tools(self, grants: Collection[str]) -> list[Tool[Any]]:
         """Those that these grants, which may have changed since the turn began, still allow."""

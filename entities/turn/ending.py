@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from entities.base.events import Ending, Replied, Said, ToolFinished, TurnEnded
 from entities.services.writer import FencedTx, FencedWriter
-from entities.store import approvals, inbox
+from entities.store import approvals, caller_calls, inbox
 from entities.store.inbox import Item
 from entities.turn.faults import CUT
 
@@ -21,8 +21,9 @@ async def end_turn(
     withheld: bool = False,
     keeps_message: bool = False,
     truncated: bool = False,
+    is_data: bool = False,
 ) -> None:
-    """In one transaction: the `last` reply and its `parting`, a result for each call that has none, and the outcome."""
+    """In one transaction: the `last` reply, its `additions`, a result for each call that has none, and the outcome."""
     history = await writer.history(item)
 
     def close(fenced: FencedTx) -> None:
@@ -41,7 +42,11 @@ async def end_turn(
                 fenced.append(item, added)
             said += [CUT] * truncated
             for state in progress.open_calls:
-                fate = "was stopped, so its outcome is unknown" if state.started else "has no result"
+                fate = (
+                    "was stopped, so its outcome is unknown"
+                    if state.started or state.requested
+                    else "has no result"
+                )
                 text = (
                     f"The turn {'was cancelled' if status == 'cancelled' else 'ended'}, and this call {fate}."
                 )
@@ -49,7 +54,9 @@ async def end_turn(
                     item, ToolFinished(call_id=state.call.id, tool=state.call.name, text=text, is_error=True)
                 )
                 approvals.withdraw(fenced.tx, item.number)
-            end = replace(end, reply="\n\n".join(said), usage=usage)
+                caller_calls.withdraw(fenced.tx, item.number)
+            reply = last.text if last and is_data else "\n\n".join(said)
+            end = replace(end, reply=reply, usage=usage, is_data=is_data)
         inbox.finish(fenced.tx, item.number, fenced.append(item, end))
 
     await writer.write(close)

@@ -4,10 +4,10 @@ import asyncio
 import random
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
-from entities.base.events import Briefed, Delayed, Replied
+from entities.base.events import Briefed, Delayed, Replied, ToolsRequested
 from entities.base.messages import (
     ContextOverflow,
     Model,
@@ -27,12 +27,13 @@ from entities.gates.sealing import seal_call
 from entities.services.history import History, estimate_tokens
 from entities.services.progress import CORRECTION, CallState, Progress
 from entities.services.writer import FencedTx, FencedWriter
-from entities.store import approvals, inbox, log
+from entities.store import approvals, caller_calls, inbox, log
 from entities.store.inbox import Item
 from entities.tools.family import load_families
 from entities.tools.runner import ToolRunner
 from entities.turn import compaction, faults
 from entities.turn.ending import end_turn
+from entities.turn.wishes import MAX_RETRIES, Unfit, Wishes
 
 MAX_PARALLEL_CALLS = 16
 MAX_OVERFLOW_RETRIES = 3
@@ -59,6 +60,7 @@ class Turn:
     redact: Redactor
     should_yield: Callable[[], bool]
     """Asked before each model call. If true, the turn is put back in the inbox to go on later."""
+    wishes: Wishes = field(default_factory=lambda: Wishes({}))
 
     async def run(self) -> None:
         """Return once the turn has ended or been put back."""
@@ -82,9 +84,9 @@ class Turn:
     async def _step(self, progress: Progress) -> bool:
         await self._run_calls(progress)
         results = [(state.streak, state.result) for state in progress.calls.values() if state.result]
-        if waiting := [state.asked.approval for state in progress.open_calls if state.asked]:
-            await self._park(lambda fenced: approvals.next_change(fenced.tx, waiting, fenced.now))
-        elif any(result.ends_turn for _, result in results):
+        if waiting := progress.open_calls:
+            await self._park(lambda fenced: self._wait_for(fenced, waiting))
+        elif any(result.ends_turn for _, result in results) and self.wishes.schema is None:
             await end_turn(self.writer, self.item, "done", additions=await self.runner.before_reply())
         elif stuck := [
             result.tool for streak, result in results if streak >= STUCK_AFTER_CALLS and result.is_error
@@ -99,9 +101,19 @@ class Turn:
         elif self.should_yield():
             await self._park(lambda fenced: fenced.now)
         else:
-            specs = [tool.spec for tool in await self.runner.listed()]
-            return await self._take(await self._ask(specs), progress, specs)
+            specs = self.wishes.offered([tool.spec for tool in await self.runner.listed()], progress)
+            return await self._take(await self._ask(specs, progress), progress, specs)
         return False
+
+    def _wait_for(self, fenced: FencedTx, states: Sequence[CallState]) -> float:
+        """Hand the caller its calls, all in one event. Return when to look again."""
+        tx, now = fenced.tx, fenced.now
+        if calls := tuple(state.to_request for state in states if state.to_request and not state.requested):
+            requested = ToolsRequested(calls=calls, expires_at=now + self.wishes.tool_seconds)
+            caller_calls.request(tx, fenced.entity, self.item.number, fenced.append(self.item, requested))
+        asked = [state.asked.approval for state in states if state.asked and not state.decided]
+        changes = approvals.next_change(tx, asked, now) + caller_calls.next_change(tx, self.item.number, now)
+        return min(changes, default=now)
 
     async def _run_calls(self, progress: Progress) -> None:
         for alone, group in groupby(progress.open_calls, self.runner.runs_alone):
@@ -124,7 +136,7 @@ class Turn:
             for _ in states[:MAX_PARALLEL_CALLS]:
                 lanes.create_task(lane())
 
-    async def _ask(self, specs: Sequence[ToolSpec]) -> Reply:
+    async def _ask(self, specs: Sequence[ToolSpec], progress: Progress) -> Reply:
         cognition, room = self.cognition, self.cognition.max_context_tokens
         overhead = sum(map(estimate_tokens, self.system)) + sum(spec.tokens for spec in specs)
         await self._brief()
@@ -134,7 +146,9 @@ class Turn:
         retries = MAX_OVERFLOW_RETRIES
         while True:
             options = cognition.temperature, cognition.max_output_tokens, cognition.reasoning_effort
-            request = Request(self.system, self.history.messages(), specs, *options, memo=self.history.memo)
+            messages = self.history.messages() + self.wishes.retried
+            output = self.wishes.output(self.runner.slots, progress)
+            request = Request(self.system, messages, specs, *options, output, memo=self.history.memo)
             try:
                 return await self.model.complete(request, self.sink)
             except ContextOverflow:
@@ -177,6 +191,12 @@ class Turn:
             await end_turn(writer, item, "failed", reason, last=unused, withheld=True)
             return False
         reply = faults.with_written_calls(reply, progress)
+        wishes = self.wishes
+        if not reply.message.calls and (wishes.schema is not None or wishes.owes_a_call(progress)):
+            return await self._take_as_wished(reply, unused, progress)
+        wishes.retried.clear()
+        if wishes.one_call:
+            reply = replace(reply, message=replace(reply.message, calls=reply.message.calls[:1]))
         may_be_silent = progress.steps > len(progress.corrections) and self.runner.may_be_silent
         if fault := faults.find_fault(
             reply, progress, {spec.name for spec in specs}, may_be_silent=may_be_silent
@@ -203,6 +223,22 @@ class Turn:
                 writer, item, "done", last=event, additions=additions, truncated=reply.stop == "length"
             )
         return bool(event.calls)
+
+    async def _take_as_wished(self, reply: Reply, unused: Replied, progress: Progress) -> bool:
+        text = self.redact(reply.message.text)
+        try:
+            last = replace(unused, text=await self.wishes.final_text(reply, text, progress))
+        except Unfit as unfit:
+            if self.wishes.retry(text, unfit):
+                await self.writer.append(self.item, unused)
+                return True
+            reason = (
+                f"The model was asked {MAX_RETRIES + 1} times, and no reply would do. Of the last, {unfit}."
+            )
+            await end_turn(self.writer, self.item, "failed", reason, last=unused)
+        else:
+            await end_turn(self.writer, self.item, "done", last=last, is_data=True)
+        return False
 
     async def _wait_for_a_model(self, error: Unavailable, progress: Progress) -> None:
         """Put the turn back, with pauses that grow, until `retry_seconds` have passed."""

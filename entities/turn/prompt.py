@@ -64,11 +64,11 @@ async def notes(ctx: Context, grants: Collection[str], known: Collection[str]) -
     return {title: text for title, text in found.items() if settings.refresh_per_turn or title not in known}
 
 
-def stamp(now: float, zone: tzinfo, speaker: str | None) -> str:
+def stamp(now: float, zone: tzinfo, speaker: str | None, *, silent: bool = False) -> str:
     """What follows a message's text. Before it, a small model copies it into its reply."""
     name = " ".join(re.sub(r"[()<>]", " ", speaker or "").split())[:MAX_NAME_CHARS]
     who = f"The user's name is {name}. " if name else ""
-    return f"({who}It is now {spell(now, zone)}.)"
+    return f"({'This is for you to know, and gets no answer. ' * silent}{who}It is now {spell(now, zone)}.)"
 
 
 def identity(entity: Declaration) -> str:
@@ -76,6 +76,7 @@ def identity(entity: Declaration) -> str:
     manner = voice.model_dump(exclude={"quirks"}, exclude_defaults=True)
     parts = [
         f"You are {entity.name}.",
+        personality.lore.strip(),
         personality.backstory.strip(),
         _listed("Your traits, from 0 to 1", _pairs(personality.core_traits.items())),
         _listed("How you tend to act", _pairs(personality.behavioral_patterns.items())),

@@ -1,22 +1,33 @@
 import math
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from entities.cli.client import Client, Reply
+from entities.cli.client import Client, Reply, entity_path
 from entities.cli.terminal import AsJson, EntityId, plain, print_json
 
 POLL_SECONDS = 3.0
 
 
-def _why_waiting(answer: Reply) -> str | None:
+def _why_waiting(answer: Reply[Any]) -> str | None:
     return answer.error or (
         "It waits for an Operator: see `populace approvals`." if answer.status == "waiting" else None
     )
+
+
+def _files(
+    client: Client, entity: str, answer: Reply[Any], conversation: str, person: str | None
+) -> Iterator[dict[str, Any]]:
+    """Those that the turn sent."""
+    params = {"conversation": conversation, "person": person, "newest": True, "limit": 1000}
+    for event in client.request("GET", entity_path(entity, "events"), params=params)["events"]:
+        if event["turn"] == answer.id and event["type"] == "said":
+            yield from (file | {"event": event["seq"]} for file in event["files"])
 
 
 def command(
@@ -28,6 +39,9 @@ def command(
     timezone: Annotated[str | None, typer.Option(help="The person's zone, from now on.")] = None,
     image: Annotated[
         list[Path] | None, typer.Option(exists=True, dir_okay=False, help="Attach a picture.")
+    ] = None,
+    file: Annotated[
+        list[Path] | None, typer.Option(exists=True, dir_okay=False, help="Attach a file.")
     ] = None,
     wait: Annotated[float | None, typer.Option(min=0, help="Stop waiting after this many seconds.")] = None,
     as_json: AsJson = False,
@@ -43,6 +57,7 @@ def command(
             name=name,
             timezone=timezone,
             images=image or (),
+            files=file or (),
             wait=min(POLL_SECONDS, POLL_SECONDS if wait is None else wait),
         )
         told = None
@@ -51,10 +66,14 @@ def command(
                 print(plain(f"populace: {reason}"), file=sys.stderr, flush=True)
                 told = reason
             answer = client.wait(entity, answer.id, person=person, seconds=min(left, POLL_SECONDS))
+        files = list(_files(client, entity, answer, conversation, person))
     if as_json:
-        print_json(asdict(answer))
-    elif answer.reply:
-        print(plain(answer.reply))
+        print_json(asdict(answer) | {"files": files})
+    else:
+        saving = (
+            f"[{each['name']}] Save it with: populace download {entity} {each['event']}" for each in files
+        )
+        print(*(plain(line) + "\n" for line in (answer.reply, *saving) if line), sep="", end="")
     if answer.status != "done":
         print(plain(f"populace: message {answer.id}: {answer.status}. {answer.error or ''}"), file=sys.stderr)
         raise typer.Exit(1)

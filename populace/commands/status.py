@@ -25,7 +25,7 @@ def command(
             listing = client.request("GET", "/api/entities", params={"deleted": True, "limit": 10_000})
             cells = ([row["id"], row["name"]] for row in listing["entities"])
             return print_json(listing) if as_json else print_table(["ID", "NAME"], cells)
-        rows = [client.entity(entity)] if entity else list(client.entities())
+        rows: list[Any] = [client.entity(entity)] if entity else list(client.entities())
         path = f"/api/entities/{rows[0]['id']}/spend" if entity else "/api/spend"
         today, queue = {}, None
         with suppress(PopulaceError):  # it is not an Operator's token, or the fleet lacks `budget`

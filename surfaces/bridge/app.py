@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
@@ -15,10 +16,12 @@ from entities.api.bodies import read_body
 from entities.api.feeds import Feeds
 from entities.api.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route
 from entities.api.supervisor_watch import SupervisorWatch
+from entities.api.tail import Tail
 from entities.base.errors import NotFound, NotOperator, StoreUnavailable, UserError, explain
 from entities.base.manifests import registry
 from entities.runtime.placement import HEAD_BRIDGE
 from entities.services.site import Services, Unreachable
+from entities.store.database import Attributed
 from surfaces.bridge.routes import every_route
 
 log = logging.getLogger(__name__)
@@ -29,7 +32,7 @@ Endpoint = Callable[[web.Request], Awaitable[web.StreamResponse]]
 class Bridge:
     def __init__(self, name: str, site: Services) -> None:
         self._name, self._site = name, site
-        self._access, self._feeds = Access(site), Feeds(site)
+        self._access, self._feeds, self._tail = Access(site), Feeds(site), Tail(site.store)
         self._supervisor = SupervisorWatch(site.fleet)
         self._port: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
@@ -48,6 +51,7 @@ class Bridge:
         finally:
             await runner.cleanup()
             await self._feeds.close()
+            await self._tail.close()
 
     async def nudge(self) -> None:
         """The supervisor calls this to see that the bridge has not frozen."""
@@ -75,8 +79,10 @@ class Bridge:
                 arguments["body"] = body.validate_json(
                     await read_body(request, route.max_body_bytes, route.max_values)
                 )
+            site = replace(self._site, store=Attributed(self._site.store, token.person))
             answer = await route.handler(
-                Call(request, self._site, self._access, self._feeds, self._supervisor, token), **arguments
+                Call(request, site, self._access, self._feeds, self._tail, self._supervisor, token),
+                **arguments,
             )
             if isinstance(answer, web.StreamResponse):
                 return answer

@@ -10,6 +10,7 @@ from io import BytesIO
 from aiohttp import web
 from PIL import Image, UnidentifiedImageError
 
+from entities.base.tool_schemas import subschemas
 from tests.support.canned_server import CannedServer
 
 KEY = "sk-ant-stand-in-key"
@@ -38,6 +39,12 @@ def check_request(body):
     for tool in body.get("tools", ()):
         require(NAME.fullmatch(tool["name"]), "tools.0.name: String should match pattern")
         require(tool["input_schema"]["type"] == "object", "tools.0.input_schema.type: should be 'object'")
+    for part in subschemas(body.get("output_config", {}).get("format", {}).get("schema")):
+        is_closed = part.get("type") != "object" or part.get("additionalProperties") is False
+        require(
+            is_closed, "output_config.format.schema: 'additionalProperties' must be explicitly set to false"
+        )
+        require("minimum" not in part, "output_config.format.schema: property 'minimum' is not supported")
     for block in body.get("system", ()):
         _check_block(block)
     roles = [message["role"] for message in body["messages"]]

@@ -41,7 +41,7 @@ async def export_entity(call: Call) -> web.StreamResponse:
         return await send_zip(call.request, path, f"{call.entity}.populace.zip")
 
 
-@route("POST", "/api/import", status=201)
+@route("POST", "/api/import", status=201, takes_bytes=True)
 async def import_entity(call: Call, query: Importing) -> Summary:
     """The body is an archive, as application/zip. All of it is imported, or nothing."""
     with scratch(call.site.home) as folder:

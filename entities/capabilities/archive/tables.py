@@ -8,10 +8,19 @@ from entities.interface import Row, Tx
 
 ROWS_AT_ONCE = 200
 
-_LEFT_BEHIND = {"grants", "presences", "mcp_listings", "world_viewers", "world_captures"}
+_LEFT_BEHIND = {
+    "grants",
+    "presences",
+    "revisions",
+    "mcp_listings",
+    "world_viewers",
+    "world_captures",
+    "deliveries",
+}
 """Grants and presences are made again with the declaration. Listings are a cache of what this fleet's servers offer.
 
-Viewers, and the captures that wait on them, are pages that are open on this fleet.
+Viewers, and the captures that wait on them, are pages that are open on this fleet. Revisions draw on its templates,
+and it sends its own webhooks.
 """
 _SECRET_COLUMN = "sealed"
 _KINDS: dict[str, type] = {"int": int, "double": float, "real": float, "blob": bytes, "bytea": bytes}
@@ -75,6 +84,7 @@ def travelling(tx: Tx) -> dict[str, Table]:
         if table.parents.get("entity") == "entities" and name not in _LEFT_BEHIND
         if _SECRET_COLUMN not in table.columns
     }
+    del owned["events"].columns["position"]  # in this fleet's stream
     before = {name: (set(table.parents.values()) & owned.keys()) - {name} for name, table in owned.items()}
     return {name: owned[name] for name in TopologicalSorter(before).static_order()}
 

@@ -2,13 +2,14 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from entities.capabilities.chats.address import Address
 from entities.capabilities.chats.settings import BOT_TYPES, Platform, Presence
 from entities.interface import ConfigError, Tx, load_declaration, to_json
 from entities.store.batches import batches
+from entities.store.declarations import mentioning
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +52,7 @@ def refresh(tx: Tx, ids: Sequence[str] | None) -> None:
         tx.run("DELETE FROM presences")
     for marks, some in batches(ids or ()):
         tx.run(f"DELETE FROM presences WHERE entity IN ({marks})", *some)
-    for id in list(_candidates(tx, ids)):
+    for id in mentioning(tx, ids, *(f'"type":"{kind}"' for kind in BOT_TYPES)):
         declaration = load_declaration(tx, id)
         for platform in declaration.section(Presence).bots if declaration else ():
             _claim(tx, id, platform)
@@ -60,23 +61,6 @@ def refresh(tx: Tx, ids: Sequence[str] | None) -> None:
         from entities.runtime.revoking import end_lapsed_work
 
         end_lapsed_work(tx, time.time())
-
-
-def _candidates(tx: Tx, ids: Sequence[str] | None) -> Iterator[str]:
-    """Those that may have a bot. The store finds them by their text, so that no other Entity is loaded."""
-    rows = tx.all("SELECT kind, name, body FROM documents WHERE kind IN ('defaults', 'template')")
-    signs = [f'"type":"{kind}"' for kind in BOT_TYPES]
-    for sign in signs:  # the list grows by each template that has a bot, or extends one that has
-        for row in rows:
-            heir = f'"extends":"{row["name"]}"' if row["kind"] == "template" else ""
-            if sign in row["body"] and heir not in signs:
-                signs.append(heir)
-    patterns = ["%"] if "" in signs or len(signs) > 100 else [f"%{sign}%" for sign in signs]
-    select = f"SELECT id FROM entities WHERE ({' OR '.join(['declaration LIKE ?'] * len(patterns))})"
-    if ids is None:
-        yield from tx.column(f"{select} ORDER BY id", *patterns)
-    for marks, some in batches(ids or ()):
-        yield from tx.column(f"{select} AND id IN ({marks}) ORDER BY id", *patterns, *some)
 
 
 def _claim(tx: Tx, id: str, platform: Platform) -> None:

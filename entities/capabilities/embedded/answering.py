@@ -38,16 +38,28 @@ class AnsweringDialect(OpenAIDialect):
             for tool in request.tools
             if tool.name not in _ONCE_NAMED or f"call {tool.name} " in results
         ]
-        if not tools:
+        if not tools or (request.output and request.output.is_due):
             return super().body(replace(request, tools=()))
         # `required` alone allows any text first, so the call is begun for it.
         begun = "<tool_call>\n" + '{"name": "final_' * _repeats_itself(request)
         messages = [*request.messages, AssistantMessage(begun)]
-        body = super().body(replace(request, messages=messages, tools=[*tools, ANSWER]))
+        body = super().body(
+            replace(request, messages=messages, tools=[*tools, _answer(request)], output=None)
+        )
         return b'{"tool_choice":"required","parallel_tool_calls":false,"stop":["</tool_call>"],' + body[1:]
 
     def draft(self, request: Request, sink: TextSink) -> OpenAIDraft:
         return _AnswerDraft(request, sink, self._model, self._source)
+
+
+def _answer(request: Request) -> ToolSpec:
+    if request.output is None:
+        return ANSWER
+    schema = dict(request.output.schema)
+    definitions = {key: schema.pop(key) for key in ("$defs", "definitions") if key in schema}
+    return ToolSpec(
+        ANSWER.name, ANSWER.description, {**ANSWER.schema, "properties": {"answer": schema}} | definitions
+    )
 
 
 def _without_settings(tool: ToolSpec, results: str) -> ToolSpec:
@@ -78,7 +90,9 @@ class _AnswerDraft(OpenAIDraft):
         if self._calls and self._calls[0].name == ANSWER.name:
             with suppress(ValueError):
                 given = from_json("".join(self._calls[0].arguments), allow_partial="trailing-strings")
-                answer = as_text(given.get("answer"))
+                answer = given.get("answer")
+                if not isinstance(answer, str):  # data is shown once it is whole
+                    answer = as_text(from_json("".join(self._calls[0].arguments)).get("answer"))
                 self._text.append(answer[len(self._answer) :])
                 self._answer = max(answer, self._answer, key=len)
 

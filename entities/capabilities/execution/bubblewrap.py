@@ -14,6 +14,8 @@ from entities.interface import ToolError
 
 WORKSPACE = "/workspace"
 """Where commands find the workspace."""
+ATTACHMENTS = "/attachments"
+"""And the files that were attached in their conversation, which they can only read."""
 
 _SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
 _ETC = (
@@ -40,7 +42,12 @@ class Bubblewrap:
     sizes_tmpfs: bool
 
     def options(
-        self, workspace: Path | None, reach: Reach, env: Mapping[str, str], private: Sequence[Path]
+        self,
+        workspace: Path | None,
+        reach: Reach,
+        env: Mapping[str, str],
+        private: Sequence[Path],
+        attached: Mapping[str, Path] = {},
     ) -> list[str]:
         """With no `workspace`, commands get an empty one. `private` paths show nowhere."""
         size = ["--size", str(reach.memory_mb * 2**20)] if self.sizes_tmpfs else []
@@ -54,6 +61,8 @@ class Bubblewrap:
             options += ["--bind", str(workspace), WORKSPACE, *_masks(workspace, Path(WORKSPACE), private)]
         else:
             options += [*size, "--tmpfs", WORKSPACE]
+        for name, file in attached.items():
+            options += ["--ro-bind-try", str(file), f"{ATTACHMENTS}/{name}"]
         options += ["--remount-ro", "/", "--chdir", WORKSPACE]
         for name, value in {**_environment(), **env}.items():
             options += ["--setenv", name, value]

@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from entities.capabilities.execution.bubblewrap import Reach, find_bubblewrap
+from entities.base import attachments
+from entities.capabilities.execution.bubblewrap import ATTACHMENTS, Reach, find_bubblewrap
 from entities.capabilities.execution.interface import Execution
 from entities.capabilities.execution.local import CommandSettings, LocalExecution, Machine, fleet_paths
 from entities.capabilities.execution.settings import ExecutionSettings
-from entities.interface import ConfigError, Context, Declaration, Offer, Secrets, ToolError
+from entities.interface import ConfigError, Context, Declaration, Offer, Secrets, ToolError, to_json
 
 
 def execution(ctx: Context) -> Execution:
@@ -35,7 +36,10 @@ def execution(ctx: Context) -> Execution:
     start = ctx.folder if ctx.entity.base_dir.is_relative_to(ctx.site.home.deployed) else ctx.entity.base_dir
     folder = _path(ctx, start, settings.workspace_dir) if settings.workspace_dir else ctx.folder / "workspace"
     return LocalExecution(
-        Machine(ctx.site.environ, not _unconfined(ctx.entity), private), folder, terms, updating
+        Machine(ctx.site.environ, not _unconfined(ctx.entity), private, _attached(ctx)),
+        folder,
+        terms,
+        updating,
     )
 
 
@@ -45,7 +49,19 @@ async def offer(ctx: Context, targets: Sequence[str]) -> Offer:
     prompt = "You have a workspace folder. Paths and commands start there, so use relative paths."
     if not (settings.base_url or _unconfined(ctx.entity) or settings.network):
         prompt += " Commands have no network."
-    return Offer(prompt=prompt)
+    attached = {} if settings.base_url else _attached(ctx)
+    places = (
+        str(file) if _unconfined(ctx.entity) else f"{ATTACHMENTS}/{name}" for name, file in attached.items()
+    )
+    named = [f"{name} is at {to_json(place)}" for name, place in zip(attached, places, strict=True)]
+    return Offer(prompt=prompt, notes={"Attached files that you can read": "; ".join(named)})
+
+
+def _attached(ctx: Context) -> dict[str, Path]:
+    found = {name: attachments.path_of(ctx.folder, file.id) for name, file in ctx.files.items()}
+    return {
+        name: path for name, path in found.items() if path and name.strip(".") and len(name.encode()) < 256
+    }
 
 
 def lacks(entity: Declaration, secrets: Secrets) -> str | None:

@@ -12,7 +12,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from entities.capabilities.execution.bubblewrap import WORKSPACE, Bubblewrap, Reach, find_bubblewrap
+from entities.capabilities.execution.bubblewrap import (
+    ATTACHMENTS,
+    WORKSPACE,
+    Bubblewrap,
+    Reach,
+    find_bubblewrap,
+)
 from entities.capabilities.execution.child import Child
 from entities.capabilities.execution.interface import Command, Execution
 from entities.capabilities.execution.survey import Findings, Found, Query
@@ -52,6 +58,8 @@ class Machine:
     confined: bool
     private: Sequence[Path]
     """What neither the sandbox nor a file tool shows."""
+    attached: Mapping[str, Path] = field(default_factory=dict)
+    """By name."""
 
 
 class LocalExecution(Execution):
@@ -102,6 +110,9 @@ class LocalExecution(Execution):
         return child
 
     async def read_chunk(self, path: str, offset: int, limit: int) -> Chunk | None:
+        for name, file in self._machine.attached.items():
+            if path in (f"{ATTACHMENTS}/{name}", str(file)):
+                return await self._on_disk(Workspace(str(file.parent), [], []).read, file.name, offset, limit)
         return await self._on_disk(self._workspace.read, path, offset, limit)
 
     async def write(self, path: str, data: bytes | None, expect: str | None = None) -> bool:
@@ -164,7 +175,8 @@ class LocalExecution(Execution):
         sandbox = find_bubblewrap(self._machine.environ)
         if not isinstance(sandbox, Bubblewrap):
             raise ToolError(f"This runs only in the sandbox, and {sandbox}.")
-        options = sandbox.options(workspace, reach, {**_UNATTENDED, **env}, self._private)
+        attached = self._machine.attached if workspace else {}
+        options = sandbox.options(workspace, reach, {**_UNATTENDED, **env}, self._private, attached)
         if any("\0" in option for option in options):
             raise ValueError("a variable or a mount holds a NUL character")
         with tempfile.TemporaryFile() as file:

@@ -8,7 +8,8 @@ from urllib.parse import quote
 import typer
 
 from entities.capabilities.goals.record import ACTIVE
-from entities.cli.client import OUTAGE_SECONDS, Client, PopulaceError, entity_path
+from entities.cli.client import Client, PopulaceError, entity_path
+from entities.cli.connection import OUTAGE_SECONDS
 from entities.cli.terminal import AsJson, EntityId, one_line, plain, print_json, print_table
 
 FOLLOW_SECONDS = 0.5

@@ -67,7 +67,7 @@ class Steer(Order):
     instructions: Text = Field(min_length=1)
 
 
-async def draft(ctx: Context, order: Start, request_context: str = "") -> Goal:
+async def draft(ctx: Context, order: Start, request_context: str = "", task_id: str = "") -> Goal:
     """The record of a new goal. Raises if it could never be worked on."""
     families = granted_families(ctx.entity, await ctx.site.store.read(granted, ctx.entity.id))
     if GRANT not in families:
@@ -87,7 +87,7 @@ async def draft(ctx: Context, order: Start, request_context: str = "") -> Goal:
     if taken:
         raise Conflict(f"{order.task_record_path} exists. Choose another task_record_path, or leave it out.")
 
-    now, task_id = ctx.site.clock(), uuid.uuid4().hex
+    now, task_id = ctx.site.clock(), task_id or uuid.uuid4().hex
     slug = "-".join(re.findall("[a-z0-9]+", order.objective.lower()))[:40].strip("-") or "goal"
     name = f"{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}_{slug}_{task_id[:8]}.md"
     return Goal(

@@ -177,7 +177,7 @@ class Phase:
         if waiting := [state.asked.approval for state in self._history.progress.open_calls if state.asked]:
             await self._writer.write(
                 lambda fenced: inbox.park(
-                    fenced.tx, self.item.number, approvals.next_change(fenced.tx, waiting, fenced.now)
+                    fenced.tx, self.item.number, min(approvals.next_change(fenced.tx, waiting, fenced.now))
                 )
             )
         else:

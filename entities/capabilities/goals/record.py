@@ -100,7 +100,7 @@ class Check(Part):
     by_populace: bool
 
 
-class Change(Part):
+class FileChange(Part):
     path: str
     kind: Literal["added", "modified", "deleted"]
     added: int | None = None
@@ -109,13 +109,13 @@ class Change(Part):
     digest: str = ""
 
 
-class Changes(Part):
+class FileChanges(Part):
     """How the sources differ from when the goal began."""
 
     total: int = 0
     added: int = 0
     removed: int = 0
-    files: list[Change] = []
+    files: list[FileChange] = []
 
 
 class Heading(Part):
@@ -179,7 +179,7 @@ class Goal(Heading):
     blocker_count: Count = 0
     errors: Count = 0
 
-    changes: Changes = Field(default_factory=Changes)
+    changes: FileChanges = Field(default_factory=FileChanges)
     usage: Usage = Usage()
     report: str | None = None
     """What the conversation was told when it last stopped."""

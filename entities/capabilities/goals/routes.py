@@ -10,7 +10,7 @@ from pydantic import Field
 from entities.capabilities.goals import discovery, orders, rows
 from entities.capabilities.goals.folder import SetAside
 from entities.capabilities.goals.orders import Resume, Start, Steer
-from entities.capabilities.goals.record import Changes, Goal, Heading, Receipt
+from entities.capabilities.goals.record import FileChanges, Goal, Heading, Receipt
 from entities.capabilities.goals.rows import coder_actor
 from entities.capabilities.goals.views import Detail, detail
 from entities.interface import Context, NotFound, Origin, require_declaration, require_entity
@@ -60,7 +60,7 @@ class Receipts:
 
 @dataclass(frozen=True, slots=True)
 class Diff:
-    changes: Changes
+    changes: FileChanges
     diff: str
 
 

@@ -7,7 +7,7 @@ from entities.capabilities.goals.record import (
     ACTIVE,
     PHASES_KEPT,
     STOPPING,
-    Changes,
+    FileChanges,
     Goal,
     Logged,
     Status,
@@ -27,7 +27,7 @@ class Inspection:
     """The workspace, as it is after a step."""
 
     sources: str
-    changes: Changes
+    changes: FileChanges
     diff: str = ""
 
 
@@ -203,7 +203,7 @@ def _fail(goal: Goal, step: Step) -> str:
     return "error"
 
 
-def _what_changed(before: Changes, after: Changes) -> str:
+def _what_changed(before: FileChanges, after: FileChanges) -> str:
     old, new = ({(file.path, file.digest) for file in changes.files} for changes in (before, after))
     paths = ", ".join(sorted({path for path, _ in old ^ new})[:20])
     return (

@@ -16,7 +16,7 @@ from io import StringIO
 from entities.capabilities.execution.client import execution
 from entities.capabilities.goals import rows
 from entities.capabilities.goals.folder import Folder
-from entities.capabilities.goals.record import PROGRESS_FOLDER, Change, Changes
+from entities.capabilities.goals.record import PROGRESS_FOLDER, FileChange, FileChanges
 from entities.capabilities.goals.rules import Inspection
 from entities.interface import Context, ToolError
 
@@ -62,12 +62,12 @@ class Sources:
     async def inspect(self) -> Inspection:
         files = await self._fingerprint()
         if (baseline := await asyncio.to_thread(self._baseline)) is None:
-            return Inspection(await self._digest(files), Changes())
+            return Inspection(await self._digest(files), FileChanges())
         before = {path: digest for path, (digest, _) in baseline.items()}
         paths = sorted(path for path in before.keys() | files.keys() if before.get(path) != files.get(path))
-        changes, diff = Changes(total=len(paths)), ""
+        changes, diff = FileChanges(total=len(paths)), ""
         for path in paths[:MAX_COMPARED_FILES]:
-            change = Change(path=path, kind="modified", digest=files.get(path, "")[:16])
+            change = FileChange(path=path, kind="modified", digest=files.get(path, "")[:16])
             old, new = baseline.get(path, ("", ""))[1], await self._text(path) if path in files else ""
             change.kind = "added" if path not in before else "modified" if path in files else "deleted"
             if old is not None and new is not None:
@@ -101,7 +101,7 @@ class Sources:
         return None
 
 
-def _compare(change: Change, old: str, new: str) -> str:
+def _compare(change: FileChange, old: str, new: str) -> str:
     """Count the lines in `change`, and return its part of a unified diff."""
     source = "/dev/null" if change.kind == "added" else f"a/{change.path}"
     target = "/dev/null" if change.kind == "deleted" else f"b/{change.path}"

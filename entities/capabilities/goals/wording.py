@@ -1,6 +1,6 @@
 """What the worker is told, and what people read."""
 
-from entities.capabilities.goals.record import Changes, Goal, Receipt
+from entities.capabilities.goals.record import FileChanges, Goal, Receipt
 from entities.interface import cap
 
 RECEIPTS_SHOWN = 8
@@ -77,7 +77,7 @@ def report(goal: Goal) -> str:
         goal.reason,
         goal.summary and ("" if done else "The worker's account, unverified: ") + cap(goal.summary, 1500),
         not done and goal.next_steps and f"Next: {cap(goal.next_steps, 1000)}",
-        f"Changes: {_changes(goal.changes)}",
+        f"FileChanges: {_changes(goal.changes)}",
         "\n".join(["Checks:", *checks]) if checks else "Checks: no command ran in verification.",
         f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Phases: {goal.phase}.",
         not done
@@ -114,7 +114,7 @@ def question(goal: Goal, approval: str, tool: str, arguments: str) -> str:
     )
 
 
-def _changes(changes: Changes) -> str:
+def _changes(changes: FileChanges) -> str:
     if not changes.total:
         return "none."
     lines = [f"{changes.total} file{'s' * (changes.total != 1)}, +{changes.added} -{changes.removed}"]

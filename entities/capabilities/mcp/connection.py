@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from importlib import import_module
@@ -76,12 +76,20 @@ class Connection:
         with self._in_use():
             return await (await self._current()).refresh()
 
-    async def call(self, tool: str, arguments: dict[str, Any], traceparent: str | None = None) -> Outcome:
+    async def call(
+        self,
+        tool: str,
+        arguments: dict[str, Any],
+        traceparent: str | None = None,
+        caller: Mapping[str, str] | None = None,
+    ) -> Outcome:
         """Cancelling this tells the server to stop."""
         if self._users >= MAX_CALLS:
             raise ToolError(f"It is busy with {MAX_CALLS} calls, and this one was not made.")
         with self._in_use(), self._site.instrumentation.relaying(self._name, tool, traceparent):
-            return await (await self._current()).call(tool, arguments)
+            return await (await self._current()).call(
+                tool, arguments, {"populace/caller": caller} if caller else None
+            )
 
     async def start_sign_in(self, public_url: str, sealed_client: str) -> str:
         with self._in_use():

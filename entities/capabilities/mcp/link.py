@@ -96,9 +96,9 @@ class Link:
             self.retire()
             raise
 
-    async def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> Outcome:
+    async def call(self, tool: str, arguments: dict[str, Any], seconds: float, meta: Any = None) -> Outcome:
         with self._in_use():
-            result = await self._request(lambda client: client.call_tool(tool, arguments), seconds)
+            result = await self._request(lambda client: client.call_tool(tool, arguments, meta=meta), seconds)
             # A tool that adds tools says so before it answers, and the next turn should find them.
             if self._changed.is_set() or self._listing.locked():
                 with suppress(ToolError):

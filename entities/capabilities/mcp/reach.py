@@ -1,7 +1,7 @@
 """How an Entity or the bridge calls a connection's actor."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -25,7 +25,12 @@ async def ask(fleet: Fleet, connection: str, request: Callable[[Connection], Awa
 
 
 async def call_tool(
-    fleet: Fleet, connection: str, tool: str, arguments: dict[str, Any], traceparent: str | None = None
+    fleet: Fleet,
+    connection: str,
+    tool: str,
+    arguments: dict[str, Any],
+    traceparent: str | None = None,
+    caller: Mapping[str, str] | None = None,
 ) -> Outcome:
     """Sent at most once. Connecting is a step of its own, so that an error can say whether the tool may have run."""
     try:
@@ -33,6 +38,6 @@ async def call_tool(
     except ToolError as error:
         raise ToolError(f"It can't be reached, so the call was not made. {error}") from None
     try:
-        return await fleet.actor(connection, Connection).call(tool, arguments, traceparent)
+        return await fleet.actor(connection, Connection).call(tool, arguments, traceparent, caller)
     except Unreachable:
         raise ToolError("The connection was lost during the call. The outcome is unknown.") from None

@@ -21,7 +21,7 @@ from entities.services.vault import Vault
 from entities.store.declarations import no_such_entity
 
 
-class Changes(Shape):
+class ServerChanges(Shape):
     """Also takes a file's other keys, such as `cwd` and `timeout`, and other clients' spellings."""
 
     model_config = ConfigDict(extra="allow")
@@ -118,7 +118,7 @@ async def list_servers(call: Call, query: Scope) -> Servers:
 
 
 @route("POST", "/api/mcp-servers", "player", status=201)
-async def register_server(call: Call, body: Changes) -> Server:
+async def register_server(call: Call, body: ServerChanges) -> Server:
     """Nothing is connected to or started. The server's id is its name."""
     if not body.name:
         raise ConfigError("A server needs a `name`.")
@@ -134,7 +134,7 @@ async def import_servers(call: Call, body: dict[str, Any]) -> Imported:
 
 
 @route("PATCH", "/api/mcp-servers/{id}", "player")
-async def change_server(call: Call, body: Changes) -> Server:
+async def change_server(call: Call, body: ServerChanges) -> Server:
     """What is left out stays as it was, and null clears."""
     changed = await (await _registry(call)).change(_name(call), body.model_dump(exclude_unset=True))
     await _tell_actor(call, changed)

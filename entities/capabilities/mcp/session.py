@@ -73,13 +73,13 @@ class ServerSession:
                 pass  # a new link either works or stores why not
         return (await self.opened()).tools
 
-    async def call(self, tool: str, arguments: dict[str, Any]) -> Outcome:
+    async def call(self, tool: str, arguments: dict[str, Any], meta: Any = None) -> Outcome:
         seconds = self._registration.server.timeout
         try:
-            return await (await self.opened()).call(tool, arguments, seconds)
+            return await (await self.opened()).call(tool, arguments, seconds, meta)
         except SessionExpired:
             try:
-                return await (await self.opened()).call(tool, arguments, seconds)
+                return await (await self.opened()).call(tool, arguments, seconds, meta)
             except SessionExpired as error:
                 raise ToolError(
                     str(error)

@@ -23,6 +23,7 @@ def main() -> None:
     os.dup2(2, 1)
     populace = sys.modules["populace"] = types.ModuleType("populace")
     vars(populace)["tool"] = lambda function: function
+    vars(populace)["caller"] = lambda: types.SimpleNamespace(**request["caller"])
     module = sys.modules["runtime_tool"] = types.ModuleType("runtime_tool")
     source, file = request["source"], "runtime_tool.py"
     linecache.cache[file] = (len(source), None, source.splitlines(True), file)

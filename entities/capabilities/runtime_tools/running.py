@@ -55,7 +55,7 @@ async def _run(
     isolated: bool,
 ) -> Outcome:
     runner = files(__package__).joinpath("runner.py").read_text()
-    request = json.dumps({"source": source, "call": call, "arguments": arguments})
+    request = json.dumps({"source": source, "call": call, "arguments": arguments, "caller": ctx.caller})
     command = Command(["/bin/sh", "-c", _PYTHON, runner], seconds, request, isolated=isolated)
     return await execution(ctx).run(command)
 

@@ -3,9 +3,11 @@ from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
-from entities.capabilities.time import routines
+from entities.capabilities.time import declared, routines
 from entities.interface import Eraser, Origin, Revocation, Tx, entity_actor, inbox, to_json
 from entities.tools.rights import SHUT_OUT
+
+validate, on_change = declared.validate, declared.refresh
 
 
 def on_revoke(it: Revocation) -> None:

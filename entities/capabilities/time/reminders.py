@@ -59,17 +59,26 @@ def find(tx: Tx, entity: str, id: str) -> Reminder:
     raise no_such_reminder(id)
 
 
+def made(tx: Tx, entity: str, origin: Origin, id: str) -> Reminder | None:
+    """Whether it is pending or was delivered."""
+    sql = "SELECT body FROM inbox WHERE actor = ? AND owner = ? AND id = ?"
+    body = json.loads(tx.value(sql, entity_actor(entity), origin.owner, id) or "null")
+    return Reminder(id, body["text"], body["due_at"], origin) if body else None
+
+
 def no_such_reminder(id: str) -> NotFound:
     return NotFound(f"There is no reminder {id[:80]!r}. It may have been delivered already.")
 
 
-def add(tx: Tx, entity: str, message: str, due_at: float, origin: Origin, now: float) -> Reminder:
+def add(
+    tx: Tx, entity: str, message: str, due_at: float, origin: Origin, now: float, id: str = ""
+) -> Reminder:
     others = pending(tx, entity)
     if sum(other.origin.person == origin.person for other in others) >= MAX_PER_PERSON:
         raise TooMany(f"A person may have {MAX_PER_PERSON} reminders. Cancel one first.")
     if len(others) >= MAX_PER_ENTITY:
         raise TooMany(f"An Entity may hold {MAX_PER_ENTITY:,} reminders, and this one does.")
-    reminder = Reminder(f"rem_{secrets.token_hex(6)}", message, due_at, origin)
+    reminder = Reminder(id or f"rem_{secrets.token_hex(6)}", message, due_at, origin)
     inbox.enqueue(
         tx, entity_actor(entity), reminder.id, inbox.TIMER, _body(reminder), origin, now=now, due_at=due_at
     )

@@ -1,20 +1,34 @@
-"""Seeing, editing and deleting an Entity's routines and reminders. None of it wakes the Entity."""
+"""Making, seeing, editing and deleting an Entity's routines and reminders. None of it wakes the Entity."""
 
 import asyncio
 from dataclasses import dataclass, replace
 from datetime import tzinfo
+from hashlib import sha256
+from uuid import uuid4
 
 from pydantic import Field
 
 from entities.capabilities.time import reminders, routines, runs
-from entities.capabilities.time.editing import RoutineEdit, edit
+from entities.capabilities.time.editing import Remark, RoutineEdit, Task, Title, edit
 from entities.capabilities.time.moments import parse_moment
+from entities.capabilities.time.phrases import parse_schedule
 from entities.capabilities.time.reminders import MAX_MESSAGE_CHARS, Reminder
 from entities.capabilities.time.rights import may_manage
-from entities.capabilities.time.routines import Routine
-from entities.interface import Conflict, Declaration, Origin, Tx, entity_actor, require_declaration
-from entities.interface.routes import Call, Shape, route
+from entities.capabilities.time.routines import Priority, Routine
+from entities.interface import (
+    Conflict,
+    Declaration,
+    NotOperator,
+    Origin,
+    Tx,
+    actors,
+    entity_actor,
+    granted,
+    require_declaration,
+)
+from entities.interface.routes import Call, Name, Shape, route, speaker
 from entities.store import people
+from entities.tools.toolbox import granted_families
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +53,35 @@ class ReminderEdit(Shape):
     when: str | None = Field(
         None, description="ISO 8601 or English, in the caller's zone or else the Entity's."
     )
+
+
+class Making(Shape):
+    conversation: Name = Field("main", description="Where it is delivered.")
+    person: Name | None = Field(None, description="For an Operator's token that speaks for someone else.")
+    id: Name | None = Field(None, description="The same id again makes no second one.")
+
+
+class NewRoutine(Making):
+    name: Title
+    description: Task = Field(description="What to do each time.")
+    schedule: str = Field(description="Cron, or English such as `every weekday at 9am`.")
+    priority: Priority = "normal"
+    context: Remark = ""
+    self_destruct_condition: Remark = ""
+
+
+class NewReminder(Making):
+    message: str = Field(pattern=r"\S", max_length=MAX_MESSAGE_CHARS)
+    when: str = Field(description="ISO 8601 or English, in the person's zone or else the Entity's.")
+
+
+def _maker(tx: Tx, call: Call, body: Making, grant: str) -> tuple[Declaration, Origin, str]:
+    """With the end of the new thing's id. Anyone but an Operator can make only what they could ask the Entity for."""
+    entity = require_declaration(tx, call.entity)
+    if call.token.role != "operator" and grant not in granted_families(entity, granted(tx, entity.id)):
+        raise NotOperator(f"{entity.id} is not granted `{grant}`, so only an Operator may do this.")
+    origin = people.recognise(tx, speaker(call.token, body.person, body.conversation))
+    return entity, origin, sha256(f"{origin.person} {body.id or uuid4()}".encode()).hexdigest()[:12]
 
 
 def _callers_zone(tx: Tx, call: Call) -> tzinfo:
@@ -79,6 +122,26 @@ async def list_routines(call: Call) -> Routines:
     return await call.site.store.read(read)
 
 
+@route("POST", "/api/entities/{id}/routines", "guest", status=201)
+async def create_routine(call: Call, body: NewRoutine) -> Routine:
+    """It runs with the rights of the person whom it is for."""
+
+    def create(tx: Tx) -> Routine:
+        (entity, origin, key), now = _maker(tx, call, body, routines.FAMILY), call.site.clock()
+        actors.lock(tx, entity_actor(entity.id))
+        routine = Routine(
+            f"auto_{key}",
+            rule=parse_schedule(body.schedule, now, entity.zone_of(origin)),
+            origin=origin,
+            created_at=now,
+            needs_grant=call.token.role != "operator",
+            **body.model_dump(exclude={*Making.model_fields}),
+        )
+        return routines.get(tx, entity.id, routine.id) or routines.add(tx, entity, routine, now)
+
+    return await call.site.store.write(create)
+
+
 @route("PATCH", "/api/entities/{id}/routines/{routine}", "guest")
 async def edit_routine(call: Call, body: RoutineEdit) -> Routine:
     """It keeps the rights of whoever made it."""
@@ -117,6 +180,17 @@ async def list_reminders(call: Call) -> Reminders:
         )
 
     return await call.site.store.read(read)
+
+
+@route("POST", "/api/entities/{id}/reminders", "guest", status=201)
+async def create_reminder(call: Call, body: NewReminder) -> Reminder:
+    """Its message is delivered as it is, with no model call."""
+    entity, origin, key = await call.site.store.read(_maker, call, body, reminders.FAMILY)
+    id, now = f"rem_{key}", call.site.clock()
+    if made := await call.site.store.read(reminders.made, entity.id, origin, id):
+        return made  # whose time may have passed since
+    due_at = await asyncio.to_thread(parse_moment, body.when, now, entity.zone_of(origin))
+    return await call.site.store.write(reminders.add, entity.id, body.message, due_at, origin, now, id)
 
 
 @route("PATCH", "/api/entities/{id}/reminders/{reminder}", "guest")

@@ -12,6 +12,7 @@ from entities.base.errors import TooMany
 from entities.base.times import duration
 from entities.capabilities.time.rules import Rule
 from entities.interface import (
+    Conflict,
     Declaration,
     NotFound,
     Origin,
@@ -72,6 +73,10 @@ class Routine:
     failures: int = 0
     """In a row."""
     runs: tuple[Run, ...] = ()
+    needs_grant: bool = True
+    """False if an Operator declared it, or made it through the bridge."""
+    declared: str | None = None
+    """A digest of its declaration, if it has one."""
 
     def after(self, run: Run) -> "Routine":
         return replace(self, runs=(*self.runs, run)[-RUNS_KEPT:])
@@ -176,6 +181,10 @@ def switch(tx: Tx, entity: Declaration, routine: Routine, enabled: bool, now: fl
 
 
 def delete(tx: Tx, entity: str, routine: Routine) -> None:
+    if routine.declared:
+        raise Conflict(
+            f"{routine.name!r} is in the Entity's declaration. Take it out there, or switch it off."
+        )
     _cancel_waiting_run(tx, entity, routine)
     if routine.timer:
         inbox.drop_timer(tx, entity_actor(entity), routine.origin.owner, routine.timer)

@@ -29,7 +29,7 @@ def on_timer(fenced: FencedTx, item: Item, entity: Declaration) -> None:
     routine = routines.get(tx, entity.id, item.body["routine"])
     if routine is None or routine.timer != item.id or routine.next_at is None:
         return
-    if not (entity.section(Automations).enabled and FAMILY in granted(tx, entity.id)):
+    if routine.needs_grant and not (entity.section(Automations).enabled and FAMILY in granted(tx, entity.id)):
         _switch_off(fenced, item, entity, routine, f"this Entity no longer has `{FAMILY}`.")
         return
     if (due_at := _due_within_grace(routine, routine.next_at, entity, now)) != routine.next_at:

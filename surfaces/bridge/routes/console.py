@@ -80,14 +80,14 @@ class Trees:
 
 
 @dataclass(frozen=True, slots=True)
-class Spend:
+class SpentToday:
     tokens: int = 0
     usd: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    spend: Spend
+    spend: SpentToday
     reasons: list[Reason]
 
 
@@ -98,7 +98,7 @@ class Overview:
     paused: bool
     queue: str | None
     """Set while Entities wait for a place or a process. It says what would help."""
-    spend: Spend
+    spend: SpentToday
     entities: dict[str, Standing]
 
 
@@ -186,7 +186,7 @@ async def get_overview(call: Call, query: Among) -> Overview:
     """The fleet's totals and, for a page of Entities, today's spend and why each is silent. It wakes nobody."""
     now = call.site.clock()
     ids = [id for id in query.entities.split(",") if id]
-    spent: dict[str | None, Spend] = defaultdict(Spend)
+    spent: dict[str | None, SpentToday] = defaultdict(SpentToday)
     if budget := registry().usable.get("budget"):
         spent |= await budget.load("routes").spent_today(call.site, ids)
 

@@ -22,13 +22,13 @@ async def _tidy(call: Call, kind: str, asked: Tidying) -> Answer[Outcome]:
     return Answer(outcome, 200 if outcome.ended else 202)
 
 
-@route("POST", "/api/entities/{id}/reset", "guest")
+@route("POST", "/api/entities/{id}/reset", "guest", other_statuses=(202,))
 async def reset_conversation(call: Call, body: Tidying) -> Answer[Outcome]:
     """Once the turns before it have ended, the model sees none of the conversation. Its events stay."""
     return await _tidy(call, RESET, body)
 
 
-@route("POST", "/api/entities/{id}/compact", "guest")
+@route("POST", "/api/entities/{id}/compact", "guest", other_statuses=(202,))
 async def compact_conversation(call: Call, body: Tidying) -> Answer[Outcome]:
     """Once the turns before it have ended, a summary stands for the older part of the conversation."""
     return await _tidy(call, COMPACT, body)

@@ -22,6 +22,7 @@ from entities.store import actors, inbox
 from entities.store.actors import entity_actor
 from entities.store.database import Row, Tx
 from entities.store.declarations import count_entities, require_entity
+from entities.store.patterns import id_matches, like
 from entities.store.tokens import Token
 
 SLEEP_TIMEOUT_SECONDS = 60.0
@@ -33,7 +34,7 @@ _SELECT = """
 
 
 @dataclass(frozen=True, slots=True)
-class Status:
+class EntityStatus:
     id: str
     name: str
     state: Literal["asleep", "awake"]
@@ -51,7 +52,7 @@ class Status:
 
 @dataclass(frozen=True, slots=True)
 class Entities:
-    entities: list[Status]
+    entities: list[EntityStatus]
     total: int
 
 
@@ -79,13 +80,13 @@ class Applying(Shape):
     rebase: bool = False
 
 
-def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None = None) -> Status:
+def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None = None) -> EntityStatus:
     pid, node_ip, host = (
         row[key] if token.role == "operator" else None for key in ("pid", "node_ip", "host")
     )
     state: Literal["asleep", "awake"] = "awake" if row["awake"] else "asleep"
     depth = inbox.depth(tx, entity_actor(row["id"]))
-    return Status(
+    return EntityStatus(
         row["id"],
         row["name"],
         state,
@@ -99,7 +100,7 @@ def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None =
     )
 
 
-def _show(tx: Tx, id: str, token: Token) -> Status:
+def _show(tx: Tx, id: str, token: Token) -> EntityStatus:
     require_entity(tx, id)
     declared = entities.document(tx, id)
     visible = {"operator": declared.keys(), "player": PLAYERS_SEE, "guest": ()}[token.role]
@@ -107,21 +108,17 @@ def _show(tx: Tx, id: str, token: Token) -> Status:
     return _status(tx, row, token, {key: declared[key] for key in visible if key in declared} or None)
 
 
-def _like(text: str) -> str:
-    return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-
-
 @route("GET", "/api/entities", "guest")
 async def list_entities(call: Call, query: Paging) -> Entities:
     """The Entities that this token reaches, in order of id."""
     if query.deleted and call.token.role != "operator":
         raise NotOperator("Only an Operator sees deleted Entities.")
-    where, values = f" WHERE e.declaration IS {'' if query.deleted else 'NOT '}NULL", []
+    where, values = f" WHERE e.declaration IS {'' if query.deleted else 'NOT '}NULL", list[str]()
     if call.token.role != "operator":
-        values += [_like(pattern).replace("*", "%").replace("?", "_") for pattern in call.token.entities]
-        where += f" AND e.id IN (SELECT id FROM entities WHERE {_any_id_like(len(values))})"
+        matches, values = id_matches(call.token.entities)
+        where += f" AND e.id IN (SELECT id FROM entities WHERE {matches})"
     if query.search:
-        values += [f"%{_like(query.search)}%"] * 2
+        values += [f"%{like(query.search)}%"] * 2
         where += " AND (e.id LIKE LOWER(?) ESCAPE '!' OR LOWER(e.name) LIKE LOWER(?) ESCAPE '!')"
 
     def read(tx: Tx) -> Entities:
@@ -134,21 +131,14 @@ async def list_entities(call: Call, query: Paging) -> Entities:
     return await call.site.store.read(read)
 
 
-def _any_id_like(count: int) -> str:
-    """A balanced tree of ORs, since SQLite limits an expression's depth."""
-    if count < 2:
-        return "id LIKE ? ESCAPE '!'" if count else "1 = 0"
-    return f"({_any_id_like(count // 2)} OR {_any_id_like(count - count // 2)})"
-
-
 @route("GET", "/api/entities/{id}", "guest")
-async def get_entity(call: Call) -> Status:
+async def get_entity(call: Call) -> EntityStatus:
     """This does not wake it."""
     return await call.site.store.read(_show, call.entity, call.token)
 
 
-@route("PUT", "/api/entities/{id}", "player", max_values=200_000)
-async def put_entity(call: Call, query: Declaring, body: dict[str, Any]) -> Answer[Status]:
+@route("PUT", "/api/entities/{id}", "player", other_statuses=(201,), max_values=200_000)
+async def put_entity(call: Call, query: Declaring, body: dict[str, Any]) -> Answer[EntityStatus]:
     """Declare an Entity, or replace its declaration. It takes effect at the next turn."""
     id = call.request.match_info["id"] if call.token.role == "operator" else call.entity
     document = body["declaration"] if "state" in body and "declaration" in body else body  # as GET gave it
@@ -156,7 +146,7 @@ async def put_entity(call: Call, query: Declaring, body: dict[str, Any]) -> Answ
     if query.restore and query.purge:
         raise UserError("Give `restore` or `purge`, not both.")
 
-    def put(tx: Tx, restore: bool = query.restore) -> Answer[Status]:
+    def put(tx: Tx, restore: bool = query.restore) -> Answer[EntityStatus]:
         folder = call.site.home.folder(id)
         created = entities.put(tx, id, document, base_dir=folder, role=call.token.role, restore=restore)
         return Answer(_show(tx, id, call.token), 201 if created else 200)
@@ -200,7 +190,7 @@ async def _delete(call: Call, id: str, *, purge: bool) -> None:
 
 
 @route("POST", "/api/entities/{id}/sleep")
-async def sleep_entity(call: Call) -> Status:
+async def sleep_entity(call: Call) -> EntityStatus:
     """Returns once it is asleep, which is after it has answered what is in its inbox."""
     actor, fleet = entity_actor(call.entity), call.site.fleet
     try:

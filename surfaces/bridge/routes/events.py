@@ -11,7 +11,7 @@ from entities.api.access import hidden_from, readable
 from entities.api.bodies import storable_json
 from entities.api.feeds import Delta, Reset, Status, read_page
 from entities.api.readers import unless_stuck, write
-from entities.api.routing import Call, Name, Seq, Shape, route
+from entities.api.routing import SOCKET, Call, Name, Seq, Shape, route
 from entities.api.sockets import MAX_SIGN_IN_BYTES, SignIn, send_error, serve, until_one_ends
 from entities.base.errors import UserError, explain
 from entities.base.events import AnyEvent, to_json
@@ -91,7 +91,13 @@ async def list_events(call: Call, query: Listing) -> web.StreamResponse:
     return response
 
 
-@route("GET", "/api/entities/{id}/stream", "anyone", reply=AnyEvent | Delta | Reset | Status | Accepted)
+@route(
+    "GET",
+    "/api/entities/{id}/stream",
+    "anyone",
+    reply=AnyEvent | Delta | Reset | Status | Accepted,
+    media=SOCKET,
+)
 async def stream_events(call: Call, query: Filter) -> web.StreamResponse:
     """A WebSocket with the events after `after`, then new ones and live text.
 

@@ -3,9 +3,11 @@
 import json
 import math
 import secrets
+from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from typing import Annotated, Any
 
 from aiohttp import web
@@ -18,14 +20,29 @@ from entities.api.messages import Ticket
 from entities.api.readers import write
 from entities.api.routing import MAX_BODY_BYTES, Call, route
 from entities.base.errors import TooLarge, UserError
-from entities.base.events import ApprovalAsked, Delayed, Replied, Said, TurnEnded, decode
+from entities.base.events import (
+    ApprovalAsked,
+    CallerCall,
+    Compacted,
+    Delayed,
+    Replied,
+    Said,
+    ToolsRequested,
+    TurnEnded,
+    decode,
+    to_json,
+)
 from entities.base.messages import Usage
 from entities.base.origin import CALLS
-from entities.store import inbox
+from entities.store import caller_calls, inbox, log
+from entities.store.actors import entity_actor
+from entities.store.caller_calls import CallerResult
+from entities.store.database import Tx
 from entities.store.log import Entry
 from entities.turn.faults import CUT
 from surfaces.bridge import threads
-from surfaces.bridge.routes.messages import NewMessage, submit
+from surfaces.bridge.routes.messages import NewMessage, hand_in, submit
+from surfaces.bridge.wishes import Wished
 
 PLAIN = ":plain"
 MAX_HISTORY_CHARS = 100_000
@@ -43,6 +60,8 @@ class Part(BaseModel):
 
 class ChatMessage(BaseModel):
     role: str
+    tool_calls: list[Any] | None = None
+    tool_call_id: str | None = None
     content: str | Annotated[list[Part], Field(fail_fast=True)] | None = None
 
     @property
@@ -58,8 +77,8 @@ class StreamOptions(BaseModel):
     include_usage: bool = False
 
 
-class ChatRequest(BaseModel):
-    """Sampling settings and tools are the Entity's own, so other keys are ignored."""
+class ChatRequest(Wished):
+    """Sampling settings are the Entity's own, so other keys are ignored."""
 
     model: str = Field(description=f"The Entity's id. With `{PLAIN}` after it, it has no tools or memory.")
     messages: list[ChatMessage] = Field(fail_fast=True)
@@ -114,6 +133,8 @@ class _Turn:
     ticket: Ticket
     said: threads.Transcript | None
     """Up to the message that it answers, if the conversation is to be found again by its replies."""
+    after: int = 0
+    """The client has had the turn up to this event."""
 
     async def note(self, call: Call, reply: str) -> None:
         if self.said:
@@ -124,9 +145,8 @@ class _Turn:
 
 async def _begin(call: Call, body: ChatRequest) -> _Turn:
     entity, is_plain = call.reach(body.model.removesuffix(PLAIN)), body.model.endswith(PLAIN)
-    said = [
-        (message.role, message.text) for message in body.messages if message.role in ("user", "assistant")
-    ]
+    spoken = (each for each in body.messages if each.role in ("user", "assistant") and not each.tool_calls)
+    said = [(message.role, message.text) for message in spoken]
     while said and said[-1][0] != "user":
         said.pop()
     message, past = _message(call, body), said[:-1]
@@ -134,6 +154,9 @@ async def _begin(call: Call, body: ChatRequest) -> _Turn:
         past.pop()
     is_named = not is_plain and bool(message.person or "conversation" in message.model_fields_set)
     origin = user_of(call.token, message.person, message.conversation)
+    kept = None if is_named or is_plain else said
+    if answers := list(takewhile(lambda each: each.role == "tool", reversed(body.messages))):
+        return await _go_on(call, entity, origin.owner, answers, kept)
     if not is_named:
         found = None
         if past and not is_plain:
@@ -145,8 +168,51 @@ async def _begin(call: Call, body: ChatRequest) -> _Turn:
             history = "\n".join(f"{role}: {text}" for role, text in said[:-1])[-MAX_HISTORY_CHARS:]
             context = f"{message.context or ''}\n\nThe conversation so far:\n{history}".strip()
             message = message.model_copy(update={"context": context})
-    ticket = await submit(call, entity, message, origin, plain=is_plain)
-    return _Turn(ticket, None if is_named or is_plain else said)
+    return _Turn(await submit(call, entity, message, origin, plain=is_plain, supersedes=True), kept)
+
+
+async def _go_on(
+    call: Call, entity: str, owner: str, answers: list[ChatMessage], said: threads.Transcript | None
+) -> _Turn:
+    """The turn that waits for these results goes on, with the tools and the format that it began with."""
+    results = {each.tool_call_id or "": CallerResult(each.text) for each in answers}
+
+    def find(tx: Tx) -> tuple[Ticket, int]:
+        made = caller_calls.find(tx, entity, owner, next(iter(results)))
+        return messages.find_ticket(tx, entity_actor(entity), owner, made["message"]), made["seq"]
+
+    ticket, after = await call.site.store.read(find)
+    return _Turn(await hand_in(call, ticket, results, whole=True), said, after)
+
+
+def _leg(tx: Tx, turn: _Turn) -> tuple[str, Usage]:
+    """What the turn has said and used since the client last heard of it."""
+    ticket, texts, usage = turn.ticket, [], Usage()
+    read = partial(
+        log.read, tx, ticket.actor, limit=200, owner=ticket.owner, conversation=ticket.conversation
+    )
+    after = max(turn.after, ticket.after_seq)
+    while page := read(after=after):
+        for event in (decode(entry.body) for entry in page):
+            if event.turn != ticket.outcome.id:
+                continue
+            texts += [event.text] if isinstance(event, Replied | Said) and event.text.strip() else []
+            usage += event.usage if isinstance(event, Replied | Compacted) else Usage()
+            if isinstance(event, TurnEnded | ToolsRequested):
+                return "\n\n".join(texts), usage
+        after = page[-1].seq
+    return "\n\n".join(texts), usage
+
+
+def _as_openais(calls: Sequence[CallerCall]) -> list[dict[str, Any]]:
+    return [
+        {
+            "id": each.id,
+            "type": "function",
+            "function": {"name": each.name, "arguments": to_json(each.arguments)},
+        }
+        for each in calls
+    ]
 
 
 def _message(call: Call, body: ChatRequest) -> NewMessage:
@@ -173,7 +239,7 @@ def _message(call: Call, body: ChatRequest) -> NewMessage:
     }
     if named := headers.get("X-Populace-Conversation"):
         fields["conversation"] = named
-    return NewMessage.model_validate(fields)
+    return NewMessage.model_validate(fields | {key: getattr(body, key) for key in Wished.model_fields})
 
 
 def _head(call: Call, body: ChatRequest, ticket: Ticket, kind: str) -> dict[str, Any]:
@@ -209,15 +275,27 @@ async def chat_completions(call: Call, body: ChatRequest) -> web.StreamResponse:
         return await _stream(call, body, turn)
     ticket = turn.ticket
     outcome = await messages.outcome(call.site, call.feeds, ticket, math.inf, call.has_hung_up)
-    if outcome.status != "done":
+    if outcome.status != "done" and not outcome.tool_calls:
         # OpenAI's clients would otherwise send the message again, and begin another turn.
         headers = {"x-should-retry": "false"}
         return web.json_response(_failure(outcome.status, outcome.error), status=502, headers=headers)
-    message = {"role": "assistant", "content": outcome.reply.removesuffix(f"\n\n{CUT}")}
-    await turn.note(call, message["content"])
-    choice = {"index": 0, "message": message, "finish_reason": "length" if outcome.truncated else "stop"}
-    rest = {"choices": [choice], "usage": _usage(outcome.usage or Usage())}
+    text, usage = outcome.reply, outcome.usage or Usage()
+    if outcome.tool_calls or turn.after:
+        text, usage = await call.site.store.read(_leg, turn)
+    if _wants_data(body):
+        text = outcome.reply  # with no words from before a call
+    message: dict[str, Any] = {"role": "assistant", "content": text.removesuffix(f"\n\n{CUT}")}
+    if outcome.tool_calls:
+        message |= {"content": text or None, "tool_calls": _as_openais(outcome.tool_calls)}
+    else:
+        await turn.note(call, message["content"])
+    reason = "tool_calls" if outcome.tool_calls else "length" if outcome.truncated else "stop"
+    rest = {"choices": [{"index": 0, "message": message, "finish_reason": reason}], "usage": _usage(usage)}
     return web.json_response(_head(call, body, ticket, "chat.completion") | rest)
+
+
+def _wants_data(body: ChatRequest) -> bool:
+    return body.response_format is not None and body.response_format.type != "text"
 
 
 async def _stream(call: Call, body: ChatRequest, turn: _Turn) -> web.StreamResponse:
@@ -227,31 +305,43 @@ async def _stream(call: Call, body: ChatRequest, turn: _Turn) -> web.StreamRespo
     def event(data: dict[str, Any]) -> str:
         return f"data: {json.dumps(data)}\n\n"
 
-    def chunk(delta: dict[str, str], finish_reason: str | None = None) -> str:
+    def chunk(delta: dict[str, Any], finish_reason: str | None = None) -> str:
         return event(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
 
-    def ending(end: TurnEnded) -> str:
-        if end.status != "done":
+    async def ending(end: TurnEnded | ToolsRequested) -> str:
+        if isinstance(end, ToolsRequested):
+            calls = [{"index": index, **each} for index, each in enumerate(_as_openais(end.calls))]
+            last = chunk({"tool_calls": calls}) + chunk({}, "tool_calls")
+        elif end.status != "done":
             return event(_failure(end.status, end.error))
-        counted = body.stream_options and body.stream_options.include_usage
-        usage = event(head | {"choices": [], "usage": _usage(end.usage)}) if counted else ""
-        return f"{chunk({}, 'length' if end.truncated else 'stop')}{usage}data: [DONE]\n\n"
+        else:
+            await turn.note(call, end.reply if end.is_data else "".join(sent))
+            last = chunk({"content": end.reply}) * end.is_data + chunk(
+                {}, "length" if end.truncated else "stop"
+            )
+        if body.stream_options and body.stream_options.include_usage:
+            whole = end.usage if isinstance(end, TurnEnded) and not turn.after else None
+            usage = whole or (await call.site.store.read(_leg, turn))[1]
+            last += event(head | {"choices": [], "usage": _usage(usage)})
+        return f"{last}data: [DONE]\n\n"
 
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream", "Cache-Control": "no-store"})
     await response.prepare(call.request)
     send = partial(write, call.request, response)
     try:
         await send(chunk({"role": "assistant", "content": ""}))
-        async with aclosing(messages.frames(call.site, call.feeds, ticket)) as frames:
+        async with aclosing(messages.frames(call.site, call.feeds, ticket, turn.after)) as frames:
             async for frame in frames:
                 if frame is None:
                     await send(": waiting\n\n")
-                elif isinstance(frame, Entry) and frame.type == "turn_ended":
+                elif isinstance(frame, Entry) and frame.type in ("turn_ended", "tools_requested"):
                     end = decode(frame.body)
-                    assert isinstance(end, TurnEnded)
-                    await turn.note(call, "".join(sent))
-                    await send(ending(end))
-                elif more := spoken.take(frame):
+                    assert isinstance(end, TurnEnded | ToolsRequested)
+                    await send(await ending(end))
+                    break
+                elif not _wants_data(body) and (
+                    more := spoken.take(frame)
+                ):  # data is sent once it is known to fit
                     sent.append(more)
                     await send(chunk({"content": more}))
     except UserError:

@@ -1,6 +1,8 @@
 """The bridge's account of itself."""
 
 import re
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from inspect import cleandoc
@@ -9,14 +11,15 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from pydantic.json_schema import JsonSchemaMode
 
-from entities.api.routing import Call, Route, route
+from entities.api.routing import BYTES, JSON, SOCKET, Call, Route, route
+from entities.base.events import to_json
 from entities.base.origin import Role
 from entities.services.site import Unreachable
 from surfaces.bridge.routes import every_route
 
 
 @dataclass(frozen=True, slots=True)
-class Health:
+class Alive:
     status: Literal["ok"]
 
 
@@ -40,12 +43,12 @@ class Failure:
 
 
 @route("GET", "/health", "anyone")
-async def health(call: Call) -> Health:
+async def health(call: Call) -> Alive:
     """200 while the fleet takes messages and can wake Entities for them."""
     if call.supervisor.is_down:
         raise Unreachable("the supervisor does not answer")
     await call.site.store.read(lambda tx: tx.value("SELECT id FROM fleet"))
-    return Health("ok")
+    return Alive("ok")
 
 
 @route("GET", "/api/whoami", "guest")
@@ -57,7 +60,10 @@ async def whoami(call: Call) -> Caller:
 @route("GET", "/openapi.json", "guest")
 async def openapi(call: Call) -> dict[str, Any]:
     """Every route and event type."""
-    routes = every_route()
+    return describe(every_route())
+
+
+def describe(routes: Sequence[Route]) -> dict[str, Any]:
     shapes: list[tuple[Any, JsonSchemaMode, TypeAdapter[Any]]] = [
         ("error", "validation", TypeAdapter(Failure))
     ]
@@ -67,31 +73,55 @@ async def openapi(call: Call) -> dict[str, Any]:
                 shapes.append(((index, part), "validation", TypeAdapter(shape)))
     schemas, definitions = TypeAdapter.json_schemas(shapes, ref_template="#/components/schemas/{model}")
 
-    def content(key: Any) -> dict[str, Any]:
-        schema = schemas.get((key, "validation"))
-        return {"content": {"application/json": {"schema": schema}}} if schema else {}
+    def content(key: Any, media: str = JSON) -> dict[str, Any]:
+        schema = schemas.get((key, "validation"), {"type": "string", "format": "binary"})
+        return {"content": {JSON if media == SOCKET else media: {"schema": schema}}}
 
     paths: dict[str, dict[str, Any]] = {}
+    named: Counter[str] = Counter()
     for index, found in enumerate(routes):
-        paths.setdefault(found.path, {})[found.method.lower()] = {
+        named[name := found.handler.__name__] += 1
+        status = 101 if found.media == SOCKET else found.status
+        about = (
+            "Success" if found.media in (JSON, BYTES) else "A stream of frames, each of which has this shape"
+        )
+        operation = paths.setdefault(found.path, {})[found.method.lower()] = {
+            "operationId": name if named[name] == 1 else f"{name}_{named[name]}",
             "description": cleandoc(found.handler.__doc__ or ""),
             "x-lowest-role": found.audience,
-            "security": [] if found.audience == "anyone" else [{"token": []}],
+            "security": [{}, {"token": []}] if found.audience == "anyone" else [{"token": []}],
             "parameters": _parameters(found),
             "responses": {
-                str(found.status): {"description": "Success"} | content((index, "reply")),
+                **{
+                    str(each): {"description": about} | content((index, "reply"), found.media)
+                    for each in (status, *found.other_statuses)
+                },
                 "default": {"description": "An error"} | content("error"),
             },
-        } | ({"requestBody": content((index, "body"))} if found.body else {})
+        }
+        if found.body or found.takes_bytes:
+            operation["requestBody"] = {"required": True} | content(
+                (index, "body"), JSON if found.body else BYTES
+            )
     return {
         "openapi": "3.1.0",
         "info": {"title": "populace", "version": version("populace")},
         "paths": paths,
         "components": {
-            "schemas": definitions["$defs"],
+            "schemas": {name: _for_generators(each) for name, each in definitions["$defs"].items()},
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _for_generators(schema: dict[str, Any]) -> dict[str, Any]:
+    """They take a key with a default to be always there, which for a request would make it required."""
+    for name, part in schema.get("properties", {}).items():
+        if "const" in part and name not in schema.setdefault("required", []):
+            schema["required"].append(name)
+        if (default := part.pop("default", None)) not in (None, [], {}, "") and "const" not in part:
+            part["description"] = f"{part.get('description', '')} Default: {to_json(default)}.".strip()
+    return schema
 
 
 def _parameters(found: Route) -> list[dict[str, Any]]:

@@ -1,18 +1,15 @@
 """Issuing and revoking tokens."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, model_validator
 
-from entities.api.routing import Call, Name, Shape, route
+from entities.api.routing import Call, Name, Pattern, Shape, route
 from entities.base.origin import Role
 from entities.runtime.revoking import end_lapsed_work
 from entities.store import tokens
 from entities.store.database import Tx
 from entities.store.tokens import Token
-
-Pattern = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_*?-]{1,64}$")]
 
 
 class NewToken(Shape):

@@ -8,15 +8,21 @@ from dataclasses import asdict
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel, Field
 
 from cluster.scripted import Step
 from entities.api import messages
 from entities.base import attachments
 from entities.base.origin import OPERATOR, Origin
-from entities.cli.client import _lines
+from entities.cli.connection import each_of, lines_of
+from entities.store.declarations import load_declaration
 from entities.store.inbox import NOTICE
-from populace import Client, PopulaceError
-from populace.testing import calls, eventually
+from entities.tools.tool import Arguments, Result, tool
+from populace import AsyncClient, Client, PopulaceError, caller
+from populace.testing import calls, eventually, told
+from surfaces.bridge import client_source
+from surfaces.bridge.routes import every_route
+from tests.support.workbench import need_sandbox
 
 
 @pytest.fixture
@@ -112,7 +118,113 @@ async def test_token_and_approvals(stage, populace):
 @given(st.lists(st.text("a\r\u2028😀", min_size=1).map(str.encode)), st.integers(1, 9))
 def test_lines_are_the_same_however_the_stream_is_cut(lines, size):
     sent = b"".join(line + b"\n\n" for line in lines)
-    assert list(_lines(sent[at : at + size] for at in range(0, len(sent), size))) == lines
+
+    async def chunks():
+        for at in range(0, len(sent), size):
+            yield sent[at : at + size]
+
+    assert list(each_of(lines_of(chunks()))) == lines
+
+
+class Line(BaseModel):
+    say: str
+    coins: int = Field(ge=0)
+
+
+def give(item: str, count: int = 1) -> dict:
+    """Hand something over."""
+    if item == "moon":
+        raise ValueError("You have no moon.")
+    return {"given": [item] * count, **asdict(caller())}
+
+
+@pytest.mark.parametrize("kind", [Client, AsyncClient])
+async def test_functions_are_tools_and_a_reply_is_a_model(stage, client, kind):
+    both = Step(calls=[("give", {"item": "axe", "count": 2}), ("give", {"item": "moon"})])
+    stage.will(both, '{"say": "Here", "coins": -1}', '{"say": "Here", "coins": 1}')
+    options = {"output": Line, "tools": [give], "person": "ann"}
+    if kind is Client:
+        answer = await asyncio.to_thread(client.send, "ada", "An axe?", **options)
+    else:
+        async with AsyncClient(stage.url, stage.token) as fleet:
+            answer = await fleet.send("ada", "An axe?", **options)
+            assert [each["id"] async for each in fleet.entities()] == ["ada"]
+            assert (await fleet.list_routines("ada"))["routines"] == []
+    assert answer.data == Line(say="Here", coins=1)
+    given, failed = await stage.events("tool_result")
+    assert all(word in given["text"] for word in ('["axe","axe"]', '"person":"ann"', '"role":"guest"'))
+    assert failed["is_error"] and "You have no moon." in failed["text"]
+
+
+async def test_a_stream_runs_its_functions_too(stage, client):
+    stage.will(calls("give", item="axe"), "Take it.")
+    frames = await asyncio.to_thread(lambda: list(client.stream("ada", "An axe?", tools=[give])))
+    assert frames[-1]["reply"] == "Take it." and "axe" in (await stage.events("tool_result"))[0]["text"]
+
+
+def test_both_clients_have_a_typed_method_for_each_route():
+    for name, source in client_source.sources().items():
+        is_current = (client_source.FOLDER / name).read_text() == client_source.formatted(name, source)
+        assert is_current, "Run `python -m surfaces.bridge.client_source`."
+    assert {name for name in dir(Client) if name[0] != "_"} == {
+        name for name in dir(AsyncClient) if name[0] != "_"
+    }
+    left = {route.handler.__name__ for route in every_route() if not hasattr(Client, route.handler.__name__)}
+    pages = {"get_page", "list_pages", "get_asset", "get_library", "get_sandbox"}
+    assert left == pages | {"stream_fleet", "stream_events", "stream_message", "stream_world"}
+
+
+async def test_an_attached_file_is_read_in_the_sandbox_and_in_no_other_conversation(
+    stage, populace, tmp_path
+):
+    need_sandbox(stage.site.environ)
+    await stage.declare(grants=["sandbox"])
+    (file := tmp_path / "my sales.csv").write_text("north,12\n")
+    path = "/attachments/my sales.csv"
+    reading = [("run_command", {"command": f"cat '{path}'; echo >> '{path}'"}), ("read_file", {"path": path})]
+    stage.will(Step(calls=reading), "Read.", Step(calls=reading), "None.")
+    assert (await populace("send", "ada", "Sum it", "--file", str(file))).stdout == "Read.\n"
+    assert path in told(stage.model.requests[0])
+    await stage.send(conversation="other")
+    results = [each["text"] for each in await stage.events("tool_result")]
+    assert ["north,12" in text for text in results] == [True, True, False, False]
+    assert "Read-only" in "".join(results[:2])
+
+
+async def test_send_names_the_files_that_come_back(stage, populace, give_tools):
+    @tool(Arguments, repeatable=True)
+    async def draw(ctx, _):
+        """Draw."""
+        return Result("Sent.", files=(attachments.keep(ctx.folder, "ann", "otter.png", b"a picture"),))
+
+    await stage.declare(grants=give_tools(draw))
+    stage.will(calls("draw"), "There.")
+    assert (
+        await populace("send", "ada", "Draw")
+    ).stdout == "There.\n[otter.png] Save it with: populace download ada 3\n"
+
+
+async def test_history_says_who_changed_what_and_rollback_returns(stage, populace):
+    player = await stage.headers_of("player", name="Pat")
+    await stage.http.put("/api/entities/ada", json={"name": "Eve"}, headers=player)
+    await stage.api("PUT", "/api/entities/ada/tools", {"grants": ["memory"]})
+    await stage.send()
+    rows = [line.split(None, 3)[::3] for line in (await populace("history", "ada")).stdout.splitlines()[1:]]
+    assert [(number, " ".join(rest.split())) for number, rest in rows] == [
+        ("1", "Operator declared, +current_time"),
+        ("2", "Pat name"),
+        ("3", "Operator +memory, -current_time"),
+    ]
+    assert "revision 4" in (await populace("rollback", "ada", "1")).stdout
+    await stage.send()
+    assert [each["revision"] for each in await stage.events("message")] == [3, 4]
+    assert "You are Ada." in told(stage.model.requests[-1])
+    assert (await stage.api("GET", "/api/entities/ada/tools"))["grants"] == ["current_time"]
+    assert "name: Eve" in (await populace("history", "ada", "2")).stdout
+    assert "no revision 9" in (await populace("rollback", "ada", "9")).stderr
+
+    await populace("rollback", "ada", "2")
+    assert (await stage.site.store.read(load_declaration, "ada")).has_players_words
 
 
 async def test_a_file_is_named_in_the_terminal_and_can_be_saved(stage, populace, tmp_path):

@@ -49,6 +49,10 @@ GUESTS = {
     "GET /api/entities/{id}/blender/{project}/{revision}/{file}",
     "POST /v1/chat/completions",
     "GET /v1/models",
+    "GET /api/stream",
+    "POST /api/entities/{id}/messages/{mid}/results",
+    "POST /api/entities/{id}/routines",
+    "POST /api/entities/{id}/reminders",
 }
 PLAYERS = {
     "PUT /api/entities/{id}",
@@ -65,7 +69,7 @@ PLAYERS = {
     "POST /api/mcp-servers/{id}/oauth",
     "DELETE /api/mcp-servers/{id}/oauth",
 }
-BY_ONE_TIME_STATE = {"GET /api/mcp-oauth/{issuer_hash}/callback"}
+BY_OTHER_PROOF = {"GET /api/mcp-oauth/{issuer_hash}/callback", "POST /webhooks/{id}/{name}"}
 BODIES = {"messages": {"text": "hi"}, "tools": {"grants": []}}
 
 
@@ -89,8 +93,8 @@ async def test_every_route_in_each_role(stage, role):
     wrong = {}
     for route in every_route():
         name, code = f"{route.method} {route.path}", await status(stage, route, headers)
-        if name in BY_ONE_TIME_STATE:
-            right = code == 401
+        if name in BY_OTHER_PROOF:
+            right = code == (404 if "webhooks" in name else 401)
         elif role == "operator" or name in admitted:
             right = code not in (401, 403) and code < 500
         else:

@@ -79,6 +79,7 @@ def _tool(name: str, registration: Registration, listed: ListedTool) -> Tool[dic
                 listed.name,
                 arguments,
                 ctx.site.instrumentation.traceparent(),
+                ctx.caller,
             )
         except ToolError as error:
             # A result and not an exception: it may quote the server, so it is marked as untrusted too.

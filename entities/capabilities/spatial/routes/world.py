@@ -9,6 +9,7 @@ from aiohttp import web
 
 from entities.api import sockets
 from entities.api.access import Access
+from entities.api.routing import SOCKET
 from entities.api.transfers import allowed_script, page_headers
 from entities.capabilities.spatial.routes.viewing import Viewing, require_world, view_of
 from entities.capabilities.spatial.world import edits, rows
@@ -64,7 +65,7 @@ async def install_libraries(call: Call) -> dict[str, str]:
     return {name: pin["version"] for name, pin in libraries.PINS.items()}
 
 
-@route("GET", "/api/entities/{id}/world/stream", "anyone")
+@route("GET", "/api/entities/{id}/world/stream", "anyone", media=SOCKET)
 async def stream_world(call: Call) -> web.StreamResponse:
     """The viewer's WebSocket. Without an Authorization header, the first frame must be `{"token": …}`."""
     return await sockets.serve(

@@ -5,7 +5,7 @@ import re
 from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, StrictInt, StringConstraints, field_validator, model_validator
@@ -23,24 +23,45 @@ from entities.interface import (
     Result,
     Secrets,
     Switch,
+    Tool,
     ToolError,
+    ToolSpec,
     tool,
 )
+from entities.models.wire import legal_name
 from entities.tools.approval import reason_to_lend
 
 if TYPE_CHECKING:
     from entities.capabilities.web.client import WebClient
 
 MAX_HEADERS = 20
+CHECK_SECONDS = 0.05
 
 _SCHEMES = ("https", "http", "wss", "ws")
 _HEADER_NAME = r"^[A-Za-z0-9_-]{1,100}$"
 _HEADER_VALUE = re.compile(r"[ -~]{0,4000}")
-_OF_THE_TRANSPORT = re.compile(r"host|connection|upgrade|te|expect|(content|transfer|sec|proxy)-.*", re.I)
+_OF_THE_TRANSPORT = re.compile(
+    r"host|connection|upgrade|te|expect|(content|transfer|sec|proxy|populace)-.*", re.I
+)
 _LIKE_A_CREDENTIAL = re.compile(r"auth|cookie|token|secret|password|api[-_]?key", re.I)
 _USE_CONFIG = "a credential can't be an argument. An Operator sets it under capabilities.jsonrpc.endpoints"
 
 HeaderName = Annotated[str, StringConstraints(pattern=_HEADER_NAME)]
+
+
+class Method(Block):
+    description: str = Field("", description="Tells the model what it does.")
+    params: dict[str, Any] = Field({}, description="A JSON Schema of its named parameters.")
+
+    @field_validator("params")
+    @classmethod
+    def _is_a_schema(cls, params: dict[str, Any]) -> dict[str, Any]:
+        from entities.base.json_schemas import check_schema
+
+        check_schema(params)
+        if params.get("type", "object") != "object":
+            raise ValueError("its `type` must be object, since parameters are passed by name")
+        return params
 
 
 class Endpoint(Block):
@@ -54,7 +75,9 @@ class Endpoint(Block):
         None, description="Default: Authorization, or X-API-Key for `api_key`."
     )
     headers: dict[HeaderName, str] = {}
-
+    methods: dict[str, Method] = Field(
+        {}, description="Each becomes a tool, and no other method can be called."
+    )
     for_everyone: bool = Field(
         False, description="Anyone may have it called with its credential, with no approval."
     )
@@ -178,13 +201,26 @@ def _reach(ctx: Context, call: Call) -> tuple["WebClient", _Access]:
     access = _access(name, endpoints[name], ctx.site.secrets)
     for secret in access.hidden:
         ctx.redactor.add(secret)
-    return client_of_service(ctx, access.url), access
+    who = {"populace-caller": json.dumps(ctx.caller, separators=(",", ":"))}
+    return client_of_service(ctx, access.url), replace(access, headers=access.headers | who)
+
+
+def _check_method(name: str, endpoint: Endpoint, call: Call) -> None:
+    from entities.base.json_schemas import problems
+
+    if call.method not in endpoint.methods:
+        raise Refused(f"{name} has only these methods: {', '.join(endpoint.methods)}.")
+    schema = {"type": "object", **endpoint.methods[call.method].params}
+    if found := problems(schema, {} if call.params is None else call.params, CHECK_SECONDS):
+        raise ToolError(f"Invalid arguments for {call.method}: {found}")
 
 
 def _gate(ctx: Context, call: Call) -> str | None:
     client, access = _reach(ctx, call)
     client.check_url(access.url)
     for name, endpoint in ctx.entity.section(JsonrpcSettings).endpoints.items():
+        if call.endpoint in (name, endpoint.url) and endpoint.methods:
+            _check_method(name, endpoint, call)
         if call.endpoint in (name, endpoint.url) and (
             endpoint.token_env or endpoint.headers or "${" in endpoint.url
         ):
@@ -231,15 +267,23 @@ async def jsonrpc(ctx: Context, call: Call) -> Result:
     return Result({"result": answer["result"]})
 
 
+def _as_tool(endpoint: str, name: str, method: Method) -> Tool[Call]:
+    spec = ToolSpec(legal_name(f"{endpoint}_{name}"), method.description or name, method.params)
+    return replace(
+        jsonrpc, spec=spec, parse=lambda params: Call(endpoint=endpoint, method=name, params=params)
+    )
+
+
 async def _offer(ctx: Context, _: Sequence[str]) -> Offer:
     """The model learns the names, and never the URLs, which may hold keys."""
-    lines = []
+    lines, tools = [], []
     for name, endpoint in ctx.entity.section(JsonrpcSettings).endpoints.items():
-        lines.append(f"- {name}: {endpoint.description}".removesuffix(": "))
+        tools += [_as_tool(name, *method) for method in endpoint.methods.items()]
+        lines += [f"- {name}: {endpoint.description}".removesuffix(": ")] * (not endpoint.methods)
         with suppress(ConfigError):  # a call to it says what is wrong
             for secret in _access(name, endpoint, ctx.site.secrets).hidden:
                 ctx.redactor.add(secret)
-    return Offer(prompt="\n".join(["Your endpoints for the jsonrpc tool:", *lines]) if lines else None)
+    return Offer(tools, prompt="\n".join(["Your endpoints for the jsonrpc tool:", *lines]) if lines else None)
 
 
 FAMILY = Family(

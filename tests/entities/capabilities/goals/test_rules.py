@@ -9,7 +9,7 @@ from entities.base.errors import Conflict, Refused
 from entities.base.origin import OPERATOR, Origin
 from entities.capabilities.goals import git_guard, rules
 from entities.capabilities.goals.evidence import same_blocker, signature, succeeded
-from entities.capabilities.goals.record import ACTIVE, Changes, Checkpoint, Goal
+from entities.capabilities.goals.record import ACTIVE, Checkpoint, FileChanges, Goal
 from entities.capabilities.goals.rules import Inspection
 from entities.tools.tool import Result
 
@@ -65,7 +65,7 @@ def take_step(goal, claim, next_steps="", progressed=False, sources="s", error=N
         rules.begin(goal)
     step.progressed, step.error, goal.next_steps = progressed, error, next_steps
     goal.checkpoint = claim and Checkpoint(status=claim, evidence=["e1"], sources=sources)
-    rules.conclude(goal, Inspection(sources, Changes()), 0)
+    rules.conclude(goal, Inspection(sources, FileChanges()), 0)
 
 
 @pytest.mark.parametrize(("progressed", "status"), [(False, "blocked"), (True, "running")])

@@ -1,0 +1,104 @@
+"""JSON Schemas that callers send. One may be built to take for ever, so checking against it has a time limit."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from time import thread_time
+from typing import Any
+
+import regex
+from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from entities.base.tool_schemas import subschemas
+
+MAX_CHARS = 32_000
+MAX_DEPTH = 32
+MAX_PROBLEMS = 5
+MAX_REPEAT = 1000
+
+
+def check_schema(schema: Mapping[str, Any]) -> None:
+    """Raises `ValueError`, saying what to mend."""
+    if len(json.dumps(schema, allow_nan=False)) > MAX_CHARS or _depth(schema) > MAX_DEPTH:
+        raise ValueError(f"a schema may have {MAX_CHARS:,} characters and {MAX_DEPTH} levels at most")
+    try:
+        _dialect(schema).check_schema(schema, format_checker=None)
+    except SchemaError as error:
+        raise ValueError(f"not a JSON Schema: at {error.json_path}, {error.message[:200]}") from None
+    for part in subschemas(schema):
+        _check_part(part, schema, is_root=part is schema)
+    if isinstance(found := _problems(schema, {}, 0.05), str):
+        raise ValueError(found)
+
+
+def problems(schema: Mapping[str, Any], value: Any, seconds: float) -> str | None:
+    """How the value fails a schema that passed `check_schema`. This blocks for so many seconds at most."""
+    found = _problems(schema, value, seconds)
+    if isinstance(found, str):
+        return found
+    best = (best_match([error]) for error in found)
+    return "; ".join(f"at {error.json_path}: {error.message[:300]}" for error in best) or None
+
+
+def _check_part(part: Mapping[str, Any], root: Mapping[str, Any], *, is_root: bool) -> None:
+    refused = {"patternProperties", "$dynamicRef", "$recursiveRef", *(() if is_root else ("$id", "$schema"))}
+    if found := refused & part.keys():
+        raise ValueError(f"`{min(found)}` is not supported there")
+    if isinstance(pattern := part.get("pattern"), str):
+        repeats = 1
+        for count in regex.findall(r"\{(\d+)", pattern):  # compiling writes each repeat out
+            repeats *= max(int(count[:9]), 1)
+        try:
+            if repeats > MAX_REPEAT**2 // 10:
+                raise regex.error("it repeats too often")
+            regex.compile(pattern, cache_pattern=False)
+        except (regex.error, RecursionError) as error:
+            raise ValueError(f"the pattern {pattern[:80]!r} can't be used: {error}") from None
+    if isinstance(reference := part.get("$ref"), str):
+        places = {f"#/{key}/{name}" for key in ("$defs", "definitions") for name in root.get(key, ())}
+        if reference not in ("#", *places):
+            raise ValueError(f"the $ref {reference[:80]!r} must be `#`, or name one of this schema's $defs")
+
+
+def _problems(schema: Mapping[str, Any], value: Any, seconds: float) -> list[ValidationError] | str:
+    deadline, dialect = thread_time() + seconds, _dialect(schema)
+
+    def timed(check: Callable[..., Any]) -> Callable[..., Any]:
+        def run(*arguments: Any) -> Any:
+            if thread_time() > deadline:
+                raise TimeoutError
+            return check(*arguments)
+
+        return run
+
+    def pattern(_: Any, wanted: str, text: Any, __: Any) -> Iterator[ValidationError]:
+        if isinstance(text, str) and not regex.search(wanted, text, timeout=seconds):
+            yield ValidationError(f"{text!r} does not match {wanted!r}")
+
+    checks = {keyword: timed(check) for keyword, check in (dialect.VALIDATORS | {"pattern": pattern}).items()}
+    bounded: Any = validators.extend(dialect, checks)  # type: ignore[no-untyped-call]
+    # With `$schema`, a reference to the root would leave these checks. An empty registry fetches nothing.
+    root = {key: part for key, part in schema.items() if key != "$schema"}
+    try:
+        errors = bounded(root, registry=Registry()).iter_errors(value)
+        return [error for error, _ in zip(errors, range(MAX_PROBLEMS), strict=False)]
+    except (TimeoutError, RecursionError, Unresolvable):
+        return "checking against the schema takes too long, or it refers to itself without end"
+
+
+def _dialect(schema: Mapping[str, Any]) -> Any:
+    named = isinstance(schema.get("$schema"), str)
+    return validators.validator_for(schema, Draft202012Validator) if named else Draft202012Validator
+
+
+def _depth(value: Any) -> int:
+    level, depth = [value], 0
+    while level := [inner for each in level if isinstance(each, dict | list) for inner in _inside(each)]:
+        depth += 1
+    return depth
+
+
+def _inside(value: dict[str, Any] | list[Any]) -> Any:
+    return value.values() if isinstance(value, dict) else value

@@ -1,0 +1,1 @@
+"""Broadcasts: telling many Entities something at once, for all their conversations."""

@@ -1,0 +1,3 @@
+INSERT INTO revisions (entity, number, declaration, grants, players_words)
+SELECT id, 1, declaration, COALESCE((SELECT group_concat(name, char(10)) FROM grants WHERE entity = id), ''), players_words
+FROM entities;

@@ -1,0 +1,67 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from entities.base.json_schemas import check_schema, problems
+from entities.base.tool_schemas import closed, is_strict
+
+DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)} | {"d60": {}}
+KEYWORDS = (
+    "type",
+    "properties",
+    "items",
+    "anyOf",
+    "not",
+    "$ref",
+    "$defs",
+    "pattern",
+    "required",
+    "$schema",
+    "enum",
+)
+LEAVES = st.sampled_from(["object", "string", "#", "#/$defs/type", "(", "a+", 1, True, None])
+SCHEMAS = st.dictionaries(
+    st.sampled_from(KEYWORDS),
+    st.recursive(
+        LEAVES,
+        lambda inner: (
+            st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(KEYWORDS), inner, max_size=2)
+        ),
+    ),
+    max_size=3,
+)
+
+
+@pytest.mark.parametrize(
+    ("schema", "says"),
+    [
+        ({"type": "text"}, "not a JSON Schema"),
+        ({"properties": {"a": {"$ref": "http://127.0.0.1:1/a"}}}, "must be `#`"),
+        ({"properties": {"a": {"$ref": "#/$defs/gone"}}}, "must be `#`"),
+        ({"$ref": "#"}, "without end"),
+        ({"$defs": DOUBLING, "$ref": "#/$defs/d0"}, "takes too long"),
+        ({"pattern": "("}, "can't be used"),
+        ({"pattern": "((a{999}){999}){999}"}, "repeats too often"),
+        ({"patternProperties": {"a": {}}}, "not supported"),
+        ({"description": "x" * 40_000}, "characters"),
+    ],
+)
+def test_a_bad_schema_is_refused_with_its_cause(schema, says):
+    with pytest.raises(ValueError, match=says):
+        check_schema(schema)
+
+
+def test_a_pattern_that_would_take_for_ever_is_given_up():
+    check_schema(schema := {"pattern": "^(a|aa|a?a)+$"})
+    assert "takes too long" in problems(schema, "a" * 60 + "!", 0.05)
+
+
+@given(SCHEMAS, st.sampled_from([{}, {"type": {"items": "a"}}, [[1]], "aa", None]))
+def test_a_schema_is_refused_or_can_be_used(schema, value):
+    try:
+        check_schema(schema)
+    except ValueError:
+        return
+    assert isinstance(problems(schema, value, 0.05), str | None) and isinstance(
+        is_strict(closed(schema)), bool
+    )
