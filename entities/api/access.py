@@ -4,21 +4,22 @@ import asyncio
 import hmac
 from collections import defaultdict, deque
 from collections.abc import Callable
+from dataclasses import replace
 from time import thread_time
 from typing import TypeVar
 
 from entities.base.errors import NotOperator, TooMany, Unauthorized, UserError
 from entities.base.manifests import registry
-from entities.base.origin import OPERATOR, Origin
+from entities.base.origin import KEPT_PREFIXES, OPERATOR, TOKEN, Origin
 from entities.services.site import Services
 from entities.store import tokens
-from entities.store.tokens import PERSON_PREFIX, Token
+from entities.store.tokens import Token
 
 T = TypeVar("T")
 
 CPU_SECONDS_PER_MINUTE = 10
-NOBODY = Token("nobody", "nobody", "guest", ())
-_OPERATOR = Token(OPERATOR.removeprefix(PERSON_PREFIX), "Operator", "operator", (), shares_people=True)
+NOBODY = Token("nobody", "nobody", f"{TOKEN}nobody", "guest", ())
+_OPERATOR = Token(OPERATOR.removeprefix(TOKEN), "Operator", OPERATOR, "operator", (), shares_people=True)
 
 
 class Access:
@@ -80,18 +81,20 @@ def bearer(header: str) -> str:
 
 
 def speaker(token: Token, person: str | None, conversation: str) -> Origin:
-    """A token is its own person. An Operator's may speak for another, who then has a guest's rights."""
+    """A token speaks as its person. An Operator's may speak for another, who then has a guest's rights."""
     if person is None or person == token.person:
         if person and token.role == "operator":
             # A game's server passes on names that its players choose. None of them may pass for the Operator.
             raise UserError(
-                f"`person` can't start with {PERSON_PREFIX!r}. Leave it out to speak as yourself."
+                "`person` can't start with `token:` or `person:`. Leave it out to speak as yourself."
             )
-        return Origin(token.person, token.role, conversation)
+        return token.origin(conversation)
     if token.role != "operator":
         raise NotOperator("Only an Operator's token may speak for another person.")
-    if person.startswith(PERSON_PREFIX):
-        raise UserError(f"`person` can't start with {PERSON_PREFIX!r}, which stands for tokens.")
+    if person.startswith(KEPT_PREFIXES):
+        raise UserError(
+            "`person` can't start with `token:` or `person:`, which stand for people with tokens."
+        )
     if person.startswith(tuple(f"{kind}:" for kind in registry().people)):
         raise UserError("`person` can't start with a chat's name and a colon, which stand for its users.")
     return Origin(person, "guest", conversation)
@@ -101,7 +104,7 @@ def user_of(token: Token, user: str | None, conversation: str) -> Origin:
     """On /v1 any token may name people. They are guests, and no other token's."""
     if user is None or token.shares_people:
         return speaker(token, user, conversation)
-    return Origin(f"{token.person}/{user}", "guest", conversation)
+    return replace(token.origin(conversation), person=f"{token.person}/{user}", role="guest")
 
 
 def hidden_from(token: Token) -> str | None:

@@ -34,7 +34,13 @@ Pattern = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_*?-]{1,64}$")]
 Wait = Annotated[float, Field(ge=0, le=3600, description="Seconds to wait for the turn to end.")]
 Seq = Annotated[int, Field(ge=0, lt=2**62)]
 Audience = Role | Literal["anyone"]
-RANKS: Mapping[Audience, int] = {"anyone": 0, "guest": 1, "player": 2, "operator": 3}
+ADMITTED: Mapping[Audience, tuple[Role, ...]] = {
+    "guest": ("guest", "player", "member", "operator"),
+    "player": ("player", "operator"),
+    "member": ("member", "operator"),
+    "operator": ("operator",),
+}
+"""A Player changes personas and grants, and a member uses tools. Neither has the other's rights."""
 
 
 class Shape(BaseModel):

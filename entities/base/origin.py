@@ -3,10 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Role = Literal["operator", "player", "guest"]
+Role = Literal["operator", "member", "player", "guest"]
 
 OPERATOR = "token:operator"
 """The person behind `POPULACE_TOKEN`."""
+
+TOKEN, PERSON = KEPT_PREFIXES = ("token:", "person:")
+"""They start the ids that the fleet hands out. `<such an id>/<name>` is someone whom that person named on /v1."""
 
 CALLS = "calls/"
 """Starts the conversation of a tool call that is made from outside, which has one to itself."""
@@ -31,7 +34,19 @@ class Origin:
     """How many Entities passed this work on."""
     timezone: str | None = None
     """The person's own, if it is known. It wins over the Entity's."""
+    account: str | None = None
+    """The token or chat account that they came through, unless that is `person` itself."""
 
     @property
     def owner(self) -> str:
         return self.room or self.person
+
+    @property
+    def may_use_tools(self) -> bool:
+        """With no approval, also those that act on the host. A member has that right only where they asked."""
+        return self.role == "operator" or (self.role == "member" and not self.hops)
+
+
+def namer_of(person: str) -> str | None:
+    """The one with a token who is this person, or who named them."""
+    return person.partition("/")[0] if person.startswith(KEPT_PREFIXES) else None

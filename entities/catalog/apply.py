@@ -9,12 +9,14 @@ from collections.abc import Mapping
 
 from entities.base.errors import Conflict
 from entities.base.secrets import Secrets
+from entities.catalog import auditing
 from entities.catalog.changes import Changes
 from entities.catalog.entities import undeclare
 from entities.catalog.files import Bundle
 from entities.catalog.grants import announce_change, drop_server
 from entities.catalog.plan import Choices, Plan, plan
 from entities.catalog.rows import EntityRow, Shared, read_deleted, read_entities, read_shared
+from entities.store import audit
 from entities.store.database import Database, Tx
 from entities.store.declarations import LOCK
 
@@ -64,12 +66,19 @@ def commit(tx: Tx, planned: Plan, shared: Shared, entities: Mapping[str, EntityR
         return False
     if reaches_all:
         _write_shared(tx, shared, planned.shared)
+        audit.record_each(tx, auditing.of_documents(_texts(shared), _texts(planned.shared)))
     planned.writes.write(tx)
     undeclare(tx, planned.pruned)
     tx.many("UPDATE entities SET applied = NULL WHERE id = ?", [(id,) for id in planned.pruned])
     _drop_shared(tx, shared, planned.shared)  # last, since an Entity may have made such a server its own
     announce_change(tx, ids)
     return True
+
+
+def _texts(shared: Shared) -> dict[tuple[str, str], str]:
+    return shared.documents | {
+        ("server", name): row.body for name, row in shared.servers.items() if row.source == "file"
+    }
 
 
 def _drop_shared(tx: Tx, old: Shared, new: Shared) -> None:

@@ -94,10 +94,10 @@ def _offered(grant: str) -> list[str]:
 
 def _approval_warnings(entity: Declaration, families: Mapping[str, Family]) -> Iterator[str]:
     """A misspelt rule would let the very call through that it was written to hold."""
-    rules = find(entity.merged, ("approval", "requires_approval"))
-    if not rules:
+    rules = find(entity.merged, ("approval", "requires_approval")) or ()
+    if not rules and not entity.approval.trusted:
         return
-    if find(entity.merged, ("approval", "enabled")) is None:
+    if rules and find(entity.merged, ("approval", "enabled")) is None:
         yield "`approval.requires_approval` does nothing without `approval.enabled: true`"
     if find(entity.merged, ("runtime_tools", "enabled")):
         return  # the names of its tools are not known yet
@@ -106,9 +106,12 @@ def _approval_warnings(entity: Declaration, families: Mapping[str, Family]) -> I
         *families,
         *(tool.name for family in families.values() for tool in family.tools),
     ]
-    for rule in rules:
+    for key, rule in [
+        *(("requires_approval", each) for each in rules),
+        *(("trusted", each) for each in entity.approval.trusted),
+    ]:
         name = rule.partition(":")[0]
         if not name.startswith(("mcp_", "read_skill")) and not any(
             fnmatchcase(other, name) for other in known
         ):
-            yield f"`{shown(rule)}` in `requires_approval` is no built-in tool or grant.{did_you_mean(name, known)}"
+            yield f"`{shown(rule)}` in `{key}` is no built-in tool or grant.{did_you_mean(name, known)}"

@@ -14,6 +14,7 @@ from entities.catalog.persona import persona_texts, still_in
 from entities.catalog.problems import Document, listed, shown
 from entities.catalog.rows import EntityRow, EntityWrites, encode, read_entities, read_shared
 from entities.config.declaration import PERSONA
+from entities.store import audit
 from entities.store.actors import fence_all
 from entities.store.batches import batches
 from entities.store.database import Tx
@@ -100,6 +101,8 @@ def delete(tx: Tx, id: str, *, purge: bool = False) -> None:
     if purge:
         fence_all(tx, id)
         tx.run("DELETE FROM entities WHERE id = ?", id)
+        audit.blank(tx, id, "entity")
+        audit.record(tx, "entity.purged", id, entity=id)
     else:
         undeclare(tx, [id])
     announce_change(tx, [id])

@@ -11,10 +11,11 @@ from pydantic import BaseModel, ConfigDict
 from entities.base.errors import ConfigError, NotOperator, Outdated, TooLarge
 from entities.base.manifests import registry
 from entities.base.origin import Role
+from entities.catalog import auditing
 from entities.catalog.granting import Grantable, covers, is_pattern, server_of
 from entities.catalog.problems import shown
 from entities.config.declaration import Declaration
-from entities.store import revisions
+from entities.store import audit, revisions
 from entities.store.batches import batches
 from entities.store.database import Tx
 from entities.store.declarations import LOCK, granted, require_declaration, revision
@@ -93,7 +94,8 @@ def replace(
 def announce_change(tx: Tx, ids: Sequence[str] | None) -> None:
     """The last step of a change to these Entities, or with None to what they all draw on."""
     tx.run("UPDATE fleet SET changes = changes + 1")
-    list(revisions.record(tx, ids))
+    changed = revisions.record(tx, ids)
+    audit.record_each(tx, (change for each in changed for change in auditing.of_entity(*each)))
     for on_change in ON_CHANGE.every():
         on_change(tx, ids)
 

@@ -82,6 +82,14 @@ class _Methods(Operations):
                 yield entity
             params["after"] = page[-1]["id"]
 
+    @requests
+    async def people(self) -> AsyncGenerator[shapes.Person]:
+        params: dict[str, Any] = {}
+        while page := (await self._json("GET", "/api/people", params=params))["people"]:
+            for person in page:
+                yield person
+            params["after"] = page[-1]["id"]
+
     @request
     async def entity(self, entity: str) -> shapes.EntityStatus:
         return await self._json("GET", entity_path(entity))

@@ -125,6 +125,9 @@ class Approval(Block):
         ["shell", "code", "write_file", "append_file", "edit_file", "apply_patch"],
         description="Tools, grants and `tool:pattern`.",
     )
+    trusted: list[str] = Field(
+        [], description="Tools and grants that anyone who may talk to it can use unasked."
+    )
     timeout_seconds: float = Field(86_400, gt=0, description="An unanswered question is then a denial.")
 
 

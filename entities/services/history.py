@@ -78,7 +78,7 @@ class History:
 
     @property
     def has_others_words(self) -> bool:
-        """Whether it may hold a message from anyone but an Operator."""
+        """Whether it may hold a message from anyone but an Operator or a member."""
         return self.summary is not None or not all(
             self._by_operators.get(each.turn, True) for each in self.passages
         )
@@ -103,7 +103,7 @@ class History:
         if isinstance(event, Received):
             self.progress = Progress(event)
             self._turn_starts[event.turn] = event.seq
-            if event.role != "operator" and event.owner != event.person:
+            if event.role not in ("operator", "member") and event.owner != event.person:
                 self._by_operators[event.turn] = False
         elif isinstance(event, Noticed):
             self._notices.append(event)

@@ -1,12 +1,13 @@
-"""Questions that wait for an Operator."""
+"""Questions that wait for an Operator, or for a member who may approve."""
 
 import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from entities.base.errors import Conflict, NotFound
+from entities.base.errors import Conflict, NotFound, NotOperator
 from entities.base.events import ApprovalAsked, to_json
-from entities.store import actors, inbox
+from entities.base.origin import Origin, Role
+from entities.store import actors, audit, inbox, people
 from entities.store.database import Row, Tx
 
 Decision = Literal["approved", "denied"]
@@ -20,6 +21,10 @@ class Question:
     arguments: dict[str, Any]
     reason: str
     person: str
+    name: str
+    role: Role
+    owner: str
+    """Of the conversation: the person, or their room."""
     conversation: str
     asked_at: float
     expires_at: float
@@ -49,27 +54,44 @@ def pending(tx: Tx, now: float, limit: int = 1000, entity: str | None = None) ->
         "AND a.entity = COALESCE(?, a.entity) ORDER BY a.asked_at LIMIT ?",
         *(now, entity, limit),
     )
-    return [
-        Question(
-            *(row["id"], row["entity"], row["tool"], json.loads(row["arguments"]), row["reason"]),
-            *(json.loads(row["origin"])["person"], row["conversation"], row["asked_at"], row["expires_at"]),
-        )
-        for row in rows
-    ]
+    return [_question(tx, row) for row in rows]
 
 
-def decide(tx: Tx, id: str, decision: Decision, by: str, now: float) -> str:
+def _question(tx: Tx, row: Row) -> Question:
+    origin = Origin(**json.loads(row["origin"]))
+    name = people.name_for(tx, origin.person)
+    return Question(
+        *(row["id"], row["entity"], row["tool"], json.loads(row["arguments"]), row["reason"]),
+        *(origin.person, origin.name or name if name == origin.person else name, origin.role, origin.owner),
+        *(row["conversation"], row["asked_at"], row["expires_at"]),
+    )
+
+
+def decide(tx: Tx, id: str, decision: Decision, by: Origin, now: float) -> str:
     """Record the decision and return the actor to nudge. The same decision again changes nothing."""
     joined = "FROM approvals a JOIN inbox i ON i.number = a.turn WHERE a.id = ?"
     if (actor := tx.value(f"SELECT i.actor {joined}", id)) is None:
         raise NotFound(f"There is no approval {id!r}.")
     actors.lock(tx, actor)
-    (row,) = tx.all(f"SELECT a.status, a.expires_at, a.turn, i.cancelling {joined}", id)
+    (row,) = tx.all(f"SELECT a.*, i.cancelling, i.origin {joined}", id)
+    asker = json.loads(row["origin"])["person"]
+    if not people.may_approve(tx, by, row["entity"], asker):
+        raise NotOperator(
+            "Only an Operator or this Entity's approver decides this, and no member their own call."
+        )
     status = row["status"]
     if status == "pending" and (row["cancelling"] or row["expires_at"] <= now):
         status = "withdrawn" if row["cancelling"] else "expired"
     if status == "pending":
-        tx.run("UPDATE approvals SET status = ?, decided_by = ? WHERE id = ?", decision, by, id)
+        tx.run("UPDATE approvals SET status = ?, decided_by = ? WHERE id = ?", decision, by.person, id)
+        with tx.by(by.person):
+            audit.record(
+                tx,
+                f"approval.{decision}",
+                id,
+                after={"tool": row["tool"], "asker": asker},
+                entity=row["entity"],
+            )
         inbox.make_due(tx, row["turn"], now)
     elif status != decision:
         raise Conflict(f"Approval {id} is already {status}.")

@@ -9,11 +9,10 @@ from typing import Any, Literal
 from entities.base.errors import Conflict, TooMany
 from entities.base.events import CallerCall, TurnEnded, to_json
 from entities.base.messages import Usage
-from entities.base.origin import Origin
+from entities.base.origin import Origin, namer_of
 from entities.store import actors, residents
 from entities.store.batches import batches
 from entities.store.database import Row, Tx
-from entities.store.tokens import PERSON_PREFIX, id_behind
 
 Status = Literal["queued", "running", "waiting", "done", "failed", "cancelled"]
 
@@ -166,8 +165,7 @@ def enqueue(
 
 def _require_room(tx: Tx, actor: str, origin: Origin, limit: int) -> None:
     """Nobody else's messages keep an Operator out, and no one person or token keeps everyone else out."""
-    token = id_behind(origin.owner)
-    prefix = f"{PERSON_PREFIX}{token}/" if token else None
+    prefix = f"{namer}/" if (namer := namer_of(origin.owner)) else None
     (held,) = tx.all(
         "SELECT COUNT(*) AS total, COUNT(*) FILTER (WHERE owner = ?) AS own,"
         " COUNT(*) FILTER (WHERE substr(owner || '/', 1, ?) = ?) AS of_token"

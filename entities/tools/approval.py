@@ -1,4 +1,4 @@
-"""Which calls need an Operator's approval."""
+"""Which calls need approval."""
 
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -7,20 +7,30 @@ from typing import Any
 from entities.tools.family import Slot
 from entities.tools.tool import Context
 
+_NOT_ONE_OF_US = "the person who asked is not an Operator or a member"
+
+
+def is_trusted(ctx: Context, slot: Slot) -> bool:
+    return any(_names(rule, slot) for rule in ctx.entity.approval.trusted)
+
+
+def _names(rule: str, slot: Slot) -> bool:
+    return rule == slot.family or slot.granted_by(rule) or fnmatchcase(slot.tool.name, rule)
+
 
 def reason_to_ask(ctx: Context, slot: Slot, raw: Mapping[str, Any], arguments: Any) -> str | None:
-    tool = slot.tool
-    if tool.on_host and ctx.origin.role != "operator":
-        return "it acts on the host, and the person who asked is not an Operator"
-    if tool.on_host and ctx.doubt:
-        return f"it acts on the host, and {ctx.doubt}"
-    if ctx.entity.approval.enabled:
+    tool, approval = slot.tool, ctx.entity.approval
+    if tool.on_host and not ctx.unasked:
+        if not ctx.origin.may_use_tools:
+            return f"it acts on the host, and {_NOT_ONE_OF_US}"
+        if ctx.doubt:
+            return f"it acts on the host, and {ctx.doubt}"
+    # Trust overrides the default list, and not a rule that someone wrote.
+    if approval.enabled and ("requires_approval" in approval.model_fields_set or not is_trusted(ctx, slot)):
         harmless = tool.harmless and tool.harmless(arguments)
         for rule in ctx.entity.approval.requires_approval:
             name, _, pattern = rule.partition(":")
-            if not harmless and (
-                rule == slot.family or slot.granted_by(rule) or fnmatchcase(tool.name, rule)
-            ):
+            if not harmless and _names(rule, slot):
                 return f"requires_approval lists {rule}"
             if pattern and name in (tool.name, slot.family):
                 subjects = tool.subject(arguments) if tool.subject else _texts(raw.values())
@@ -42,6 +52,6 @@ def _texts(values: Iterable[Any]) -> list[str]:
 
 def reason_to_lend(ctx: Context, *, for_everyone: bool) -> str | None:
     """For a gate: a call with the Operator's credential reaches whatever that does."""
-    if for_everyone or ctx.origin.role == "operator":
+    if for_everyone or ctx.unasked or ctx.origin.may_use_tools:
         return None
-    return "it uses the Operator's credential, and the person who asked is not an Operator"
+    return f"it uses the Operator's credential, and {_NOT_ONE_OF_US}"

@@ -29,7 +29,7 @@ from entities.store.database import Tx
 from entities.store.declarations import granted
 from entities.store.inbox import CALL, Item
 from entities.tools import results, selection
-from entities.tools.approval import reason_to_ask
+from entities.tools.approval import is_trusted, reason_to_ask
 from entities.tools.family import ALWAYS, CALLER, Slot
 from entities.tools.rights import SHUT_OUT, has_lapsed
 from entities.tools.tool import Answer, Commit, Context, Result, Tool
@@ -191,7 +191,8 @@ class ToolRunner:
             call_key=f"{self._ctx.actor}/{state.key}",
             call_id=state.public_id,
             files=self._history.files,
-            doubt=self._doubt(),
+            doubt=(doubt := self._doubt()),
+            unasked=bool(doubt or not origin.may_use_tools) and is_trusted(self._ctx, slot),
         )
 
     def _doubt(self) -> str | None:
@@ -200,7 +201,7 @@ class ToolRunner:
         if self._ctx.entity.has_players_words:
             return "a Player wrote part of this Entity's persona"
         if self._ctx.origin.room and self._history.has_others_words:
-            return "people who are not Operators have spoken in this conversation"
+            return "people who are not Operators or members have spoken in this conversation"
         return self._box.doubt
 
     async def _approved(self, state: CallState, raw: dict[str, Any], reason: str) -> bool:

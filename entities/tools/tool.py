@@ -84,6 +84,8 @@ class Context:
     background: bool = False
     doubt: str | None = None
     """Whose unmarked words the model reads, if they are from a lower role. Then host tools ask first."""
+    unasked: bool = False
+    """The call would have waited for approval, were its tool not in `approval.trusted`. It gets nothing private."""
     call_key: str = ""
     """Unique to this call in this fleet, and the same when the call is repeated after a crash."""
     call_id: str = ""

@@ -6,7 +6,7 @@ import typer
 from entities.cli.client import Client
 from entities.cli.terminal import AsJson, print_json, print_table
 
-command = typer.Typer(help="List the tool calls that wait for an Operator, and answer them.")
+command = typer.Typer(help="List the tool calls that wait for approval, and answer them.")
 
 
 @command.callback(invoke_without_command=True)
@@ -25,7 +25,7 @@ def list_(as_json: AsJson = False) -> None:
     if not listed["approvals"]:
         return print("Nothing waits for approval.")
     rows = (
-        (row["id"], row["entity"], row["person"], row["tool"], json.dumps(row["arguments"]))
+        (row["id"], row["entity"], f"{row['name']} ({row['role']})", row["tool"], json.dumps(row["arguments"]))
         for row in listed["approvals"]
     )
     print_table(["ID", "ENTITY", "ASKED BY", "TOOL", "ARGUMENTS"], rows)

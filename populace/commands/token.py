@@ -8,19 +8,27 @@ import typer
 from entities.cli.client import Client
 from entities.cli.terminal import AsJson, print_json, print_table
 
-command = typer.Typer(help="Create, list and revoke tokens.", no_args_is_help=True)
+command = typer.Typer(help="Create, list, rotate and revoke tokens.", no_args_is_help=True)
 
 
 class Role(StrEnum):
     operator = "operator"
+    member = "member"
     player = "player"
     guest = "guest"
 
 
 @command.command()
 def create(
-    name: Annotated[str, typer.Argument(help="Whom or what the token is for.")],
-    role: Annotated[Role, typer.Option(case_sensitive=False)] = Role.guest,
+    name: Annotated[
+        str | None, typer.Argument(help="Whom or what the token is for. Default: its person.")
+    ] = None,
+    role: Annotated[
+        Role | None, typer.Option(case_sensitive=False, help="Default: its person's, or guest.")
+    ] = None,
+    person: Annotated[
+        str | None, typer.Option(help="Whose it is, by name or id. A new name makes a person.")
+    ] = None,
     entity: Annotated[
         list[str] | None, typer.Option(help="An id, or a pattern such as 'npc-*'. Repeatable.")
     ] = None,
@@ -29,13 +37,33 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Print a new token. It can't be shown again."""
-    if role != Role.operator and not entity:
-        raise typer.BadParameter("say which Entities it reaches, or '*' for all", param_hint="--entity")
+    if not (name or person):
+        raise typer.BadParameter("give a name, or --person", param_hint="NAME")
     limits = {"expires_in": expires_in, "messages_per_minute": messages_per_minute}
     with Client() as client:
-        body = {"name": name, "role": role, "entities": entity or []} | limits
+        if role != Role.operator and not entity and not (person and _has_reach(client, person)):
+            raise typer.BadParameter("say which Entities it reaches, or '*' for all", param_hint="--entity")
+        body = {"name": name or person, "person": person, "role": role, "entities": entity or []} | limits
         issued = client.request("POST", "/api/tokens", json=body)
     print_json(issued) if as_json else print(issued["token"])
+
+
+def _has_reach(client: Client, person: str) -> bool:
+    """Whether a new token of theirs has Entities to take over."""
+    holders = {token["person"] for token in client.list_tokens()["tokens"]}
+    found = client.list_people(search=person)["people"]
+    return any(
+        each["id"] in holders or each["role"] == "operator"
+        for each in found
+        if person.lower() in (each["id"], each["name"].lower())
+    )
+
+
+@command.command()
+def rotate(id: Annotated[str, typer.Argument(help="As `populace token list` shows it.")]) -> None:
+    """Print a new secret for a token. The old one fails from now on, and its routines and goals go on."""
+    with Client() as client:
+        print(client.rotate_token(id)["token"])
 
 
 @command.command("list")
@@ -43,19 +71,21 @@ def list_(as_json: AsJson = False) -> None:
     """List the tokens."""
     with Client() as client:
         listed = client.request("GET", "/api/tokens")
+        names = {each["id"]: each["name"] for each in client.people()}
     if as_json:
         return print_json(listed)
     rows = (
         (
             row["id"],
             row["name"],
+            names.get(row["person"], row["person"]),
             row["role"],
             " ".join(row["entities"]),
             row["expires_at"] and time.ctime(row["expires_at"]),
         )
         for row in listed["tokens"]
     )
-    print_table(["ID", "NAME", "ROLE", "ENTITIES", "EXPIRES"], rows)
+    print_table(["ID", "NAME", "PERSON", "ROLE", "ENTITIES", "EXPIRES"], rows)
 
 
 @command.command()

@@ -175,7 +175,9 @@ class Runner:
     async def _decide(self, asked: ApprovalAsked, *, approve: bool) -> None:
         decision: approvals.Decision = "approved" if approve else "denied"
         store, now = self._site.store, self._clock()
-        self._fleet.nudge(await store.write(approvals.decide, asked.approval, decision, OPERATOR, now))
+        self._fleet.nudge(
+            await store.write(approvals.decide, asked.approval, decision, Origin(OPERATOR, "operator"), now)
+        )
 
     async def _observe(
         self, entity: Declaration, step: Step, origin: Origin, reply: str, events: list[Event]

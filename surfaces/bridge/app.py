@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from entities.api.access import NOBODY, Access, bearer
 from entities.api.bodies import read_body
 from entities.api.feeds import Feeds
-from entities.api.routing import MAX_BODY_BYTES, RANKS, Answer, Call, Route
+from entities.api.routing import ADMITTED, MAX_BODY_BYTES, Answer, Call, Route
 from entities.api.supervisor_watch import SupervisorWatch
 from entities.api.tail import Tail
 from entities.base.errors import NotFound, NotOperator, StoreUnavailable, UserError, explain
@@ -67,7 +67,7 @@ class Bridge:
             token = NOBODY
             if route.audience != "anyone":
                 token = await self._access.identify(bearer(request.headers.get("Authorization", "")))
-                if RANKS[token.role] < RANKS[route.audience]:
+                if token.role not in ADMITTED[route.audience]:
                     raise NotOperator(f"A {token.role}'s token may not do this.")
             if not all(part.isprintable() for part in request.match_info.values()):
                 raise NotFound("Nothing has that name.")

@@ -87,7 +87,7 @@ class UpdateHandler:
             entries = presences.entries(fenced.tx, self._surface, entity)
             if not any(entry.role_of(user) == "operator" for entry in entries):
                 return Verdict("Only an operator can decide this.", settled=False)
-            by = f"{platform_of(self._surface)}:{user}"
+            by = Origin(f"{platform_of(self._surface)}:{user}", "operator")
             try:
                 fenced.to_nudge.add(approvals.decide(fenced.tx, id, _DECISIONS[action], by, fenced.now))
             except UserError as error:

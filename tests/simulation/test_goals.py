@@ -94,7 +94,7 @@ def clients(simulation):
         """Approve what is asked, cancel the second goal in mid-work, and let time pass until all have stopped."""
         simulation.now += 0.2
         for question in approvals.pending(tx, simulation.now):
-            approvals.decide(tx, question.id, "approved", OPERATOR, simulation.now)
+            approvals.decide(tx, question.id, "approved", Origin(OPERATOR, "operator"), simulation.now)
         if (goal := rows.load(tx, "ada", CANCELLED)).sequence:
             orders.cancel(tx, goal, simulation.now)
         return not tx.one("SELECT 1 FROM inbox WHERE due_at IS NOT NULL")

@@ -92,7 +92,7 @@ def clients(simulation):
         if inbox.outcome(tx, ACTOR, OPERATOR, "m4").ended:
             return True
         for question in approvals.pending(tx, simulation.now):
-            approvals.decide(tx, question.id, "approved", OPERATOR, simulation.now)
+            approvals.decide(tx, question.id, "approved", Origin(OPERATOR, "operator"), simulation.now)
         return False
 
     sends = [send(conversation, id) for conversation, id, _ in MESSAGES]

@@ -6,6 +6,7 @@ A cap is looked at before a call and charged after it, so the calls under way ma
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from entities.base.origin import namer_of
 from entities.capabilities.budget import ledger
 from entities.capabilities.budget.settings import Budget
 from entities.interface import (
@@ -21,7 +22,6 @@ from entities.interface import (
     Tx,
     Usage,
 )
-from entities.store.tokens import id_behind
 
 PEOPLE_PER_TOKEN = 20
 """A token that names its own people may use this many people's caps in all."""
@@ -39,7 +39,7 @@ def applying(entity: Declaration, origin: Origin, *, background: bool) -> list[C
     budget, found = entity.section(Budget), []
     if origin.role != "operator":
         found.append(Cap(f"person {origin.person}", budget.person_daily_tokens, "person_daily_tokens"))
-        if "/" in origin.person and (token := id_behind(origin.person)):
+        if "/" in origin.person and (token := namer_of(origin.person)):
             found.append(
                 Cap(f"token {token}", PEOPLE_PER_TOKEN * budget.person_daily_tokens, "person_daily_tokens")
             )

@@ -13,7 +13,7 @@ from entities.capabilities.goals.orders import Resume, Start, Steer
 from entities.capabilities.goals.record import FileChanges, Goal, Heading, Receipt
 from entities.capabilities.goals.rows import coder_actor
 from entities.capabilities.goals.views import Detail, detail
-from entities.interface import Context, NotFound, Origin, require_declaration, require_entity
+from entities.interface import Context, NotFound, require_declaration, require_entity
 from entities.interface.routes import Call, Name, Shape, route
 
 
@@ -69,7 +69,7 @@ async def start_goal(call: Call, body: NewGoal) -> Ordered:
     """Queue a goal. It takes the arguments of `code_task_session`, and the Entity needs that grant."""
     site = call.site
     entity = await site.store.read(require_declaration, call.entity)
-    origin = Origin(call.token.person, call.token.role, body.conversation)
+    origin = call.token.origin(body.conversation)
     goal = await orders.draft(Context(site, entity, origin, f"bridge/{entity.id}", 1), body)
     answer = await site.store.write(orders.start, goal, site.clock())
     site.fleet.nudge(coder_actor(entity.id))

@@ -46,7 +46,7 @@ class Told:
 @route("POST", "/api/broadcast")
 async def send_broadcast(call: Call, body: Broadcast) -> Told:
     """Tell every Entity that matches, for all its conversations. Sleepers stay asleep unless they are to reply."""
-    id, origin = body.id or uuid.uuid4().hex, Origin(call.token.person, call.token.role, body.conversation)
+    id, origin = body.id or uuid.uuid4().hex, call.token.origin(body.conversation)
     told, asked = await call.site.store.write(_broadcast, id, body, origin, call.site.clock())
     for entity in asked[:NUDGED]:
         call.site.fleet.nudge(entity_actor(entity))

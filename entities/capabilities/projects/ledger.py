@@ -18,7 +18,7 @@ MAX_UNFINISHED = 200
 MAX_TASKS_IN_A_PROJECT = 200
 
 _PRIORITIES = get_args(Priority)
-_ROLES: tuple[Role, ...] = ("guest", "player", "operator")
+_ROLES: tuple[Role, ...] = ("guest", "player", "member", "operator")
 
 
 @dataclass(slots=True)

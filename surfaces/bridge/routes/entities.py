@@ -103,7 +103,7 @@ def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None =
 def _show(tx: Tx, id: str, token: Token) -> EntityStatus:
     require_entity(tx, id)
     declared = entities.document(tx, id)
-    visible = {"operator": declared.keys(), "player": PLAYERS_SEE, "guest": ()}[token.role]
+    visible = {"operator": declared.keys(), "player": PLAYERS_SEE}.get(token.role, ())
     (row,) = tx.all(f"{_SELECT} WHERE e.id = ?", id)
     return _status(tx, row, token, {key: declared[key] for key in visible if key in declared} or None)
 

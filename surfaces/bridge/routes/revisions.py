@@ -7,7 +7,6 @@ from pydantic import Field
 
 from entities.api.routing import Call, Shape, route
 from entities.base.errors import Conflict, NotFound
-from entities.base.origin import Origin
 from entities.catalog import entities, grants
 from entities.catalog.changes import differing_keys
 from entities.store import people, revisions
@@ -41,7 +40,7 @@ def _history(tx: Tx, entity: str) -> list[Revised]:
     return [
         Revised(
             *(new.number, new.declaration, new.grants, new.author, new.at),
-            new.author and people.name_of(tx, Origin(new.author, "operator")),
+            new.author and people.name_for(tx, new.author),
             _changes(old, new),
         )
         for old, new in pairwise([_NOTHING, *kept])

@@ -15,6 +15,7 @@ from entities.api.routing import BYTES, JSON, SOCKET, Call, Route, route
 from entities.base.events import to_json
 from entities.base.origin import Role
 from entities.services.site import Unreachable
+from entities.store import people
 from surfaces.bridge.routes import every_route
 
 
@@ -54,7 +55,8 @@ async def health(call: Call) -> Alive:
 @route("GET", "/api/whoami", "guest")
 async def whoami(call: Call) -> Caller:
     """Who this token is."""
-    return Caller(call.token.person, call.token.name, call.token.role, call.token.entities)
+    name = await call.site.store.read(people.name_for, call.token.person)
+    return Caller(call.token.person, name, call.token.role, call.token.entities)
 
 
 @route("GET", "/openapi.json", "guest")

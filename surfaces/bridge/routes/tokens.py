@@ -5,17 +5,21 @@ from dataclasses import dataclass
 from pydantic import Field, model_validator
 
 from entities.api.routing import Call, Name, Pattern, Shape, route
-from entities.base.origin import Role
+from entities.base.errors import Conflict
+from entities.base.origin import TOKEN, Role
 from entities.runtime.revoking import end_lapsed_work
-from entities.store import tokens
+from entities.store import people, tokens
 from entities.store.database import Tx
 from entities.store.tokens import Token
 
 
 class NewToken(Shape):
     name: Name
-    role: Role
-    entities: list[Pattern] = Field([], max_length=1000, description="Ids, or patterns such as npc-*.")
+    role: Role | None = Field(None, description="Default: its person's, or guest.")
+    person: Name | None = Field(None, description="An id or a name. One who is not there yet is made.")
+    entities: list[Pattern] = Field(
+        [], max_length=1000, description="Ids or patterns. Default: as its person's last token."
+    )
     expires_in: float | None = Field(None, gt=0, description="Seconds.")
     messages_per_minute: int | None = Field(None, ge=1, le=1_000_000)
 
@@ -30,6 +34,7 @@ class NewToken(Shape):
 class Issued:
     id: str
     token: str
+    person: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,10 +47,41 @@ async def create_token(call: Call, body: NewToken) -> Issued:
     """The token is shown this once."""
     now = call.site.clock()
     expires_at = now + body.expires_in if body.expires_in else None
-    token = Token(
-        tokens.new_id(), body.name, body.role, tuple(body.entities), body.messages_per_minute, expires_at
-    )
-    return Issued(token.id, await call.site.store.write(tokens.issue, token, now))
+
+    def issue(tx: Tx) -> Issued:
+        tx.lock(people.LOCK)
+        id = tokens.new_id()
+        if not (person := body.person and people.find(tx, body.person)):
+            if body.person and ":" in body.person:
+                people.require(tx, body.person)  # it is meant as an id
+            person = people.create(
+                tx, body.person or body.name, body.role or "guest", None if body.person else TOKEN + id
+            )
+        assert person.role
+        if body.role not in (None, person.role):
+            raise Conflict(
+                f"{person.name} has the role {person.role}, and so have their tokens. Change it first."
+            )
+        entities = body.entities
+        if not entities and person.role != "operator":
+            entities = next(
+                (list(each.entities) for each in reversed(tokens.every(tx)) if each.person == person.id), []
+            )
+        token = Token(
+            id, body.name, person.id, person.role, tuple(entities), body.messages_per_minute, expires_at
+        )
+        if token.account != person.id:
+            tx.run("INSERT INTO accounts (account, person) VALUES (?, ?)", token.account, person.id)
+        return Issued(id, tokens.issue(tx, token, now), person.id)
+
+    return await call.site.store.write(issue)
+
+
+@route("POST", "/api/tokens/{token}/rotate")
+async def rotate_token(call: Call) -> dict[str, str]:
+    """Give it a new secret, which is shown this once. The old one fails from now on, and its work goes on."""
+    id = call.request.match_info["token"]
+    return {"id": id, "token": await call.site.store.write(tokens.rotate, id)}
 
 
 @route("GET", "/api/tokens")

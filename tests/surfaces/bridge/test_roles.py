@@ -69,6 +69,7 @@ PLAYERS = {
     "POST /api/mcp-servers/{id}/oauth",
     "DELETE /api/mcp-servers/{id}/oauth",
 }
+MEMBERS = {"GET /api/approvals", "POST /api/approvals/{approval}"}
 BY_OTHER_PROOF = {"GET /api/mcp-oauth/{issuer_hash}/callback", "POST /webhooks/{id}/{name}"}
 BODIES = {"messages": {"text": "hi"}, "tools": {"grants": []}}
 
@@ -84,12 +85,14 @@ async def status(stage, route, headers, id="ada"):
     return response.status_code
 
 
-@pytest.mark.parametrize("role", [None, "wrong", "guest", "player", "operator"])
+@pytest.mark.parametrize("role", [None, "wrong", "guest", "player", "member", "operator"])
 async def test_every_route_in_each_role(stage, role):
     await stage.declare()
     known = role not in (None, "wrong")
     headers = await stage.headers_of(role) if known else {"Authorization": "Bearer wrong"} if role else {}
-    admitted = OPEN | {"guest": GUESTS, "player": GUESTS | PLAYERS}.get(role, set())
+    admitted = OPEN | {"guest": GUESTS, "player": GUESTS | PLAYERS, "member": GUESTS | MEMBERS}.get(
+        role, set()
+    )
     wrong = {}
     for route in every_route():
         name, code = f"{route.method} {route.path}", await status(stage, route, headers)

@@ -60,7 +60,7 @@ def _gate(ctx: Context, call: Read) -> str | None:
         from entities.capabilities.web.client import client_for
 
         client_for(ctx, _SCHEMES).check_url(call.url)
-    if call.path and ctx.origin.role != "operator":
+    if call.path and not (ctx.origin.may_use_tools or ctx.unasked):
         return "it reads the workspace, and the person who asked is not an Operator"
     return None
 
