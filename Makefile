@@ -12,7 +12,7 @@ PYTEST := $(BIN)/pytest -n auto --dist loadgroup --no-loadscope-reorder
 CORE := $(addprefix tests/entities/,base store services gates models tools turn catalog runtime api)
 JS := .cache/js/node_modules/.bin
 
-.PHONY: setup up test quick lint lint-js bench install
+.PHONY: setup up test quick generated lint lint-js bench install
 
 setup: .venv/.installed
 	@extras=$$($(BIN)/populace extras $(FILES)) && \
@@ -29,6 +29,11 @@ test: install
 
 quick: install
 	$(PYTEST) -m 'not ray' -k 'not postgres' $(CORE) $(ARGS)
+
+generated: install
+	$(BIN)/python -m surfaces.bridge.client_source
+	$(BIN)/python -m populace schema > docs/populace.schema.json
+	$(BIN)/python -m tests.manual.reference
 
 lint: install
 	$(BIN)/ruff check .

@@ -11,7 +11,7 @@ from entities.base.times import duration
 from entities.config.declaration import Declaration
 from entities.runtime.placement import as_labels, shown
 from entities.runtime.worker import MAX_STRIKES, SET_ASIDE
-from entities.store import actors, approvals, inbox, log, residents
+from entities.store import actors, approvals, caller_calls, inbox, log, residents
 from entities.store.capabilities import unavailable
 from entities.store.database import Row, Tx
 from entities.store.declarations import granted, load_declaration, no_such_entity, require_declaration
@@ -104,6 +104,15 @@ def _waiting_for_approval(it: Subject) -> Iterator[Reason]:
         )
 
 
+def _waiting_for_its_caller(it: Subject) -> Iterator[Reason]:
+    for row in caller_calls.waiting(it.tx, it.actor, MAX_LISTED):
+        yield Reason(
+            "caller",
+            f"The message {row['id']!r} waits for the results of its sender's own tools, for "
+            f"{duration(max(row['expires_at'] - it.now, 0))} more, and holds up the conversation {row['conversation']!r}.",
+        )
+
+
 def _from_capabilities(it: Subject) -> Iterator[Reason]:
     for diagnose in DIAGNOSE.every():
         yield from diagnose(it.tx, it.entity, it.now) or ()
@@ -171,6 +180,7 @@ def _at_work(it: Subject) -> Iterator[Reason]:
 CHECKS: Sequence[Callable[[Subject], Iterator[Reason]]] = (
     _paused,
     _waiting_for_approval,
+    _waiting_for_its_caller,
     _from_capabilities,
     _waiting_for_a_place,
     _model_failing,

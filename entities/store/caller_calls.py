@@ -96,3 +96,8 @@ def cancel_waiting(tx: Tx, actor: str, owner: str, conversation: str, but: str) 
     sql = f"SELECT DISTINCT i.id {_JOINED} WHERE i.actor = ? AND i.owner = ? AND i.conversation = ? AND {_PENDING}"
     for id in set(tx.column(sql, actor, owner, conversation)) - {but}:
         inbox.cancel(tx, actor, owner, id)
+
+
+def waiting(tx: Tx, actor: str, limit: int) -> list[Row]:
+    columns = "DISTINCT i.id, i.conversation, c.expires_at"
+    return tx.all(f"SELECT {columns} {_JOINED} WHERE i.actor = ? AND {_PENDING} LIMIT ?", actor, limit)

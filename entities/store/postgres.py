@@ -1,6 +1,7 @@
 """PostgreSQL. Behind a pooler such as PgBouncer, nothing outlasts a transaction: no setting, no prepared statement."""
 
 import asyncio
+import math
 import os
 import re
 import socket
@@ -145,10 +146,13 @@ class Postgres(Database):
         self._begin_read = f"BEGIN ISOLATION LEVEL REPEATABLE READ{within}"
         self._tx: PostgresTx | None = None
         self._silent_until = 0.0
+        self._began_at = math.inf
+        """The transaction under way."""
         self._probe: asyncio.Future[None] | None = None
 
     @contextmanager
     def transaction(self, *, write: bool) -> Iterator[Tx]:
+        self._began_at = time.monotonic()
         try:
             tx = self._begin(self._begin_write if write else self._begin_read)
             try:
@@ -160,6 +164,8 @@ class Postgres(Database):
             tx.command("COMMIT")
         except (psycopg.OperationalError, psycopg.errors.IdleInTransactionSessionTimeout) as error:
             raise StoreUnavailable(f"PostgreSQL: {error}") from error
+        finally:
+            self._began_at = math.inf
 
     def widened(self, count: int) -> list[Database]:
         return [self, *(self._another() for _ in range(count - 1))]
@@ -169,13 +175,17 @@ class Postgres(Database):
             self._tx.connection.close()
 
     async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
-        """A frozen server's kernel still answers TCP, so a slow transaction makes us try a new connection."""
+        """A frozen server's kernel still answers TCP, so a slow transaction makes us try a new connection.
+
+        A long queue does not: each try costs the server a process, just when it is busiest.
+        """
         loop = asyncio.get_running_loop()
         timer: asyncio.TimerHandle
 
         def watch() -> None:
             nonlocal timer
-            if self._probe is None or self._probe.done():
+            is_slow = time.monotonic() - self._began_at > SLOW_SECONDS / 2
+            if is_slow and (self._probe is None or self._probe.done()):
                 self._probe = loop.run_in_executor(None, self._hang_up_if_silent)
             timer = loop.call_later(SLOW_SECONDS, watch)
 

@@ -18,7 +18,9 @@ import yaml
 
 from populace.cli import application
 from populace.evaluation.cases import load_cases
+from populace.testing import told
 from surfaces.bridge.routes import every_route
+from tests.manual import reference
 from tests.support import manual
 from tests.support.archives import apply
 from tests.support.folders import SKILL, Folder
@@ -167,6 +169,8 @@ async def test_python_runs(example, local, stage):
         if inspect.iscoroutine(started := eval(code, {"token": stage.token})):
             asyncio.run(started)
 
+    plain = stage.script
+    stage.script = lambda request: '{"say": "Hello."}' if "fits this schema" in told(request) else plain(request)
     await asyncio.to_thread(run)
     assert {ended["status"] for ended in await stage.events("turn_ended")} == {"done"}
 
@@ -193,3 +197,8 @@ async def test_curl_is_answered(example, local):
     shell = await asyncio.create_subprocess_exec("sh", "-c", script, stdout=asyncio.subprocess.PIPE)
     printed, _ = await shell.communicate()
     assert shell.returncode == 0, printed
+
+
+def test_the_reference_is_that_of_this_code():
+    stale = [page.name for page, text in reference.pages().items() if page.read_text("utf-8") != text]
+    assert not stale, "Run `python -m tests.manual.reference`."

@@ -69,3 +69,14 @@ async def test_a_little_read_never_sees_a_write_that_is_under_way(store):
     assert await reading == []
     with pytest.raises(ValueError):
         await writing
+
+
+@pytest.mark.parametrize("database_url", ["postgres"], indirect=True)
+async def test_a_long_queue_is_not_taken_for_a_frozen_server(site, monkeypatch):
+    probes = []
+    monkeypatch.setattr("entities.store.postgres.SLOW_SECONDS", 0.6)
+    monkeypatch.setattr(site.store, "_hang_up_if_silent", lambda: probes.append(1))
+    await asyncio.gather(*(site.store.read(lambda tx: tx.value("SELECT pg_sleep(0.01)")) for _ in range(80)))
+    assert not probes
+    await site.store.read(lambda tx: tx.value("SELECT pg_sleep(0.9)"))
+    assert probes

@@ -106,6 +106,7 @@ async def test_a_turn_waits_for_its_caller_through_crashes_and_takes_each_result
 async def test_a_result_that_does_not_come_times_out(stage):
     stage.will(calls("give", item="axe"))
     asked = await stage.send(tools=TOOLS, tool_timeout=100)
+    assert "its sender's own tools" in str(await stage.api("GET", "/api/entities/ada/why"))
     stage.skip(101)
     (ended,) = await eventually(lambda: stage.events("turn_ended"))
     assert "no result in time" in ended["reply"] and (await hand_in(stage, asked, "late")).status_code == 409
