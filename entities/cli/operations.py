@@ -11,13 +11,39 @@ from entities.cli.connection import Connection, path_of, request
 class Operations(Connection):
     @request
     async def list_approvals(self, /) -> shapes.Approvals:
-        """The open questions, oldest first."""
+        """The open questions that the caller may decide, oldest first."""
         return await self._json("GET", "/api/approvals")
 
     @request
     async def decide_approval(self, approval: str, /, **body: Unpack[shapes.Verdict]) -> shapes.Decided:
         """The same decision again changes nothing. Any other, or one that comes too late, gets 409."""
         return await self._json("POST", path_of("/api/approvals/{}", approval), json=body)
+
+    @request
+    async def list_audit(
+        self,
+        /,
+        *,
+        before: int | None = None,
+        limit: int | None = None,
+        action: str | None = None,
+        subject: str | None = None,
+        entity: str | None = None,
+        author: str | None = None,
+    ) -> shapes.AuditTrail:
+        """Who changed what, newest first."""
+        return await self._json(
+            "GET",
+            "/api/audit",
+            params={
+                "before": before,
+                "limit": limit,
+                "action": action,
+                "subject": subject,
+                "entity": entity,
+                "author": author,
+            },
+        )
 
     @request
     async def parse_markdown(self, /, **body: Unpack[shapes.Texts]) -> shapes.Trees:
@@ -271,6 +297,35 @@ class Operations(Connection):
         return await self._json("POST", path_of("/api/entities/{}/resume", entity_id))
 
     @request
+    async def list_people(
+        self, /, *, search: str | None = None, after: str | None = None, limit: int | None = None
+    ) -> shapes.People:
+        """Everyone with a role, a name or a zone, in order of id."""
+        return await self._json(
+            "GET", "/api/people", params={"search": search, "after": after, "limit": limit}
+        )
+
+    @request
+    async def create_person(self, /, **body: Unpack[shapes.NewPerson]) -> shapes.Person:
+        """They can speak once a token or a chat account is linked to them."""
+        return await self._json("POST", "/api/people", json=body)
+
+    @request
+    async def change_person(self, person: str, /, **body: Unpack[shapes.PersonEdit]) -> shapes.Person:
+        """A new role holds at once for all their tokens and accounts. Work that has rights which they lose is…"""
+        return await self._json("PATCH", path_of("/api/people/{}", person), json=body)
+
+    @request
+    async def link_account(self, person: str, /, **body: Unpack[shapes.Account]) -> shapes.Person:
+        """From now on it speaks as this person, in their role. What was remembered of it becomes theirs."""
+        return await self._json("POST", path_of("/api/people/{}/accounts", person), json=body)
+
+    @request
+    async def unlink_account(self, person: str, account: str, /) -> shapes.Person:
+        """The chat account is its own person again, and its work ends. What was remembered stays with this one."""
+        return await self._json("DELETE", path_of("/api/people/{}/accounts/{}", person, account))
+
+    @request
     async def list_revisions(self, entity_id: str, /) -> shapes.Revisions:
         """Its latest 100 declarations and sets of grants, oldest first."""
         return await self._json("GET", path_of("/api/entities/{}/revisions", entity_id))
@@ -304,6 +359,11 @@ class Operations(Connection):
     async def list_tokens(self, /) -> shapes.Tokens:
         """Every token but the fleet's own."""
         return await self._json("GET", "/api/tokens")
+
+    @request
+    async def rotate_token(self, token: str, /) -> dict[str, str]:
+        """Give it a new secret, which is shown this once. The old one fails from now on, and its work goes on."""
+        return await self._json("POST", path_of("/api/tokens/{}/rotate", token))
 
     @request
     async def revoke_token(self, token: str, /) -> dict[str, str]:

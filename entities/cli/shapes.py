@@ -10,6 +10,10 @@ class Accepted(TypedDict):
     type: Literal["accepted"]
 
 
+class Account(TypedDict):
+    account: str
+
+
 class Alive(TypedDict):
     status: Literal["ok"]
 
@@ -68,6 +72,23 @@ class Attachment(TypedDict):
     size: int
     voice_seconds: NotRequired[float | None]
     text: NotRequired[str | None]
+
+
+class AuditRecord(TypedDict):
+    number: int
+    at: float
+    author: str
+    author_name: str
+    action: str
+    subject: str
+    subject_name: str
+    entity: str | None
+    before: Any
+    after: Any
+
+
+class AuditTrail(TypedDict):
+    records: list[AuditRecord]
 
 
 class Available(TypedDict):
@@ -166,7 +187,7 @@ class CallRefused(TypedDict):
 class Caller(TypedDict):
     person: str
     name: str
-    role: Literal["operator", "player", "guest"]
+    role: Literal["operator", "member", "player", "guest"]
     entities: list[str]
 
 
@@ -255,7 +276,7 @@ class ConsolePage(TypedDict):
     page: str
     title: str
     place: NotRequired[Literal["fleet", "entity", "settings"]]
-    role: NotRequired[Literal["operator", "player", "guest"]]
+    role: NotRequired[Literal["operator", "member", "player", "guest"]]
     order: NotRequired[int]
 
 
@@ -660,6 +681,7 @@ class Inherited(TypedDict):
 class Issued(TypedDict):
     id: str
     token: str
+    person: str
 
 
 class Joint(TypedDict):
@@ -777,6 +799,13 @@ class NewMessage(TypedDict):
     reply: NotRequired[bool]
 
 
+class NewPerson(TypedDict):
+    name: str
+    role: NotRequired[Literal["operator", "member", "player", "guest"]]
+    timezone: NotRequired[str | None]
+    approves: NotRequired[list[str]]
+
+
 class NewReminder(TypedDict):
     conversation: NotRequired[str]
     person: NotRequired[str | None]
@@ -799,7 +828,8 @@ class NewRoutine(TypedDict):
 
 class NewToken(TypedDict):
     name: str
-    role: Literal["operator", "player", "guest"]
+    role: NotRequired[Literal["operator", "member", "player", "guest"] | None]
+    person: NotRequired[str | None]
     entities: NotRequired[list[str]]
     expires_in: NotRequired[float | None]
     messages_per_minute: NotRequired[int | None]
@@ -841,7 +871,7 @@ class Ordered(TypedDict):
 
 class Origin(TypedDict):
     person: str
-    role: Literal["operator", "player", "guest"]
+    role: Literal["operator", "member", "player", "guest"]
     conversation: NotRequired[str]
     room: NotRequired[str | None]
     name: NotRequired[str | None]
@@ -849,6 +879,7 @@ class Origin(TypedDict):
     address: NotRequired[str | None]
     hops: NotRequired[int]
     timezone: NotRequired[str | None]
+    account: NotRequired[str | None]
 
 
 class Outcome(TypedDict):
@@ -895,6 +926,26 @@ class Pending(TypedDict):
     started_at: float
 
 
+class People(TypedDict):
+    people: list[Person]
+
+
+class Person(TypedDict):
+    id: str
+    name: str
+    role: NotRequired[Literal["operator", "member", "player", "guest"] | None]
+    timezone: NotRequired[str | None]
+    approves: NotRequired[list[str]]
+    accounts: NotRequired[list[str]]
+
+
+class PersonEdit(TypedDict):
+    name: NotRequired[str | None]
+    role: NotRequired[Literal["operator", "member", "player", "guest"] | None]
+    timezone: NotRequired[str | None]
+    approves: NotRequired[list[str] | None]
+
+
 class Physics(TypedDict):
     mode: NotRequired[Literal["dynamic", "fixed", "kinematic"]]
     mass: NotRequired[float]
@@ -937,6 +988,9 @@ class Question(TypedDict):
     arguments: dict[str, Any]
     reason: str
     person: str
+    name: str
+    role: Literal["operator", "member", "player", "guest"]
+    owner: str
     conversation: str
     asked_at: float
     expires_at: float
@@ -1355,7 +1409,8 @@ class Timeline(TypedDict):
 class Token(TypedDict):
     id: str
     name: str
-    role: Literal["operator", "player", "guest"]
+    person: str
+    role: Literal["operator", "member", "player", "guest"]
     entities: list[str]
     messages_per_minute: NotRequired[int | None]
     expires_at: NotRequired[float | None]

@@ -109,7 +109,7 @@ def _waiting_for_its_caller(it: Subject) -> Iterator[Reason]:
         yield Reason(
             "caller",
             f"The message {row['id']!r} waits for the results of its sender's own tools, for "
-            f"{duration(max(row['expires_at'] - it.now, 0))} more, and holds up the conversation {row['conversation']!r}.",
+            f"{duration(max(row['expires_at'] - it.now, 0))} more. It holds up {row['conversation']!r}.",
         )
 
 

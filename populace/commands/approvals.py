@@ -25,7 +25,13 @@ def list_(as_json: AsJson = False) -> None:
     if not listed["approvals"]:
         return print("Nothing waits for approval.")
     rows = (
-        (row["id"], row["entity"], f"{row['name']} ({row['role']})", row["tool"], json.dumps(row["arguments"]))
+        (
+            row["id"],
+            row["entity"],
+            f"{row['name']} ({row['role']})",
+            row["tool"],
+            json.dumps(row["arguments"]),
+        )
         for row in listed["approvals"]
     )
     print_table(["ID", "ENTITY", "ASKED BY", "TOOL", "ARGUMENTS"], rows)

@@ -40,7 +40,9 @@ def kind(schema, definitions):
     if choices := schema.get("enum") or [schema[key] for key in ("const",) if key in schema]:
         return ", ".join(f"`{choice}`" for choice in choices)
     if branches := schema.get("anyOf"):
-        return " or ".join(dict.fromkeys(kind(each, definitions) for each in branches if each != {"type": "null"}))
+        return " or ".join(
+            dict.fromkeys(kind(each, definitions) for each in branches if each != {"type": "null"})
+        )
     if schema.get("type") == "array":
         return f"list of {kind(schema.get('items', {}), definitions)}"
     return _WORDS.get(schema.get("type"), schema.get("type", "any"))
@@ -76,11 +78,17 @@ def settings():
 def commands(command=None, name="populace"):
     command = command or typer.main.get_command(application())
     rows = [
-        (f"`{', '.join(each.opts + each.secondary_opts) if each.opts[0][0] == '-' else each.name.upper()}`", each.help or "")
+        (
+            f"`{', '.join(each.opts + each.secondary_opts) if each.opts[0][0] == '-' else each.name.upper()}`",
+            each.help or "",
+        )
         for each in command.params
         if not each.hidden
     ]
-    yield f"## {name}\n\n{' '.join((command.help or '').split())}\n" + f"\n{table(('Takes', 'Meaning'), rows)}" * bool(rows)
+    yield (
+        f"## {name}\n\n{' '.join((command.help or '').split())}\n"
+        + f"\n{table(('Takes', 'Meaning'), rows)}" * bool(rows)
+    )
     for word, inner in sorted(getattr(command, "commands", {}).items()):
         yield from commands(inner, f"{name} {word}")
 
@@ -90,7 +98,12 @@ def routes():
     definitions = document["components"]["schemas"]
     for path, methods in sorted(document["paths"].items()):
         for method, operation in methods.items():
-            body = operation.get("requestBody", {}).get("content", {}).get("application/json", {}).get("schema", {})
+            body = (
+                operation.get("requestBody", {})
+                .get("content", {})
+                .get("application/json", {})
+                .get("schema", {})
+            )
             takes = [f"`?{each['name']}`" for each in operation["parameters"] if each["in"] == "query"]
             takes += [f"`{key}`" for key in resolved(body, definitions).get("properties", ())]
             about = operation["description"].partition("\n\n")[0]
@@ -100,7 +113,10 @@ def routes():
 
 
 def tools():
-    bundles = (f"`{name}` stands for {', '.join(f'`{each}`' for each in held)}." for name, held in registry().bundles.items())
+    bundles = (
+        f"`{name}` stands for {', '.join(f'`{each}`' for each in held)}."
+        for name, held in registry().bundles.items()
+    )
     yield f"The tools that each grant gives. {' '.join(bundles)} Every Entity has those of `always`.\n"
     for name, family in sorted(layout().families.items()):
         rows = [

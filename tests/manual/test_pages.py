@@ -170,7 +170,9 @@ async def test_python_runs(example, local, stage):
             asyncio.run(started)
 
     plain = stage.script
-    stage.script = lambda request: '{"say": "Hello."}' if "fits this schema" in told(request) else plain(request)
+    stage.script = lambda request: (
+        '{"say": "Hello."}' if "fits this schema" in told(request) else plain(request)
+    )
     await asyncio.to_thread(run)
     assert {ended["status"] for ended in await stage.events("turn_ended")} == {"done"}
 
