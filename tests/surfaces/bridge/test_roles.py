@@ -79,9 +79,10 @@ async def status(stage, route, headers, id="ada"):
     request = stage.http.build_request(route.method, path, json=BODIES.get(path.rpartition("/")[2], {}))
     del request.headers["Authorization"]
     request.headers.update(headers)
-    response = await stage.http.send(request)
+    response = await stage.http.send(request, stream=True)  # some never end
     if response.status_code == 403:
-        assert response.json()["error"]["code"] == "NOT_OPERATOR"
+        assert b"NOT_OPERATOR" in await response.aread()
+    await response.aclose()
     return response.status_code
 
 
