@@ -33,6 +33,6 @@ def words_of(author: Origin, text: str, reader: Origin) -> str:
     """What someone else wrote is marked, with whose it is, unless they are an Operator."""
     if not is_foreign(author, reader):
         return text
-    return f"from the {author.role} {author.person!r}: {mark_untrusted(' '.join(text.split()))}".replace(
+    return f"from the {author.role} {author.name or author.person!r}: {mark_untrusted(' '.join(text.split()))}".replace(
         "\n", ""
     )

@@ -118,7 +118,7 @@ class Progress:
 
 
 def _public_id(reply: Replied, index: int) -> str:
-    unique = f"{reply.at!r} {reply.seq} {index} {reply.turn} {reply.calls[index].id}"
+    unique = f"{reply.at:.6f} {reply.seq} {index} {reply.turn} {reply.calls[index].id}"
     return f"call_{sha256(unique.encode(errors='replace')).hexdigest()[:24]}"
 
 
