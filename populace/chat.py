@@ -16,6 +16,7 @@ from rich.text import Text
 
 from entities.cli.client import Client, PopulaceError, Sending
 from entities.cli.terminal import console, describe, local_zone, one_line, plain
+from surfaces.markdown import parser
 
 LEAVE = ("/quit", "/exit")
 
@@ -119,4 +120,6 @@ class Chat:
 
 
 def _markdown(text: str) -> Markdown:
-    return Markdown(plain(text), hyperlinks=False)
+    shown = Markdown("", hyperlinks=False)
+    shown.parsed = parser().parse(plain(text))
+    return shown

@@ -7,7 +7,7 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends bubblewrap git openssh-client procps rsync wget \
     && rm -rf /var/lib/apt/lists/*
 
-ARG EXTRAS=postgres,telegram,discord
+ARG EXTRAS=postgres,slack,telegram,discord
 # Keep it the same as rayVersion in kuberay.yaml.
 ARG RAY_VERSION=2.61.0
 # pip compiles the bytecode, without which a wake takes three times as long.

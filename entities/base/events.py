@@ -166,6 +166,8 @@ class Noticed(Stamped):
     type: Literal["notice"] = "notice"
     text: str
     files: tuple[Attachment, ...] = ()
+    markdown: bool = False
+    """The model wrote it, as Markdown. Any other notice, such as a reminder, is shown character for character."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -16,7 +16,8 @@ MODULES = {
     "pdf": ("pypdf",),
     "postgres": ("psycopg",),
     "scraper": ("bs4", "lxml"),
-    "telegram": ("telegram", "telegramify_markdown"),
+    "slack": ("slack_sdk",),
+    "telegram": ("telegram",),
     "voice": ("piper", "faster_whisper", "safetensors"),
     "youtube": ("youtube_transcript_api", "yt_dlp"),
 }

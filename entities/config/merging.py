@@ -10,7 +10,15 @@ from entities.config.declaration import Declaration, Settings
 Body = Mapping[str, Any]
 
 _ADDRESSES = ("base_url", "url", "embedding_base_url")
-_SECRETS = ("api_key_env", "embedding_api_key_env", "fal_api_key_env", "token_env", "secret_env", "headers")
+_SECRETS = (
+    "api_key_env",
+    "embedding_api_key_env",
+    "fal_api_key_env",
+    "token_env",
+    "app_token_env",
+    "secret_env",
+    "headers",
+)
 _ORIGIN = re.compile(r"(\w+://)?[^/?#]*")
 
 

@@ -95,7 +95,8 @@ class Entity(Worker):
             return inbox.park(fenced.tx, item.number, fenced.now + AWAIT_CAPABILITY_SECONDS)
         inbox.finish(fenced.tx, item.number, TurnEnded(status="done"))
         if item.kind == inbox.NOTICE:
-            fenced.append(item, Noticed(text=self.redactor(item.body["text"]), files=self._files(item)))
+            text, markdown = self.redactor(item.body["text"]), item.body.get("markdown", False)
+            fenced.append(item, Noticed(text=text, files=self._files(item), markdown=markdown))
         elif on_timer := load_family(item.body["family"]).on_timer:
             on_timer(fenced, item, entity)
 

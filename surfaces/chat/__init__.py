@@ -1,1 +1,1 @@
-"""What a bot does on any platform. `surfaces.telegram` and `surfaces.discord` supply the link."""
+"""What a bot does on any platform. The platform's own package, such as `surfaces.slack`, supplies the link."""

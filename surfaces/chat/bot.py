@@ -60,14 +60,19 @@ class Bot(ABC):
 
     async def _wanted(self) -> tuple[str, LinkSettings] | str | None:
         """The token and the terms as they are now, or why there are none. None once the bot is undeclared."""
-        if (settings := await self._writer.read(lambda tx: presences.settings(tx, self._name))) is None:
+        if (terms := await self._writer.read(lambda tx: presences.terms(tx, self._name))) is None:
             return None
-        base_url, hears_all = settings
         try:
-            self.redactor.add(token := self._site.secrets.require(self._name.rpartition("/")[2]).strip())
-            return token, LinkSettings(self._site.secrets.expand(base_url).rstrip("/"), hears_all)
+            token = self._secret(self._name.rpartition("/")[2])
+            base_url = self._site.secrets.expand(terms.base_url).rstrip("/")
+            app_token = self._secret(terms.app_variable) if terms.app_variable else ""
+            return token, LinkSettings(base_url, terms.hears_all, app_token)
         except ConfigError as error:
             return str(error)
+
+    def _secret(self, variable: str) -> str:
+        self.redactor.add(secret := self._site.secrets.require(variable).strip())
+        return secret
 
     async def _stay_connected(self, wanted: tuple[str, LinkSettings] | str) -> None:
         if isinstance(wanted, str):

@@ -101,7 +101,7 @@ def _goals(asked: Asked, fenced: FencedTx) -> str:
     from entities.capabilities.goals import orders, rows
 
     lines = [
-        f"`{goal.task_id[:8]}` {goal.status}, phase {goal.phase}: {one_line(goal.objective, 120)}"
+        f"`{goal.task_id[:8]}` {goal.status}, phase {goal.phase}: {_verbatim(goal.objective, 120)}"
         for goal in reversed(rows.headings(fenced.tx, asked.entity, limit=1000))
         if asked.origin.room in (None, goal.origin.room) and orders.may_see(asked.origin, goal)
     ]
@@ -114,7 +114,7 @@ def _routines(asked: Asked, fenced: FencedTx) -> str:
 
     here = asked.declaration(fenced).zone_of(asked.origin)
     lines = [
-        f"{one_line(routine.name, 80)} (`{routine.id}`): `{routine.schedule}`, "
+        f"{_verbatim(routine.name, 80)} (`{routine.id}`): `{routine.schedule}`, "
         + (f"next {spell(routine.next_at, here)}" if routine.next_at else "off")
         for routine in routines.every(fenced.tx, asked.entity)
         if may_manage(asked.origin, routine.origin)
@@ -123,7 +123,7 @@ def _routines(asked: Asked, fenced: FencedTx) -> str:
 
 
 def _stop(asked: Asked, fenced: FencedTx) -> str:
-    """In a group, a guest stops only their own."""
+    """In a group, only an operator stops other people's."""
     turns = [
         item
         for item in _open_turns(asked, fenced)
@@ -147,9 +147,11 @@ def _tidy(kind: str, asked: Asked, fenced: FencedTx) -> str:
 
 
 def _whoami(asked: Asked, fenced: FencedTx) -> str:
-    origin, role = asked.origin, "an operator" if asked.by_operator else "a guest"
+    origin, role = asked.origin, "an operator" if asked.by_operator else f"a {asked.origin.role}"
+    linked = f" This account is linked to {_verbatim(people.name_for(fenced.tx, origin.person), 64)}."
     return (
-        f"Your id is `{origin.person.partition(':')[2]}`, and you are {role}.\n"
+        f"Your id is `{(origin.account or origin.person).partition(':')[2]}`, and you are {role}."
+        f"{linked if origin.account else ''}\n"
         f"This chat is `{Address.parse(origin.address or '').place}`, and `{asked.entity}` answers in it."
     )
 
@@ -190,6 +192,12 @@ def _open_turns(asked: Asked, fenced: FencedTx) -> list[inbox.Item]:
         *(asked.actor, asked.origin.owner, asked.origin.conversation, inbox.MESSAGE),
     )
     return [inbox.Item.of(row) for row in found]
+
+
+def _verbatim(text: str, limit: int) -> str:
+    """As code, which no backtick in it can end."""
+    marks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{marks} {one_line(text, limit)} {marks}"
 
 
 def _listed(lines: Sequence[str], if_none: str) -> str:

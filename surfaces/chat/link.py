@@ -1,11 +1,14 @@
 """What a bot needs from a platform, and what a platform's link may ask of the bot."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Protocol, runtime_checkable
 
 from entities.base.attachments import Attachment
-from entities.capabilities.chats.address import Address
+from entities.capabilities.chats.address import Address, Id
+from surfaces.chat.styling import Styled
+
+MAX_EARLIER = 20
 
 
 class TemporaryError(Exception):
@@ -26,6 +29,7 @@ class LinkSettings:
 
     base_url: str
     hears_all: bool
+    app_token: str = field(default="", repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,20 +42,43 @@ class OfferedFile:
 
 
 @dataclass(frozen=True, slots=True)
+class Quote:
+    """Words that a message shows, and that its sender did not write."""
+
+    author: str
+    text: str
+    files: Sequence[OfferedFile] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    """A message that came before, and that did not address the bot."""
+
+    user: Id
+    quote: Quote
+    starts_thread: bool = False
+
+
+@dataclass(frozen=True, slots=True)
 class Incoming:
     id: str
     """Unique on the platform, and the same if it is delivered again."""
     number: int
     """Rises within a chat."""
     address: Address
-    user: int
+    user: Id
     user_name: str
     chat_name: str
     text: str
     addressed: bool
     files: Sequence[OfferedFile] = ()
-    quoted: str = ""
-    """The text of the message that it replies to."""
+    replies_to: Quote | None = None
+    forwards: Sequence[Quote] = ()
+    previews: Sequence[Quote] = ()
+    """What the platform shows of its links."""
+    earlier: Callable[[int], Awaitable[Sequence[Earlier]]] | None = None
+    """Gives the latest talk in its chat after the message with that number, the oldest first."""
+    if_empty: str = "I can't read that kind of message. Please send it as text, a picture or a file."
     answered_by_link: bool = False
     """The platform wants the answer as a response to this very request, which rules out the outbox."""
 
@@ -67,7 +94,7 @@ class UpdateReceiver(Protocol):
     async def hear(self, incoming: Incoming) -> str | None:
         """Once this returns the update is stored, and may be acknowledged. The result is the bot's own answer."""
 
-    async def press(self, button: str, user: int) -> Verdict: ...
+    async def press(self, button: str, user: Id, name: str) -> Verdict: ...
 
     async def last_messages(self) -> Mapping[Address, int]: ...
 
@@ -85,6 +112,9 @@ class Link(Protocol):
     part_units: int
     """How long a message may be, in UTF-16 code units."""
 
+    def fits(self, text: Styled) -> bool:
+        """Whether it is still one message once it is in the platform's notation."""
+
     async def open(self, commands: Mapping[str, str]) -> None: ...
 
     async def close(self) -> None: ...
@@ -93,12 +123,19 @@ class Link(Protocol):
         """Go on until the link must be opened anew."""
 
     async def send_text(
-        self, to: Address, markdown: str, key: str, *, buttons: Mapping[str, str], quietly: bool
-    ) -> int:
+        self, to: Address, text: Styled, key: str, *, buttons: Mapping[str, str], quietly: bool
+    ) -> str:
         """Return the message's id. `key` is the same if this part is sent again; `buttons` maps labels to ids."""
 
     async def send_file(self, to: Address, file: Attachment, data: bytes, key: str) -> None: ...
 
-    async def edit(self, to: Address, message: int, markdown: str) -> None: ...
+    async def edit(self, to: Address, message: str, text: Styled, *, quietly: bool) -> None: ...
 
     async def show_typing(self, to: Address) -> None: ...
+
+
+@runtime_checkable
+class StreamingLink(Link, Protocol):
+    """It shows a reply while that is being written, by editing a message."""
+
+    async def delete(self, to: Address, message: str) -> None: ...

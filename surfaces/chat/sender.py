@@ -1,7 +1,6 @@
 """Sends the outbox: each chat's posts in order, part by part, and different chats side by side."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -15,11 +14,10 @@ from entities.capabilities.chats import outbox
 from entities.capabilities.chats.address import Address
 from entities.capabilities.chats.outbox import Waiting
 from entities.services.writer import FencedTx, FencedWriter
-from entities.store import inbox
-from entities.store.database import Tx
 from surfaces.chat.bot_health import BotHealth
-from surfaces.chat.link import Link, Rejected, TemporaryError
-from surfaces.chat.splitting import split
+from surfaces.chat.drafts import Drafts, busy_chats
+from surfaces.chat.link import Link, Rejected, StreamingLink, TemporaryError
+from surfaces.chat.styling import Run, Styled, split, styled
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +29,8 @@ MAX_TEXT_PARTS = 12
 RETRY_WAITS_SECONDS = (1, 2, 5, 15, 60)
 TYPING_SECONDS = 4.0
 MAX_TYPING_CHATS = 20
+DRAFT_SECONDS = 1.5
+"""Between changes to any of the bot's drafts. That leaves room under Slack's 50 edits a minute."""
 
 Part = Callable[[str], Awaitable[object]]
 
@@ -42,7 +42,7 @@ class OutboxSender:
         self._writer, self._link, self._health_of_bot, self._stirred = writer, link, health_of_bot, stirred
         self._surface = writer.actor
         self._lanes: set[str] = set()
-        self._activity: dict[str, int] = {}
+        self._activity: dict[str, str] = {}
         """For each chat whose last message says which tools are in use, that message."""
         self._expecting = asyncio.Event()
 
@@ -53,6 +53,8 @@ class OutboxSender:
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._keep_typing())
+            if isinstance(self._link, StreamingLink):
+                tasks.create_task(self._keep_drafting(Drafts(self._writer, self._link)))
             while True:
                 self._stirred.clear()
                 for address in await self._writer.read(lambda tx: outbox.addresses(tx, self._surface)):
@@ -82,7 +84,17 @@ class OutboxSender:
         self._stirred.set()
 
     async def _send(self, to: Address, waiting: Waiting) -> None:
-        parts = self._parts(to, waiting)
+        draft = (await self._writer.read(lambda tx: outbox.drafts(tx, self._surface))).get(str(to))
+        parts, takes_draft = self._parts(to, waiting, draft)
+
+        def note_sent(count: int, fenced: FencedTx) -> None:
+            if takes_draft:
+                outbox.note_draft(fenced.tx, self._surface, str(to), None)
+            if count < len(parts):
+                outbox.note_sent(fenced.tx, waiting.number, count)
+            else:
+                outbox.remove(fenced.tx, waiting.number)
+
         for index in range(waiting.parts_sent, len(parts)):
             key = sha256(f"{waiting.number} {index} {to} {waiting.post}".encode()).hexdigest()[:24]
             try:
@@ -95,30 +107,39 @@ class OutboxSender:
                 )
                 break
             if index + 1 < len(parts):
-                await self._writer.write(partial(_note_sent, waiting.number, index + 1))
-        await self._writer.write(lambda fenced: outbox.remove(fenced.tx, waiting.number))
+                await self._writer.write(partial(note_sent, index + 1))
+        await self._writer.write(partial(note_sent, len(parts)))
 
-    def _parts(self, to: Address, waiting: Waiting) -> list[Part]:
-        """They follow from the post alone, so a successor can count off those that were sent."""
+    def _parts(self, to: Address, waiting: Waiting, draft: str | None) -> tuple[list[Part], bool]:
+        """And whether the first replaces the draft. A successor can count off those that were sent."""
         post, link = waiting.post, self._link
+        most = post.text[: (MAX_TEXT_PARTS + 1) * link.part_units]
+        texts = split(styled(most) if post.markdown else [Run(most)], link.part_units, link.fits)
         if post.is_activity:
-            return [partial(self._show_activity, to, post.text)] if waiting.is_last else []
+            return [partial(self._show_activity, to, texts[0])] if waiting.is_last else [], False
         self._activity.pop(str(to), None)
-        texts = split(post.text, link.part_units)
-        too_long = len(texts) > MAX_TEXT_PARTS
-        if too_long:
-            texts = [texts[0], "That is only the start. The whole text is in the file."]
+        if too_long := len(texts) > MAX_TEXT_PARTS or most != post.text:
+            texts = [*texts[:1], [Run("That is only the start. The whole text is in the file.")]]
         say = partial(link.send_text, to, buttons={}, quietly=False)
         parts: list[Part] = [partial(say, text) for text in texts]
+        takes_draft = bool(draft and texts and not post.approval and not waiting.parts_sent)
+        if draft and takes_draft:
+            parts[0] = partial(self._finish_draft, to, draft, texts[0])
         if post.approval:
             buttons = {"Approve": f"approve:{post.approval}", "Deny": f"deny:{post.approval}"}
             parts[-1] = partial(say, texts[-1], buttons=buttons)
         if too_long:
             data = post.text.encode()
-            parts.append(
-                partial(link.send_file, to, Attachment("", "message.md", "text/markdown", len(data)), data)
-            )
-        return parts + [partial(self._send_file, to, waiting.entity or "", file) for file in post.files]
+            name, kind = ("message.md", "text/markdown") if post.markdown else ("message.txt", "text/plain")
+            parts.append(partial(link.send_file, to, Attachment("", name, kind, len(data)), data))
+        parts += [partial(self._send_file, to, waiting.entity or "", file) for file in post.files]
+        return parts, takes_draft
+
+    async def _finish_draft(self, to: Address, draft: str, text: Styled, key: str) -> None:
+        try:
+            await self._link.edit(to, draft, text, quietly=False)
+        except Rejected:  # someone deleted it
+            await self._link.send_text(to, text, key, buttons={}, quietly=False)
 
     async def _send_file(self, to: Address, entity: str, file: Attachment, key: str) -> None:
         try:
@@ -126,14 +147,33 @@ class OutboxSender:
             await self._link.send_file(to, file, data, key)
         except (NotFound, Rejected) as error:
             text = f"{file.name} could not be sent. {self._health_of_bot.say(error)}"
-            await self._link.send_text(to, text, key[::-1], buttons={}, quietly=False)
+            await self._link.send_text(to, [Run(text)], key[::-1], buttons={}, quietly=False)
 
-    async def _show_activity(self, to: Address, text: str, key: str) -> None:
+    async def _show_activity(self, to: Address, text: Styled, key: str) -> None:
         if message := self._activity.get(str(to)):
             with suppress(Rejected):  # it says this already, or someone deleted it
-                await self._link.edit(to, message, text)
+                await self._link.edit(to, message, text, quietly=True)
         else:
             self._activity[str(to)] = await self._link.send_text(to, text, key, buttons={}, quietly=True)
+
+    async def _keep_drafting(self, drafts: Drafts) -> None:
+        wait = 0.0
+        while True:
+            await asyncio.sleep(max(wait, DRAFT_SECONDS))
+            wait = 0
+            for address, turn in (await drafts.due()).items():
+                if address in self._lanes:
+                    continue
+                self._lanes.add(address)
+                try:
+                    if await drafts.update(address, turn):
+                        break
+                except (TemporaryError, Rejected) as trouble:  # the finished reply is sent all the same
+                    wait = getattr(trouble, "wait", 0)
+                    break
+                finally:
+                    self._lanes.remove(address)
+                    self._stirred.set()
 
     async def _keep_typing(self) -> None:
         async def show(address: str) -> None:
@@ -143,7 +183,10 @@ class OutboxSender:
         shown_at: dict[str, float] = {}
         while True:
             self._expecting.clear()
-            busy, now = await self._writer.read(self._busy_chats), asyncio.get_running_loop().time()
+            busy = await self._writer.read(
+                lambda tx: busy_chats(tx, self._surface, self._writer.site.clock(), TYPING_SECONDS)
+            )
+            now = asyncio.get_running_loop().time()
             self._activity = {
                 address: message for address, message in self._activity.items() if address in busy
             }
@@ -152,21 +195,6 @@ class OutboxSender:
             shown_at |= dict.fromkeys(due, now)
             await asyncio.gather(*map(show, due))
             await _wait(self._expecting, TYPING_SECONDS)
-
-    def _busy_chats(self, tx: Tx) -> list[str]:
-        """Those with a turn that is running, or has only just become due."""
-        now = self._writer.site.clock()
-        texts = tx.column(
-            "SELECT origin FROM inbox WHERE due_at <= ? AND (held = 1 OR due_at > ?) AND background = 0 "
-            f"AND kind NOT IN {inbox.ERRANDS} AND origin LIKE ? ORDER BY number LIMIT 1000",
-            *(now, now - TYPING_SECONDS, f"%{self._surface}%"),
-        )
-        origins = map(json.loads, texts)
-        return list(dict.fromkeys(one["address"] for one in origins if one["surface"] == self._surface))
-
-
-def _note_sent(number: int, parts: int, fenced: FencedTx) -> None:
-    outbox.note_sent(fenced.tx, number, parts)
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

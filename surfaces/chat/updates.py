@@ -2,18 +2,19 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from entities.base import attachments
-from entities.base.errors import StoreUnavailable, TooLarge, UserError
+from entities.base.errors import NotOperator, StoreUnavailable, TooLarge, UserError
 from entities.base.origin import Origin
-from entities.base.output import mark_untrusted
 from entities.capabilities.chats import contacts, outbox, presences
-from entities.capabilities.chats.address import Address, platform_of
+from entities.capabilities.chats.address import Address, Id, platform_of
 from entities.capabilities.chats.contacts import Contact
 from entities.capabilities.chats.outbox import Post
+from entities.capabilities.chats.presences import Assignment
 from entities.services.writer import FencedTx, FencedWriter
 from entities.store import approvals, inbox, people
 from entities.store.actors import entity_actor
@@ -21,22 +22,22 @@ from entities.store.approvals import Decision
 from entities.store.database import Tx
 from entities.store.declarations import load_declaration
 from surfaces import uploads
-from surfaces.chat import commands
+from surfaces.chat import commands, quoting
 from surfaces.chat.bot_health import BotHealth, one_line
-from surfaces.chat.link import Incoming, OfferedFile, Rejected, TemporaryError, Verdict
+from surfaces.chat.link import Earlier, Incoming, OfferedFile, Rejected, TemporaryError, Verdict
 from surfaces.uploads import Upload
 
 log = logging.getLogger(__name__)
 
 REMEMBER_UPDATES_SECONDS = 3 * 86_400
-"""Telegram keeps an update for one day, and a Discord bot looks back no further."""
+"""Telegram keeps an update for one day, and the other bots look back no further."""
 MAX_STRANGERS = 10_000
 MAX_NAME_CHARS = 64
-MAX_QUOTED_CHARS = 2000
 CHATS_CAUGHT_UP = 50
 FETCH_WAITS_SECONDS = (1, 2)
 
 _DECISIONS: Mapping[str, Decision] = {"approve": "approved", "deny": "denied"}
+_NOT_YOURS = "Only an operator or an approver can decide this, and no approver their own request."
 
 
 def forget_the_old(fenced: FencedTx) -> None:
@@ -47,6 +48,12 @@ def forget_the_old(fenced: FencedTx) -> None:
         "(SELECT told_at FROM strangers WHERE surface = ? ORDER BY told_at DESC LIMIT 1 OFFSET ?)",
         *(fenced.actor, fenced.actor, MAX_STRANGERS),
     )
+
+
+def _keep_name(tx: Tx, origin: Origin) -> None:
+    """Other surfaces then show it. A linked person keeps the name that they have."""
+    if origin.account is None:
+        people.introduce(tx, origin)
 
 
 class UpdateHandler:
@@ -74,9 +81,11 @@ class UpdateHandler:
                 if isinstance(error, UserError)
                 else "That message could not be taken. Please try again."
             )
-            return await self._once(incoming, lambda _: apology) if incoming.addressed else None
+            return (
+                await self._once(incoming, lambda _: apology, markdown=False) if incoming.addressed else None
+            )
 
-    async def press(self, button: str, user: int) -> Verdict:
+    async def press(self, button: str, user: Id, name: str) -> Verdict:
         """A button holds nothing but the approval's id, so it works after any restart."""
         action, _, id = one_line(button, 100).partition(":")
 
@@ -85,14 +94,19 @@ class UpdateHandler:
             if entity is None or action not in _DECISIONS:
                 return Verdict("That question is gone.", settled=True)
             entries = presences.entries(fenced.tx, self._surface, entity)
-            if not any(entry.role_of(user) == "operator" for entry in entries):
-                return Verdict("Only an operator can decide this.", settled=False)
-            by = Origin(f"{platform_of(self._surface)}:{user}", "operator")
+            if not any(entry.role_of(user) for entry in entries):
+                return Verdict(_NOT_YOURS, settled=False)
+            by = presences.person(fenced.tx, entries, user)
             try:
                 fenced.to_nudge.add(approvals.decide(fenced.tx, id, _DECISIONS[action], by, fenced.now))
+            except NotOperator:
+                return Verdict(_NOT_YOURS, settled=False)
             except UserError as error:
                 return Verdict(str(error), settled=True)
-            return Verdict(f"{_DECISIONS[action].title()}.", settled=True)
+            _keep_name(fenced.tx, replace(by, name=one_line(name, MAX_NAME_CHARS) or None))
+            decider = fenced.tx.value("SELECT decided_by FROM approvals WHERE id = ?", id)
+            shown = one_line(people.name_for(fenced.tx, decider), MAX_NAME_CHARS)
+            return Verdict(f"{_DECISIONS[action].title()} by {shown}.", settled=True)
 
         verdict = await self._writer.write(decide)
         self._expect_turn()
@@ -113,32 +127,50 @@ class UpdateHandler:
         if command := commands.named_in(incoming.text):
             asked = commands.Asked(front.entity, origin, incoming.id, " ".join(incoming.text.split()[1:]))
             return await self._once(incoming, await command.prepare(asked, self._site), front.entity)
-        body, notes = await self._body(front.entity, origin.person, incoming)
+        body, notes = await self._body(front, origin.person, incoming)
 
         def accept(fenced: FencedTx) -> str:
-            said = body["text"].strip() or body.get("files")
-            return "\n".join(
-                notes + (self._enqueue(fenced, front.entity, incoming.id, body, origin) if said else [])
-            )
+            _keep_name(fenced.tx, origin)
+            if not (body["text"].strip() or body.get("files")):
+                return "\n".join(notes) or incoming.if_empty * incoming.addressed
+            return "\n".join(notes + self._enqueue(fenced, front.entity, incoming.id, body, origin))
 
-        answer = await self._once(incoming, accept, front.entity)
+        answer = await self._once(incoming, accept, front.entity, markdown=False)
         self._expect_turn()
         return answer
 
-    async def _body(self, entity: str, person: str, incoming: Incoming) -> tuple[dict[str, Any], list[str]]:
+    async def _body(
+        self, front: Assignment, person: str, incoming: Incoming
+    ) -> tuple[dict[str, Any], list[str]]:
         """The message as the inbox takes it, and what the person must be told of files that did not arrive."""
-        fetched = [await self._fetch(file) for file in incoming.files[: attachments.MAX_PER_MESSAGE]]
+        earlier, unseen = await self._earlier(front, incoming)
+        offered, most = quoting.files(incoming, earlier), attachments.MAX_PER_MESSAGE
+        fetched = [await self._fetch(file) for file in offered[:most]]
         notes = [one for one in fetched if isinstance(one, str)]
+        notes += [f"Only the first {most} files of a message are read."] * (len(offered) > most)
         try:
             body = await uploads.take(
-                self._site, entity, person, [one for one in fetched if isinstance(one, Upload)]
+                self._site, front.entity, person, [one for one in fetched if isinstance(one, Upload)]
             )
         except TooLarge as error:
             body, notes = {}, [*notes, str(error)]
-        context = list(notes)
-        if incoming.quoted:
-            context.append(f"It is a reply to:\n{mark_untrusted(incoming.quoted[:MAX_QUOTED_CHARS])}")
-        return body | {"text": incoming.text} | ({"context": "\n".join(context)} if context else {}), notes
+        context = "\n".join([*notes, *unseen, *quoting.context(incoming, earlier)])
+        return body | {"text": quoting.text(incoming)} | ({"context": context} if context else {}), notes
+
+    async def _earlier(self, front: Assignment, incoming: Incoming) -> tuple[Sequence[Earlier], list[str]]:
+        """What admitted people said since the Entity last read here, or why that is not known."""
+        if incoming.earlier is None:
+            return [], []
+        last = await self._writer.read(
+            lambda tx: contacts.last_message(tx, front.entity, self._surface, incoming.address)
+        )
+        if last and (incoming.address.direct or not front.platform.require_mention):
+            return [], []
+        try:
+            earlier = await incoming.earlier(last)
+        except (TemporaryError, Rejected) as error:
+            return [], [f"What was said here before could not be read. {self._health_of_bot.say(error)}"]
+        return [one for one in earlier if one.starts_thread or front.platform.role_of(one.user)], []
 
     async def _fetch(self, file: OfferedFile) -> Upload | str:
         if file.size > attachments.MAX_BYTES:
@@ -168,7 +200,12 @@ class UpdateHandler:
         return [paused] if inbox.is_paused(fenced.tx, entity) else []
 
     async def _once(
-        self, incoming: Incoming, act: Callable[[FencedTx], str], entity: str | None = None
+        self,
+        incoming: Incoming,
+        act: Callable[[FencedTx], str],
+        entity: str | None = None,
+        *,
+        markdown: bool = True,
     ) -> str | None:
         """One transaction holds the update's id, its effect and the bot's answer."""
 
@@ -181,7 +218,7 @@ class UpdateHandler:
                     self._surface, incoming.address, one_line(incoming.chat_name, MAX_NAME_CHARS)
                 )
                 contacts.note(fenced.tx, entity, contact, incoming.number, fenced.now)
-            return self._answer(fenced, incoming, act(fenced), entity)
+            return self._answer(fenced, incoming, Post(act(fenced), markdown=markdown), entity)
 
         return await self._writer.write(take)
 
@@ -193,19 +230,23 @@ class UpdateHandler:
         if is_fronted:
             text = f"You are not on the list. An operator can add your id, `{incoming.user}`, to `allowed_user_ids`."
         else:
-            person += f" in {incoming.address.place}"
+            # On Slack each mention starts a thread of its own.
+            place = incoming.address.chat if isinstance(incoming.user, str) else incoming.address.place
+            person += f" in {place}"
             text = (
-                f"No Entity answers here. The bot's operator can add `{incoming.address.place}` to an Entity's "
+                f"No Entity answers here. The bot's operator can add `{place}` to an Entity's "
                 f"`chats`, and your id, `{incoming.user}`, to its `allowed_user_ids`."
             )
         is_new = fenced.tx.run(
             "INSERT INTO strangers (surface, person, name, told_at) VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING",
             *(self._surface, person, one_line(incoming.user_name, MAX_NAME_CHARS), fenced.now),
         )
-        return self._answer(fenced, incoming, text, None) if is_new or incoming.answered_by_link else None
+        return (
+            self._answer(fenced, incoming, Post(text), None) if is_new or incoming.answered_by_link else None
+        )
 
-    def _answer(self, fenced: FencedTx, incoming: Incoming, text: str, entity: str | None) -> str:
-        if text and not incoming.answered_by_link:
-            outbox.put(fenced.tx, self._surface, str(incoming.address), entity, Post(text), fenced.now)
+    def _answer(self, fenced: FencedTx, incoming: Incoming, post: Post, entity: str | None) -> str:
+        if post.text and not incoming.answered_by_link:
+            outbox.put(fenced.tx, self._surface, str(incoming.address), entity, post, fenced.now)
             fenced.to_nudge.add(self._surface)
-        return text
+        return post.text

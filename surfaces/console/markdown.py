@@ -1,14 +1,13 @@
 """Markdown as a tree of elements. The page builds nodes from it, and so never parses HTML."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from surfaces.markdown import parser
+
 MAX_DEPTH = 24
-_SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,12 +19,14 @@ class Element:
 
 def parse(text: str) -> list[Element | str]:
     """HTML stays text, an image becomes a link to it, and a link leads only to the web or to mail."""
-    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
     root = Element("")
     path = [root]
-    for token in _flat(parser.parse(text)):
+    for token in _flat(parser().parse(text)):
         if token.nesting < 0:
             path.pop()
+        elif token.type == "text":
+            lines = [part for line in token.content.split("\n") for part in (Element("br"), line)]
+            path[-1].children.extend(part for part in lines[1:] if part != "")
         elif token.nesting == 0:
             path[-1].children.append(_leaf(token))
         elif token.hidden or len(path) > MAX_DEPTH:
@@ -43,7 +44,9 @@ def _flat(tokens: Sequence[Token]) -> Iterator[Token]:
 
 def _opened(token: Token) -> Element:
     if token.tag == "a":
-        return _link(str(token.attrs["href"]))
+        return Element("a", {"href": str(token.attrs["href"])})
+    if token.tag == "li" and token.info:
+        return Element("li", {"value": token.info})
     if "start" in token.attrs:
         return Element(token.tag, {"start": str(token.attrs["start"])})
     if "style" in token.attrs:
@@ -53,18 +56,13 @@ def _opened(token: Token) -> Element:
 
 def _leaf(token: Token) -> Element | str:
     match token.type:
-        case "fence" | "code_block":
+        case "fence":
             return Element("pre", {}, [token.content.removesuffix("\n")])
         case "code_inline":
             return Element("code", {}, [token.content])
-        case "softbreak" | "hardbreak" | "hr":
-            return Element(token.tag)
+        case "hr":
+            return Element("hr")
         case "image":
-            return _link(str(token.attrs["src"]), f"Image: {token.content or token.attrs['src']}")
+            address = str(token.attrs["src"])
+            return Element("a", {"href": address}, [f"Image: {token.content or address}"])
     return token.content
-
-
-def _link(address: str, *text: str) -> Element:
-    if _SAFE_LINK.match(address):
-        return Element("a", {"href": address}, [*text])
-    return Element("span", {}, [*text])

@@ -15,6 +15,8 @@ from yarl import URL
 from entities.base.attachments import Attachment
 from entities.capabilities.chats.address import Address
 from surfaces.chat.link import HealthReporter, LinkSettings, Rejected, UpdateReceiver
+from surfaces.chat.styling import Styled
+from surfaces.discord import markup
 from surfaces.discord.failures import translated
 from surfaces.discord.listener import Listener
 
@@ -34,11 +36,14 @@ class _VoiceNote(discord.File):
 
 
 class DiscordLink:
-    part_units = 2000
+    part_units = markup.MAX_CHARS
 
     def __init__(self, token: str, terms: LinkSettings) -> None:
         self._token, self._terms = token, terms
         self._client = Listener(terms.hears_all)
+
+    def fits(self, text: Styled) -> bool:
+        return markup.fits(text)
 
     async def open(self, commands: Mapping[str, str]) -> None:
         # The library takes these two addresses as class attributes only. A bot has its process to itself.
@@ -58,8 +63,8 @@ class DiscordLink:
         await self._client.listen(ears, pulse)
 
     async def send_text(
-        self, to: Address, markdown: str, key: str, *, buttons: Mapping[str, str], quietly: bool
-    ) -> int:
+        self, to: Address, text: Styled, key: str, *, buttons: Mapping[str, str], quietly: bool
+    ) -> str:
         """Discord drops a message whose nonce it saw in the last few minutes, so a crash seldom repeats a part."""
         view = discord.ui.View()
         for label, id in buttons.items():
@@ -67,9 +72,9 @@ class DiscordLink:
         view.stop()  # presses are taken by their ids, so the library need not keep it
         with translated():
             channel = await self._client.channel_at(to)
-            return (
-                await channel.send(markdown, nonce=key, view=view, silent=quietly, suppress_embeds=True)
-            ).id
+            content = markup.written(text)
+            sent = await channel.send(content, nonce=key, view=view, silent=quietly, suppress_embeds=True)
+        return str(sent.id)
 
     async def send_file(self, to: Address, file: Attachment, data: bytes, key: str) -> None:
         with translated():
@@ -87,9 +92,10 @@ class DiscordLink:
             params.multipart[-1]["content_type"] = "audio/ogg"
             await self._client.http.send_message(channel, params=params)
 
-    async def edit(self, to: Address, message: int, markdown: str) -> None:
+    async def edit(self, to: Address, message: str, text: Styled, *, quietly: bool) -> None:
         with translated():
-            await (await self._client.channel_at(to)).get_partial_message(message).edit(content=markdown)
+            channel = await self._client.channel_at(to)
+            await channel.get_partial_message(int(message)).edit(content=markup.written(text))
 
     async def show_typing(self, to: Address) -> None:
         with translated():

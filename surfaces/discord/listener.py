@@ -8,6 +8,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -15,8 +16,18 @@ import discord
 from discord import app_commands
 
 from entities.capabilities.chats.address import Address
-from surfaces.chat.link import HealthReporter, Incoming, OfferedFile, Rejected, TemporaryError, UpdateReceiver
-from surfaces.chat.splitting import split
+from surfaces.chat.link import (
+    MAX_EARLIER,
+    Earlier,
+    HealthReporter,
+    Incoming,
+    Quote,
+    Rejected,
+    TemporaryError,
+    UpdateReceiver,
+)
+from surfaces.chat.styling import Run, split, styled
+from surfaces.discord import markup, reading
 from surfaces.discord.failures import translated
 
 MAX_QUEUED = 1000
@@ -24,6 +35,10 @@ LOOK_BACK = timedelta(days=1)
 LOOK_BACK_MESSAGES = 100
 
 _SPOKEN = (discord.MessageType.default, discord.MessageType.reply)
+_ONLY_THE_ROLE = (
+    "Discord hides that message from me, because it mentions my role. Mention me as a member, or ask the "
+    "bot's operator to turn on the Message Content Intent."
+)
 
 
 class Listener(discord.Client):
@@ -66,7 +81,7 @@ class Listener(discord.Client):
     async def channel_at(self, address: Address) -> discord.DMChannel | discord.PartialMessageable:
         if address.direct:
             return await self.create_dm(discord.Object(address.chat))
-        return self.get_partial_messageable(address.thread or address.chat)
+        return self.get_partial_messageable(int(address.thread or address.chat))
 
     async def on_connect(self) -> None:
         self._enqueue(None)
@@ -132,8 +147,14 @@ class Listener(discord.Client):
         return (
             isinstance(message.channel, discord.DMChannel)
             or self.user in message.mentions
+            or bool(self._my_roles(message))
             or (quoted is not None and quoted.author == self.user)
         )
+
+    def _my_roles(self, message: discord.Message) -> list[discord.Role]:
+        """Of those that it mentions. Discord makes each bot a role of the same name, and offers both."""
+        assert self.user
+        return [role for role in message.role_mentions if role.tags and role.tags.bot_id == self.user.id]
 
     async def _take(self, message: discord.Message, address: Address | None = None) -> None:
         assert self.user
@@ -141,8 +162,13 @@ class Listener(discord.Client):
         if address is None and isinstance(channel, discord.PartialMessageable):
             with suppress(Rejected), translated():
                 channel = await self.fetch_channel(channel.id)
+        addressed, roles = self._addresses_me(message), self._my_roles(message)
+        if roles and not message.content:
+            with suppress(TemporaryError, Rejected), translated():  # this heeds only the portal's switch
+                message = await message.channel.fetch_message(message.id)
         quoted, name = _quoted(message), message.author.display_name
-        text = re.sub(rf"<@!?{self.user.id}>", "", message.content, count=1).strip()
+        me = "|".join([f"!?{self.user.id}", *(f"&{role.id}" for role in roles)])
+        text = re.sub(rf"<@(?:{me})>", "", message.content, count=1).strip()
         incoming = Incoming(
             id=f"discord:{self.user.id}:{message.id}",
             number=message.id,
@@ -150,15 +176,30 @@ class Listener(discord.Client):
             user=message.author.id,
             user_name=name,
             chat_name=name if isinstance(channel, discord.DMChannel) else self._name_of(message.channel.id),
-            text=text or message.content,
-            addressed=self._addresses_me(message),
-            files=[
-                OfferedFile(file.filename, file.content_type, file.size, partial(_fetch, file), file.duration)
-                for file in message.attachments
-            ],
-            quoted=quoted.content if quoted else "",
+            text=reading.own_words(message, text or message.content),
+            addressed=addressed,
+            files=reading.files(message),
+            replies_to=self._quote(quoted) if quoted else None,
+            forwards=[reading.quote(snapshot, "") for snapshot in message.message_snapshots],
+            previews=reading.previews(message),
+            earlier=None if isinstance(channel, discord.DMChannel) else partial(self._earlier, message),
         )
-        await self._ears.hear(incoming)
+        await self._ears.hear(replace(incoming, if_empty=_ONLY_THE_ROLE) if roles else incoming)
+
+    def _quote(self, message: discord.Message) -> Quote:
+        return reading.quote(message, "You" if message.author == self.user else message.author.display_name)
+
+    async def _earlier(self, message: discord.Message, after: int) -> list[Earlier]:
+        """Without the Message Content Intent these come empty."""
+        with translated():
+            before = [one async for one in message.channel.history(limit=MAX_EARLIER, before=message)]
+        found = []
+        for one in reversed(before):
+            opens = one.type is discord.MessageType.thread_starter_message
+            if one.id > after and (said := _quoted(one) if opens else one if one.type in _SPOKEN else None):
+                quote = self._quote(said)
+                found += [Earlier(said.author.id, quote, opens)] * bool(quote.text or quote.files)
+        return found
 
     def _name_of(self, channel: int) -> str:
         return f"#{getattr(self.get_channel(channel), 'name', channel)}"
@@ -179,19 +220,24 @@ class Listener(discord.Client):
         )
         with suppress(TemporaryError, Rejected), translated():
             await interaction.response.defer(ephemeral=True)  # Discord waits three seconds at most
-            for part in split(await self._ears.hear(incoming) or "On it.", 2000):
-                await interaction.followup.send(part, ephemeral=True, suppress_embeds=True)
+            for part in split(
+                styled(await self._ears.hear(incoming) or "On it."), markup.MAX_CHARS, markup.fits
+            ):
+                await interaction.followup.send(markup.written(part), ephemeral=True, suppress_embeds=True)
 
     async def _answer_press(self, interaction: discord.Interaction) -> None:
         verdict = await self._ears.press(
-            str(dict(interaction.data or {}).get("custom_id")), interaction.user.id
+            str(dict(interaction.data or {}).get("custom_id")),
+            interaction.user.id,
+            interaction.user.display_name,
         )
+        answer = markup.written([Run(verdict.text)])
         with suppress(TemporaryError, Rejected), translated():
             if verdict.settled and interaction.message:
-                content = f"{interaction.message.content}\n{verdict.text}"[:2000]
+                content = f"{interaction.message.content}\n{answer}"[: markup.MAX_CHARS]
                 await interaction.response.edit_message(content=content, view=None)
             else:
-                await interaction.response.send_message(verdict.text, ephemeral=True)
+                await interaction.response.send_message(answer, ephemeral=True)
 
 
 def _address(channel: object, channel_id: int, user: int) -> Address:
@@ -205,8 +251,3 @@ def _address(channel: object, channel_id: int, user: int) -> Address:
 def _quoted(message: discord.Message) -> discord.Message | None:
     quoted = message.reference.resolved if message.reference else None
     return quoted if isinstance(quoted, discord.Message) else None
-
-
-async def _fetch(file: discord.Attachment) -> bytes:
-    with translated():
-        return await file.read()

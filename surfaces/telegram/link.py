@@ -1,6 +1,7 @@
 """Long polling and sending, over the Bot API."""
 
 import asyncio
+import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from typing import Any, TypeVar
 
 import telegram
 from telegram import CallbackQuery, InlineKeyboardButton, InlineKeyboardMarkup, Message, Update
-from telegram.constants import ChatAction, FileSizeLimit
+from telegram.constants import ChatAction, FileSizeLimit, MessageLimit
 from telegram.error import (
     BadRequest,
     ChatMigrated,
@@ -33,9 +34,11 @@ from surfaces.chat.link import (
     TemporaryError,
     UpdateReceiver,
 )
-from surfaces.telegram import updates
-from surfaces.telegram.markup import formatted
+from surfaces.chat.styling import Styled, plain, units
+from surfaces.telegram import markup, updates
 from surfaces.telegram.pace import RateLimiter
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -71,7 +74,7 @@ def _translated() -> Iterator[None]:
 
 class TelegramLink:
     part_units = 4000
-    """Of 4,096. Formatting adds a little, such as the bullets of a list."""
+    """Of 4,096. The rest is for the decision that is added to a question."""
 
     def __init__(self, token: str, terms: LinkSettings) -> None:
         base = terms.base_url or BASE_URL
@@ -79,6 +82,10 @@ class TelegramLink:
         self._bot = telegram.Bot(token, f"{base}/bot", f"{base}/file/bot", request=patient)
         self._pace = RateLimiter()
         self._commands: Mapping[str, str] = {}
+
+    def fits(self, text: Styled) -> bool:
+        few_enough = len(markup.spans(text)) <= MessageLimit.MESSAGE_ENTITIES
+        return few_enough and units(markup.unformatted(text)) <= self.part_units
 
     async def open(self, commands: Mapping[str, str]) -> None:
         self._commands = commands
@@ -93,6 +100,7 @@ class TelegramLink:
     async def listen(self, ears: UpdateReceiver, pulse: HealthReporter) -> None:
         """An update is acknowledged by the next poll's offset, and so only after it is stored."""
         offset, failures = None, 0
+        reader = updates.Reader(self._bot.bot, self._commands, self._fetch)
         # Only the first poll is short. After a failure a short one could succeed in the gaps that a rival
         # leaves, and make a bot that loses updates look healthy.
         timeout = 0
@@ -106,7 +114,7 @@ class TelegramLink:
                 failures += 1
             else:
                 await pulse.beat(self._bot.username)
-                await self._take(batch, ears)
+                await self._take(batch, reader, ears)
                 # After a quiet week Telegram numbers updates anew, so an offset serves for one poll only.
                 offset, failures = batch[-1].update_id + 1 if batch else None, 0
             timeout = POLL_SECONDS
@@ -120,7 +128,7 @@ class TelegramLink:
                 batch = await poll(timeout=0)
         return batch
 
-    async def _take(self, batch: Sequence[Update], ears: UpdateReceiver) -> None:
+    async def _take(self, batch: Sequence[Update], reader: updates.Reader, ears: UpdateReceiver) -> None:
         async def in_order(messages: list[Incoming]) -> None:
             for message in messages:
                 await ears.hear(message)
@@ -130,8 +138,11 @@ class TelegramLink:
         for _, album in groupby(
             messages, lambda message: (message.chat_id, message.media_group_id or message.id)
         ):
-            if heard := updates.incoming(list(album), self._bot.bot, self._commands, self._fetch):
-                chats[heard.address].append(heard)
+            try:
+                if heard := reader.read(list(album)):
+                    chats[heard.address].append(heard)
+            except Exception:  # unacknowledged, it would come again and stop the bot for everyone
+                log.exception("A message from Telegram could not be read, and was set aside")
         async with asyncio.TaskGroup() as tasks:
             for update in batch:
                 if update.callback_query:
@@ -140,7 +151,7 @@ class TelegramLink:
                 tasks.create_task(in_order(heard_there))
 
     async def _press(self, query: CallbackQuery, ears: UpdateReceiver) -> None:
-        verdict = await ears.press(query.data or "", query.from_user.id)
+        verdict = await ears.press(query.data or "", query.from_user.id, query.from_user.full_name)
         with suppress(TelegramError):  # a press that waited through a restart is too old to answer
             await query.answer(verdict.text, show_alert=not verdict.settled)
         if verdict.settled and isinstance(asked := query.message, Message):
@@ -152,8 +163,8 @@ class TelegramLink:
             return bytes(await (await self._bot.get_file(file_id)).download_as_bytearray())
 
     async def send_text(
-        self, to: Address, markdown: str, key: str, *, buttons: Mapping[str, str], quietly: bool
-    ) -> int:
+        self, to: Address, text: Styled, key: str, *, buttons: Mapping[str, str], quietly: bool
+    ) -> str:
         row = [InlineKeyboardButton(label, callback_data=id) for label, id in buttons.items()]
         send = partial(
             self._send,
@@ -163,11 +174,10 @@ class TelegramLink:
             disable_notification=quietly,
             disable_web_page_preview=True,  # a preview would fetch any address that the model was led to write
         )
-        text, spans = formatted(markdown)
-        if spans:
+        if spans := markup.spans(text):
             with suppress(Rejected):
-                return (await send(text=text, entities=spans)).id
-        return (await send(text=markdown if spans else text)).id
+                return str((await send(text=plain(text), entities=spans)).id)
+        return str((await send(text=markup.unformatted(text))).id)
 
     async def send_file(self, to: Address, file: Attachment, data: bytes, key: str) -> None:
         with suppress(Rejected):  # then it goes as a document
@@ -180,18 +190,19 @@ class TelegramLink:
                 return
         await self._send(self._bot.send_document, to, document=data, filename=file.name)
 
-    async def edit(self, to: Address, message: int, markdown: str) -> None:
-        text, spans = formatted(markdown)
-        await self._pace.wait(to.chat)
+    async def edit(self, to: Address, message: str, text: Styled, *, quietly: bool) -> None:
+        await self._pace.wait(int(to.chat))
         with _translated():
-            await self._bot.edit_message_text(text, to.chat, message, entities=spans)
+            await self._bot.edit_message_text(plain(text), to.chat, int(message), entities=markup.spans(text))
 
     async def show_typing(self, to: Address) -> None:
         with _translated():
-            await self._bot.send_chat_action(to.chat, ChatAction.TYPING, to.thread)
+            await self._bot.send_chat_action(
+                to.chat, ChatAction.TYPING, int(to.thread) if to.thread else None
+            )
 
     async def _send(self, method: Callable[..., Awaitable[T]], to: Address, **fields: Any) -> T:
-        await self._pace.wait(to.chat)
+        await self._pace.wait(int(to.chat))
         with _translated():
             try:
                 return await method(to.chat, message_thread_id=to.thread, **fields)

@@ -1,29 +1,34 @@
-"""Markdown as Telegram takes it: plain text, with its formatting in a list beside it."""
+"""Styled text as Telegram takes it: plain text, with its formatting in a list beside it."""
 
 from telegram import MessageEntity
-from telegram.constants import MessageLimit
-from telegramify_markdown import convert
 
-from surfaces.chat.splitting import units
+from surfaces.chat.styling import Styled, units
 
-_STAND_IN = "\ue000"
+_TYPES = {
+    "bold": MessageEntity.BOLD,
+    "italic": MessageEntity.ITALIC,
+    "strike": MessageEntity.STRIKETHROUGH,
+    "code": MessageEntity.CODE,
+    "block": MessageEntity.PRE,
+    "link": MessageEntity.TEXT_LINK,
+}
 
 
-def formatted(markdown: str) -> tuple[str, list[MessageEntity]]:
-    """Where formatting would lose text or pass a limit, the Markdown is left as it is."""
-    if _STAND_IN in markdown:
-        return markdown, []
-    # The converter drops whatever looks like HTML, such as the end of `List<String>`.
-    text, spans = convert(markdown.replace("<", _STAND_IN), latex_escape=False)
-    if (
-        not text.strip()
-        or units(text) > MessageLimit.MAX_TEXT_LENGTH
-        or len(spans) > MessageLimit.MESSAGE_ENTITIES
-    ):
-        return markdown, []
-    return text.replace(_STAND_IN, "<"), [
-        MessageEntity(span.type, span.offset, span.length, url=span.url, language=span.language)
-        for span in spans
-        # A link to anything but the web is refused, or like tg://user pings someone.
-        if span.type != "custom_emoji" and (span.url is None or span.url.startswith(("http://", "https://")))
-    ]
+def spans(text: Styled) -> list[MessageEntity]:
+    found, at = [], 0
+    for run in text:
+        for kind, value in run.styles:
+            if kind in _TYPES:
+                url, language = (value, None) if kind == "link" else (None, value or None)
+                found.append(MessageEntity(_TYPES[kind], at, units(run.text), url=url, language=language))
+        at += units(run.text)
+    return found
+
+
+def unformatted(text: Styled) -> str:
+    """For when Telegram refuses the formatting. Each link keeps its address."""
+    return "".join(
+        run.text
+        + "".join(f" ({value})" for kind, value in run.styles if kind == "link" and value != run.text)
+        for run in text
+    )

@@ -1,4 +1,4 @@
-"""What the stand-ins for Telegram and Discord share, so that one test can run on both."""
+"""What the stand-ins for Slack, Telegram and Discord share, so that one test can run on all."""
 
 import asyncio
 from collections import defaultdict
@@ -9,8 +9,8 @@ from aiohttp import web
 
 from populace.testing import eventually
 
-OPERATOR, GUEST, STRANGER = 7, 8, 99
-NAMES = {OPERATOR: "Olive", GUEST: "Gus", STRANGER: "Sam"}
+MEMBER, APPROVER, OPERATOR, GUEST, STRANGER = 5, 6, 7, 8, 99
+NAMES = {MEMBER: "Mia", APPROVER: "Abe", OPERATOR: "Olive", GUEST: "Gus", STRANGER: "Sam"}
 PNG = bytes.fromhex(
     "89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489"
     "0000000d49444154789c6360000002000100ffff03000006000557bfabd40000000049454e44ae426082"
@@ -73,6 +73,16 @@ class Platform:
         """For `presence.platforms`."""
         users = {"allowed_user_ids": [GUEST], "operator_user_ids": [OPERATOR]}
         return {"type": self.kind, "token_env": "BOT", "base_url": self.url, **users} | changes
+
+    def account(self, user):
+        return f"{self.kind}:{user}"
+
+    def place(self, chat, thread=None):
+        return f"{chat}/{thread}" if thread else str(chat)
+
+    @property
+    def environ(self):
+        return {"BOT": self.token}
 
     @property
     def surface(self):

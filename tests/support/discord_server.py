@@ -11,8 +11,9 @@ from aiohttp import web
 
 from populace.testing import eventually
 from tests.support.chat_platform import NAMES, OPERATOR, File, Platform, Sent
+from tests.support.discord_markdown import shown
 
-ME, GUILD, DM = 4242, 500, 1_000_000
+ME, MY_ROLE, GUILD, DM = 4242, 4343, 500, 1_000_000
 """A user's direct channel is `DM + user`."""
 MESSAGE_CONTENT, SILENT, VOICE = 1 << 15, 1 << 12, 1 << 13
 
@@ -57,6 +58,7 @@ class DiscordServer(Platform):
                 int(request.match_info["channel"])
             ),
             "GET /channels/{channel}/messages": self._read_history,
+            "GET /channels/{channel}/messages/{id}": self._read_message,
             "POST /channels/{channel}/typing": lambda request, body: self.typing.append(self._place(request)),
             "PATCH /channels/{channel}/messages/{id}": self._edit,
             "POST /interactions/{id}/{token}/callback": self._respond,
@@ -73,11 +75,11 @@ class DiscordServer(Platform):
         ]
 
     async def say(
-        self, text, user=OPERATOR, chat=None, thread=None, *, mention=True, file=None, reply_to=None
+        self, text, user=OPERATOR, chat=None, thread=None, *, mention=True, file=None, reply_to=None, **more
     ):
         """A bot that is not connected is sent nothing, then or later."""
         channel, mentioned = thread or chat or DM + user, bool(chat and mention)
-        message = self._message(channel, user, f"<@{ME}> {text}" if mentioned else text)
+        message = self._message(channel, user, f"<@{ME}> {text}" if mentioned else text) | more
         if mentioned or reply_to:
             message["mentions"] = [user_json(ME)]
         if reply_to:
@@ -99,10 +101,18 @@ class DiscordServer(Platform):
             }
             voice = {"duration_secs": 2.0, "waveform": "AA=="} if file.kind == "voice" else {}
             message["attachments"] = [about | voice | {"content_type": file.media_type}]
-        if chat and not message["mentions"] and not self._intents & MESSAGE_CONTENT:
-            message |= {"content": "", "attachments": []}
         self._history[channel].append(message)
+        message = _as_permitted(message, self._intents & MESSAGE_CONTENT)
         await self._dispatch("MESSAGE_CREATE", message | ({"guild_id": str(GUILD)} if chat else {}))
+
+    async def forward(self, text, author):
+        """Discord does not say who wrote it."""
+        snapshots = [{"message": self._message(self.group, author, text)}]
+        reference = {"type": 1, "message_id": "1", "channel_id": str(self.group)}
+        await self.say("", message_snapshots=snapshots, message_reference=reference)
+
+    async def send_unreadable(self):
+        await self.say("", activity={"type": 3})
 
     async def command(self, name, user=OPERATOR, chat=None, thread=None):
         """Return the answer."""
@@ -143,7 +153,7 @@ class DiscordServer(Platform):
         }
 
     def _shown(self, sent):
-        return self._message(_channel_of(sent), ME, sent.text) | {"id": str(sent.id)}
+        return self._message(_channel_of(sent), ME, sent.raw.get("content") or "") | {"id": str(sent.id)}
 
     def _channel(self, id):
         if id > DM:
@@ -204,6 +214,7 @@ class DiscordServer(Platform):
         await self._dispatch("READY", {"v": 10, "user": user_json(ME), "guilds": [guild], **session})
         # One of the threads is left out, as an archived one would be.
         places = {"channels": [self._channel(self.group)], "threads": [self._channel(self.topic)]}
+        places["roles"] = [{"id": str(MY_ROLE), "name": "Ada", "managed": True, "tags": {"bot_id": str(ME)}}]
         await self._dispatch("GUILD_CREATE", guild | {"unavailable": False, "name": "Guild", **places})
 
     def _json(self, act):
@@ -243,7 +254,13 @@ class DiscordServer(Platform):
     def _read_history(self, request, _):
         before = int(request.query.get("before", 2**63))
         older = [one for one in self._history[int(request.match_info["channel"])] if int(one["id"]) < before]
-        return older[::-1][: min(int(request.query["limit"]), 100)]
+        latest = older[::-1][: min(int(request.query["limit"]), 100)]
+        return [_as_permitted(one, self.may_read_content) for one in latest]
+
+    def _read_message(self, request, _):
+        history = self._history[int(request.match_info["channel"])]
+        (found,) = [one for one in history if one["id"] == request.match_info["id"]]
+        return _as_permitted(found, self.may_read_content)
 
     async def _download(self, request):
         return web.Response(body=self._files[request.match_info["id"]].data)
@@ -256,7 +273,7 @@ class DiscordServer(Platform):
             raise Refusal(400, 50006, "Cannot send an empty message")
         if body.get("allowed_mentions", {"parse": ["all"]}).get("parse"):
             self.pings += re.findall(r"@everyone|@here|<@[!&]?\d+>", text)
-        return text
+        return shown(text)
 
     async def _create(self, request):
         file = None
@@ -332,6 +349,13 @@ class DiscordServer(Platform):
             raise Refusal(404, 10015, "Unknown Webhook")
         state["answer"] = self._content(body)
         return self._message(self.group, ME, state["answer"])
+
+
+def _as_permitted(message, may_read_content):
+    """Over the gateway the session's intents count, and over HTTP the switch in the developer portal."""
+    if may_read_content or int(message["channel_id"]) > DM or user_json(ME) in message["mentions"]:
+        return message
+    return message | {"content": "", "attachments": [], "embeds": []}
 
 
 def _channel_of(sent):

@@ -76,7 +76,14 @@ class TelegramServer(Platform):
                 "document": about | {"file_name": file.name, "mime_type": file.media_type},
             }[file.kind]
         self._chats.add(chat or user)
-        self._push(message=message | {"caption" if file else "text": text})
+        self._push(message=message | ({"caption" if file else "text": text} if text else {}))
+
+    async def forward(self, text, author):
+        origin = {"type": "user", "date": 1, "sender_user": _user(author)}
+        await self.say(text, forward_origin=origin)
+
+    async def send_unreadable(self):
+        await self.say("", story={"chat": {"id": 1, "type": "channel"}, "id": 1})
 
     async def command(self, name, user=OPERATOR, chat=None, thread=None):
         """Return the bot's next message there."""
@@ -213,6 +220,8 @@ class TelegramServer(Platform):
             raise bad("message text is empty")
         if units(text) > self.limit:
             raise bad("message is too long")
+        if len(spans) > 100:
+            raise bad("ENTITIES_TOO_LONG")
         if self.refuses_markup and (spans or "parse_mode" in fields):
             raise bad("can't parse entities: Can't find end of the entity starting at byte offset 0")
         for span in spans:

@@ -1,1 +1,1 @@
-"""An Entity's side of Telegram and Discord: where it is present, whom it knows, and what it posts."""
+"""An Entity's side of Slack, Telegram and Discord: where it is present, whom it knows, and what it posts."""

@@ -5,19 +5,26 @@ from dataclasses import dataclass
 from entities.base.origin import Role
 from entities.interface import Origin
 
+Id = int | str
+"""A number on Telegram and Discord, and text on Slack."""
+
+
+def id_from(text: str) -> Id:
+    return int(text) if text.removeprefix("-").isdecimal() else text
+
 
 @dataclass(frozen=True, slots=True)
 class Address:
     """As text: `@7` is the direct chat with user 7, `-100123` a group, and `-100123/9` a topic or thread."""
 
-    chat: int
-    thread: int | None = None
+    chat: Id
+    thread: Id | None = None
     direct: bool = False
 
     @classmethod
     def parse(cls, text: str) -> "Address":
         chat, _, thread = text.removeprefix("@").partition("/")
-        return cls(int(chat), int(thread) if thread else None, text.startswith("@"))
+        return cls(id_from(chat), id_from(thread) if thread else None, text.startswith("@"))
 
     def __str__(self) -> str:
         return "@" * self.direct + self.place
@@ -27,7 +34,7 @@ class Address:
         """As `chats` lists it."""
         return f"{self.chat}/{self.thread}" if self.thread else str(self.chat)
 
-    def origin(self, surface: str, user: int, role: Role, name: str | None = None) -> Origin:
+    def origin(self, surface: str, user: Id, role: Role, name: str | None = None) -> Origin:
         """A direct chat belongs to its person. A group, with all its topics, belongs to the room."""
         kind = platform_of(surface)
         room = None if self.direct else f"{kind}:room:{self.chat}"

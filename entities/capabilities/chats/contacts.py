@@ -1,6 +1,6 @@
 """The chats in which an Entity has been spoken to. It can write first to these, and to no others."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from entities.capabilities.chats import presences
 from entities.capabilities.chats.address import Address, platform_of
@@ -39,7 +39,10 @@ def known(tx: Tx, entity: str) -> list[Contact]:
     sql = "SELECT surface, address, name FROM contacts WHERE entity = ? ORDER BY heard_at DESC LIMIT ?"
     found: dict[str, Contact] = {}
     for row in tx.all(sql, entity, MAX_CONSIDERED):
-        contact = Contact(row["surface"], address := Address.parse(row["address"]), row["name"])
+        address = Address.parse(row["address"])
+        if platform_of(row["surface"]) == "slack":  # every question there starts a thread
+            address = replace(address, thread=None)
+        contact = Contact(row["surface"], address, row["name"])
         front = presences.front(tx, contact.surface, address)
         if front and front.entity == entity and (not address.direct or front.platform.role_of(address.chat)):
             found.setdefault(contact.id, contact)
@@ -49,9 +52,14 @@ def known(tx: Tx, entity: str) -> list[Contact]:
 def find(tx: Tx, entity: str, wanted: str) -> list[Contact]:
     """The one with this id, such as `telegram:7`, else those with this name."""
     contacts, wanted = known(tx, entity), wanted.strip().casefold()
-    return [contact for contact in contacts if contact.id == wanted] or [
+    return [contact for contact in contacts if contact.id.casefold() == wanted] or [
         contact for contact in contacts if contact.name.casefold() == wanted
     ]
+
+
+def last_message(tx: Tx, entity: str, surface: str, address: Address) -> int:
+    sql = "SELECT last_message FROM contacts WHERE entity = ? AND surface = ? AND address = ?"
+    return int(tx.value(sql, entity, surface, str(address)) or 0)
 
 
 def last_messages(tx: Tx, surface: str, limit: int) -> dict[Address, int]:

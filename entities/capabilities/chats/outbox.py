@@ -12,12 +12,12 @@ KEPT_SECONDS = 7 * 86_400
 @dataclass(frozen=True, slots=True)
 class Post:
     text: str = ""
-    """Markdown."""
     files: tuple[Attachment, ...] = ()
     approval: str | None = None
     """The approval that its buttons decide."""
     is_activity: bool = False
     """It says what the Entity is doing, so anything newer makes it pointless."""
+    markdown: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,3 +69,17 @@ def expire(tx: Tx, surface: str, now: float) -> int:
 
 def depth(tx: Tx, surface: str) -> int:
     return int(tx.value("SELECT COUNT(*) FROM outbox WHERE surface = ?", surface))
+
+
+def drafts(tx: Tx, surface: str) -> dict[str, str]:
+    """For each chat that shows an unfinished reply, that message."""
+    rows = tx.all("SELECT address, message FROM chat_drafts WHERE surface = ?", surface)
+    return {row["address"]: row["message"] for row in rows}
+
+
+def note_draft(tx: Tx, surface: str, address: str, message: str | None) -> None:
+    tx.run("DELETE FROM chat_drafts WHERE surface = ? AND address = ?", surface, address)
+    if message:
+        tx.run(
+            "INSERT INTO chat_drafts (surface, address, message) VALUES (?, ?, ?)", surface, address, message
+        )

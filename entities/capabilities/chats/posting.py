@@ -18,9 +18,11 @@ from entities.interface import (
     Replied,
     Said,
     TurnEnded,
+    Tx,
     entity_actor,
     inbox,
 )
+from entities.store import people
 
 _UNREMARKABLE = ("say", "end_turn", "ask_user")
 MAX_TOOLS_SHOWN = 8
@@ -41,21 +43,24 @@ def post_event(fenced: FencedTx, item: Item, event: Event, entity: Declaration) 
 
 
 def _post_question(fenced: FencedTx, origin: Origin, asked: ApprovalAsked, entity: Declaration) -> None:
-    """To the chat that the work came from. Where no operator may be looking, also to each of them."""
+    """To the chat that the work came from. Unless an operator asked, also to each who may decide."""
     post = Post(_question(asked, entity), approval=asked.approval)
     if origin.surface and origin.address:
         _put(fenced, origin.surface, origin.address, post)
         if origin.role == "operator":
             return
-    operators = {
+    copy = replace(post, text=f"{_asker(fenced.tx, origin, entity)}\n\n{post.text}")
+    deciders = {
         str(Address(user, direct=True)): bot.surface
         for bot in entity.section(Presence).bots
-        if origin.surface in (None, bot.surface) and origin.person.startswith(f"{bot.type}:")
-        for user in bot.operator_user_ids
+        if origin.surface in (None, bot.surface)
+        and (origin.account or origin.person).startswith(f"{bot.type}:")
+        for user in bot.users
+        if people.may_approve(fenced.tx, presences.person(fenced.tx, [bot], user), entity.id, origin.person)
     }
-    for address, surface in operators.items():
-        if address != origin.address:
-            _put(fenced, surface, address, replace(post, text=f"{_asker(origin)}\n\n{post.text}"))
+    for place, surface in deciders.items():
+        if place != origin.address:
+            _put(fenced, surface, place, copy)
 
 
 def _put(fenced: FencedTx, surface: str, address: str, post: Post) -> None:
@@ -67,7 +72,9 @@ def _put(fenced: FencedTx, surface: str, address: str, post: Post) -> None:
 
 def _posts(item: Item, event: Event, entity: Declaration) -> list[Post]:
     match event:
-        case Noticed() | Said():
+        case Noticed():
+            return [Post(event.text, event.files, markdown=event.markdown)]
+        case Said():
             return [Post(event.text, event.files)]
         case Replied():
             posts = [Post(event.text)] if event.text.strip() else []
@@ -77,9 +84,9 @@ def _posts(item: Item, event: Event, entity: Declaration) -> list[Post]:
                 posts.append(Post(f"Using {names}…", is_activity=True))
             return posts
         case Delayed():
-            return [Post(f"{entity.name} can't answer yet. {event.reason}")]
+            return [Post(f"{entity.name} can't answer yet. {event.reason}", markdown=False)]
         case TurnEnded(status="failed"):
-            return [Post(f"{entity.name} could not answer. {event.error}")]
+            return [Post(f"{entity.name} could not answer. {event.error}", markdown=False)]
         case TurnEnded(status="done") if item.kind in inbox.CLEARING:
             return [Post(event.reply)]
     return []
@@ -90,13 +97,18 @@ def _question(asked: ApprovalAsked, entity: Declaration) -> str:
     text = json.dumps(asked.arguments, ensure_ascii=False, indent=1).replace("```", r"\u0060" * 3)
     shown = "".join(char if char.isprintable() or char == "\n" else json.dumps(char)[1:-1] for char in text)
     return (
-        f"{entity.name} wants to use {_code(asked.tool)}. An operator must approve, because {_flat(asked.reason)}.\n"
+        f"{entity.name} wants to use {_code(asked.tool)}. "
+        f"An operator or an approver must approve, because {_flat(asked.reason)}.\n"
         f"```json\n{shown}\n```"
     )
 
 
-def _asker(origin: Origin) -> str:
-    return f"For {_code(origin.name or 'someone')} ({_code(origin.person)}), in {_code(origin.conversation)}:"
+def _asker(tx: Tx, origin: Origin, entity: Declaration) -> str:
+    """Anyone can take any name in a chat, so the account is shown too."""
+    sql = "SELECT name FROM contacts WHERE entity = ? AND surface = ? AND address = ?"
+    chat = tx.value(sql, entity.id, origin.surface, origin.address) or origin.conversation
+    who = f"{_code(people.name_for(tx, origin.person))} ({_code(origin.account or origin.person)})"
+    return f"For {who}, in {_code(chat) if origin.room else 'a direct chat'}:"
 
 
 def _code(text: str) -> str:

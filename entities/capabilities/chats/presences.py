@@ -3,11 +3,13 @@
 import json
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
-from entities.capabilities.chats.address import Address
+from entities.base.origin import Role
+from entities.capabilities.chats.address import Address, Id
 from entities.capabilities.chats.settings import BOT_TYPES, Platform, Presence
-from entities.interface import ConfigError, Tx, load_declaration, to_json
+from entities.interface import ConfigError, Origin, Tx, load_declaration, to_json
+from entities.store import people
 from entities.store.batches import batches
 from entities.store.declarations import mentioning
 
@@ -16,6 +18,16 @@ from entities.store.declarations import mentioning
 class Assignment:
     entity: str
     platform: Platform
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What all entries for one bot share."""
+
+    base_url: str
+    hears_all: bool
+    """It must hear messages that do not address it."""
+    app_variable: str | None = None
 
 
 def front(tx: Tx, surface: str, address: Address) -> Assignment | None:
@@ -32,6 +44,13 @@ def entries(tx: Tx, surface: str, entity: str) -> list[Platform]:
     """The Entity's entries for this bot."""
     sql = "SELECT DISTINCT platform FROM presences WHERE entity = ? AND surface = ? ORDER BY platform"
     return [Platform.model_validate_json(text) for text in tx.column(sql, entity, surface)]
+
+
+def person(tx: Tx, listing: Sequence[Platform], user: Id) -> Origin:
+    """Who this user is, with the highest role that those entries give, unless they are linked to a person."""
+    roles = {entry.role_of(user) for entry in listing}
+    role: Role = "operator" if "operator" in roles else "member" if "member" in roles else "guest"
+    return people.recognise(tx, Origin(f"{listing[0].type}:{user}", role))
 
 
 def claims(platform: Platform) -> list[str]:
@@ -79,11 +98,13 @@ def _claim(tx: Tx, id: str, platform: Platform) -> None:
 
 def _list_bots(tx: Tx) -> None:
     wanted: dict[str, str] = {}
-    sql = "SELECT surface, base_url, MAX(hears_all) AS hears_all FROM presences GROUP BY surface, base_url"
-    for row in tx.all(sql):
-        if (name := row["surface"]) in wanted:
-            raise ConfigError(f"Every entry for the bot {name.rpartition('/')[2]} needs the same `base_url`.")
-        wanted[name] = to_json({"base_url": row["base_url"], "hears_all": bool(row["hears_all"])})
+    hear_all = set(tx.column("SELECT surface FROM presences WHERE hears_all = 1"))
+    for row in tx.all("SELECT DISTINCT surface, platform FROM presences"):
+        name, entry = row["surface"], Platform.model_validate_json(row["platform"])
+        terms = to_json(asdict(Terms(entry.base_url or "", name in hear_all, entry.app_variable)))
+        if wanted.setdefault(name, terms) != terms:
+            keys = "`base_url`" + " and `app_token_env`" * bool(entry.app_variable)
+            raise ConfigError(f"Every entry for the bot {entry.variable} needs the same {keys}.")
     listed = {row["name"]: row["settings"] for row in tx.all("SELECT name, settings FROM surfaces")}
     for name in listed.keys() - wanted.keys():
         if name.startswith(tuple(f"surface/{kind}/" for kind in BOT_TYPES)):
@@ -95,9 +116,6 @@ def _list_bots(tx: Tx) -> None:
     )
 
 
-def settings(tx: Tx, surface: str) -> tuple[str, bool] | None:
-    """The bot's `base_url`, and whether it must hear messages that do not address it."""
-    if (text := tx.value("SELECT settings FROM surfaces WHERE name = ?", surface)) is None:
-        return None
-    stored = json.loads(text)
-    return stored["base_url"], stored["hears_all"]
+def terms(tx: Tx, surface: str) -> Terms | None:
+    text = tx.value("SELECT settings FROM surfaces WHERE name = ?", surface)
+    return Terms(**json.loads(text)) if text else None

@@ -1,4 +1,4 @@
-"""The health of each Telegram and Discord bot."""
+"""The health of each bot."""
 
 from dataclasses import dataclass
 

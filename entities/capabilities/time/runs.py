@@ -3,15 +3,18 @@
 import secrets
 from dataclasses import asdict, replace
 
+from entities.base.events import decode
 from entities.base.times import spell
 from entities.capabilities.time import routines
 from entities.capabilities.time.routines import CONVERSATION_PREFIX, FAMILY, Automations, Routine, Run
 from entities.interface import (
+    Attachment,
     Conflict,
     Declaration,
     FencedTx,
     Item,
     Origin,
+    Said,
     TurnEnded,
     Tx,
     entity_actor,
@@ -50,8 +53,10 @@ def run_now(tx: Tx, entity: Declaration, routine: Routine, now: float) -> Routin
 def on_end(fenced: FencedTx, item: Item, end: TurnEnded, entity: Declaration) -> None:
     if not (home := item.body.get("deliver_to")):
         return
-    if end.status == "done" and end.reply.strip():
-        fenced.enqueue(fenced.actor, f"{item.id}-reply", inbox.NOTICE, {"text": end.reply}, Origin(**home))
+    text, files = end.reply if end.status == "done" else "", _files_sent(fenced, item)
+    if text.strip() or files:
+        body = {"text": text, "markdown": True, "files": [asdict(file) for file in files]}
+        fenced.enqueue(fenced.actor, f"{item.id}-reply", inbox.NOTICE, body, Origin(**home))
     if not (routine := routines.get(fenced.tx, entity.id, item.body.get("routine", ""))):
         return
     error = end.error and end.error[:MAX_ERROR_CHARS]
@@ -63,6 +68,15 @@ def on_end(fenced: FencedTx, item: Item, end: TurnEnded, entity: Declaration) ->
         )
     else:
         routines.save(fenced.tx, entity.id, routine)
+
+
+def _files_sent(fenced: FencedTx, item: Item) -> list[Attachment]:
+    bodies = fenced.tx.column(
+        "SELECT e.body FROM events e JOIN inbox i ON i.number = ? WHERE e.entity = ? AND e.owner = ? "
+        "AND e.conversation = ? AND e.actor = i.actor AND e.seq > i.accepted_seq AND e.type = 'said' ORDER BY e.seq",
+        *(item.number, fenced.entity, item.origin.owner, item.origin.conversation),
+    )
+    return [file for said in map(decode, bodies) if isinstance(said, Said) for file in said.files]
 
 
 def _due_within_grace(routine: Routine, due_at: float, entity: Declaration, now: float) -> float | None:

@@ -3,6 +3,7 @@ from yarl import URL
 
 from populace.testing import eventually
 from tests.support.discord_server import DiscordServer
+from tests.support.slack_server import SlackServer
 from tests.support.stage import Stage
 from tests.support.telegram_server import TelegramServer
 
@@ -39,7 +40,7 @@ class Bots:
         await self.until(lambda bot: bot["outbox"] == 0)
 
 
-@pytest.fixture(params=[TelegramServer, DiscordServer], ids=["telegram", "discord"])
+@pytest.fixture(params=[TelegramServer, DiscordServer, SlackServer], ids=["telegram", "discord", "slack"])
 async def platform(request, environ, monkeypatch):
     """Each library's default host is replaced by a path on the stand-in, which no test may reach."""
     async with request.param() as server:
@@ -47,14 +48,17 @@ async def platform(request, environ, monkeypatch):
         monkeypatch.setattr("surfaces.telegram.link.BASE_URL", nowhere)
         monkeypatch.setattr("discord.http.Route.BASE", nowhere)
         monkeypatch.setattr("discord.gateway.DiscordWebSocket.DEFAULT_GATEWAY", URL(nowhere))
+        monkeypatch.setattr("surfaces.slack.workspace.BASE_URL", nowhere)
         server.speed = SPEED
+        monkeypatch.setattr("surfaces.slack.link.POST_EVERY_SECONDS", 1.5 / SPEED)
+        monkeypatch.setattr("surfaces.slack.listener.CHECK_SECONDS", 0.2)
         monkeypatch.setattr("surfaces.telegram.pace.MARGIN", 1.5 / SPEED)
         monkeypatch.setattr("surfaces.telegram.link.POLL_RETRY_WAITS_SECONDS", (0.05,))
         monkeypatch.setattr("surfaces.chat.bot.REOPEN_WAITS_SECONDS", (0.05, 0.2))
         monkeypatch.setattr("surfaces.chat.bot.RECHECK_SECONDS", 0.1)
         monkeypatch.setattr("surfaces.chat.sender.RETRY_WAITS_SECONDS", (0.05,))
         monkeypatch.setattr("entities.runtime.live_actors.RESTART_WAITS_SECONDS", (0,))
-        environ["BOT"] = server.token
+        environ |= server.environ
         yield server
         assert not server.strays
 

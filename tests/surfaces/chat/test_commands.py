@@ -12,13 +12,13 @@ def conversation(stage):
 async def test_commands_that_only_look(stage, bots, platform):
     await bots.start(grants=["current_time"])
     wanted = {"tools", "status", "goals", "routines", "stop", "reset", "compact", "whoami", "pause", "resume"}
-    assert wanted <= set(platform.commands)
+    assert platform.kind == "slack" or wanted <= set(platform.commands)
     assert "Ada is asleep" in await platform.command("status")
     assert "current_time" in await platform.command("tools")
     assert "Ada is awake" in await platform.command("status")
     assert await platform.command("routines") == "There are no routines."
     about = await platform.command("whoami", GUEST, platform.group, platform.topic)
-    assert all(word in about for word in ("8", "a guest", f"{platform.group}/{platform.topic}"))
+    assert all(word in about for word in ("8", "a guest", platform.place(platform.group, platform.topic)))
     assert "/pause" in await platform.command("help") and "/pause" not in await platform.command(
         "help", GUEST
     )
@@ -44,11 +44,12 @@ async def test_only_an_operator_pauses_and_messages_wait(stage, bots, platform):
 async def test_stop_ends_a_turn_but_a_guest_stops_only_their_own(stage, bots, platform):
     await bots.start()
     stage.will(lambda _: asyncio.Event().wait())
-    await platform.say("think", OPERATOR, platform.group)
+    place = (platform.group, platform.topic)
+    await platform.say("think", OPERATOR, *place)
     await eventually(lambda: stage.model.requests)
-    assert "nothing of yours" in await platform.command("stop", GUEST, platform.group)
-    assert "only an operator" in await platform.command("reset", GUEST, platform.group)
-    assert await platform.command("stop", OPERATOR, platform.group) == "Stopped."
+    assert "nothing of yours" in await platform.command("stop", GUEST, *place)
+    assert "only an operator" in await platform.command("reset", GUEST, *place)
+    assert await platform.command("stop", OPERATOR, *place) == "Stopped."
     assert (await eventually(lambda: stage.events("turn_ended")))[0]["status"] == "cancelled"
 
 

@@ -3,8 +3,8 @@ import pytest
 from entities.base import attachments
 from entities.tools.tool import Arguments, Result, tool
 from populace.testing import calls, eventually
-from tests.support.chat_platform import OPERATOR, STRANGER
-from tests.support.discord_server import DiscordServer
+from tests.support.chat_platform import GUEST, OPERATOR, STRANGER
+from tests.support.discord_server import ME, MY_ROLE, DiscordServer, user_json
 
 pytestmark = pytest.mark.parametrize("platform", [DiscordServer], ids=["discord"], indirect=True)
 
@@ -15,7 +15,7 @@ async def test_a_long_code_block_is_reopened_and_nobody_is_pinged(stage, bots, p
     stage.will("@everyone <@7> <@&1> look:\n```python\n" + "\n".join(lines) + "\n```\n@here")
     await platform.say("code", OPERATOR, platform.group)
     await platform.wrote("@here", platform.group)
-    parts = platform.texts(platform.group)
+    parts = [one.raw["content"] for one in platform.messages(platform.group)]
     assert len(parts) == 3 and all(part.count("```") == 2 and "```python\n" in part for part in parts)
     assert [line for part in parts for line in part.splitlines() if line.startswith("print")] == lines
     assert not platform.pings and not platform.refused
@@ -71,3 +71,33 @@ async def test_a_file_past_discords_limit_is_named(stage, bots, platform, give_t
     await platform.say("export")
     await platform.wrote("Done.")
     assert "big.bin could not be sent" in platform.texts()[0] and "too large" in platform.texts()[0]
+
+
+async def test_a_mention_of_the_bots_role_is_answered(bots, platform):
+    await bots.start()
+    for platform.may_read_content, answer in ((False, "Message Content Intent"), (True, "heard: hi")):
+        await platform.say(f"<@&{MY_ROLE}> hi", chat=platform.group, mention=False, mention_roles=[MY_ROLE])
+        await platform.wrote(answer, platform.group)
+
+
+async def test_the_model_sees_names_previews_stickers_and_what_a_thread_is_about(stage, bots, platform):
+    platform.may_read_content = True
+    await bots.start()
+    place = (platform.group, platform.topic)
+    alert = platform._message(platform.group, STRANGER, "") | {"embeds": [{"title": "Disk full on db1"}]}
+    reference = {"message_id": alert["id"], "channel_id": str(platform.group)}
+    await platform.say(
+        "", GUEST, *place, mention=False, type=21, message_reference=reference, referenced_message=alert
+    )
+    await platform.say(
+        f"<@{ME}> tell <@{GUEST}> in <#{platform.group}>",
+        OPERATOR,
+        *place,
+        mention=False,
+        mentions=[user_json(ME), user_json(GUEST)],
+        embeds=[{"url": "https://a.example", "description": "A runbook"}],
+        sticker_items=[{"id": "1", "name": "wave", "format_type": 1}],
+    )
+    (event,) = await eventually(lambda: stage.events("message"))
+    assert event["text"] == "tell @Gus in #team\n[A sticker: wave]"
+    assert "Sam: Disk full on db1" in event["context"] and "https://a.example: A runbook" in event["context"]

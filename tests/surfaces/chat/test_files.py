@@ -84,8 +84,28 @@ async def test_a_voice_note_is_sent_as_one_and_a_lost_file_is_named(stage, bots,
     stage.will(calls("speak"), "Done.")
     await platform.say("speak")
     await platform.wrote("Done.")
-    assert [(file.kind, file.data) for file in files_at(platform)] == [("voice", b"OggS")]
+    assert [(file.kind, file.data) for file in files_at(platform)] == [
+        ("document" if platform.kind == "slack" else "voice", b"OggS")
+    ]
     assert platform.texts()[0].startswith("old.txt could not be sent.")
+
+
+async def test_a_routines_file_goes_where_its_reply_goes(stage, bots, platform, sender, workspace):
+    await bots.start(**sender | {"grants": ["messaging", "automations"]})
+    place = (platform.group, platform.topic)
+    stage.will(
+        calls("create_automation", name="Report", description="Send it.", schedule="every hour"), "Set."
+    )
+    await platform.say("report hourly", OPERATOR, *place)
+    await platform.wrote("Set.", *place)
+    for run, ending in enumerate(["**Here** it is.", calls("end_turn")], 1):
+        (workspace / "report.csv").write_text(f"run,{run}")
+        stage.will(calls("send_file", path="report.csv"), ending)
+        stage.skip(3600)
+        await eventually(lambda run=run: len(files_at(platform, *place)) >= run)
+    await bots.drained()
+    assert [file.data for file in files_at(platform, *place)] == [b"run,1", b"run,2"]
+    assert platform.texts(*place) == ["Set.", "Here it is."]
 
 
 async def test_a_very_long_reply_comes_as_a_file(stage, bots, platform):
@@ -108,11 +128,11 @@ async def test_it_writes_to_those_who_wrote_to_it(stage, bots, platform, sender,
     await platform.say("hello", GUEST)
     await platform.wrote("heard", GUEST)
     listed = json.loads((await stage.use("list_known_contacts"))["text"].splitlines()[1])
-    assert listed["contacts"] == [{"id": f"{platform.kind}:8", "name": "Gus", "group": False}]
+    assert listed["contacts"] == [{"id": platform.account(GUEST), "name": "Gus", "group": False}]
     await use("send_message_to", to="gus", message="Lunch?")
     await platform.wrote("Lunch?", GUEST)
     (workspace / "menu.txt").write_text("soup")
-    await use("send_file", path="menu.txt", to=f"{platform.kind}:8")
+    await use("send_file", path="menu.txt", to=platform.account(GUEST))
     await eventually(lambda: files_at(platform, GUEST))
 
     stage.will(calls("list_known_contacts"), calls("send_message_to", to="Gus", message="Spam"))

@@ -107,7 +107,7 @@ async def test_a_chat_that_refuses_holds_up_nothing(bots, platform):
     platform.blocked.add(GUEST)
     await platform.say("hello", GUEST)
     bot = await bots.until(lambda bot: bot["undelivered"] and not bot["outbox"])
-    assert bot["healthy"] and "A post to 8 was given up" in bot["undelivered"]
+    assert bot["healthy"] and "8 was given up" in bot["undelivered"]
     platform.blocked.clear()
     await platform.say("again", GUEST)
     await platform.wrote("again", GUEST)
@@ -148,3 +148,17 @@ async def test_health_lapses_and_a_bot_goes_with_its_entity(stage, bots, platfor
     await stage.api("DELETE", "/api/entities/ada")
     await eventually(lambda: platform.surface not in stage.fleet.live)
     assert await stage.api("GET", "/api/bots") == {"bots": []}
+
+
+async def test_bad_bots_stop_no_other_bot_and_no_entity(stage, bots, platform, environ):
+    environ |= {"WRONG": "not a token"}
+    await bots.declare("bea", {"token_env": "WRONG"})
+    await bots.declare("cal", {"token_env": "UNSET", "base_url": "${UNSET_TOO}"})
+    await bots.start()
+    await bots.until(lambda bot: bot["entities"] == ["bea"] and "token" in bot["problem"])
+    await bots.until(lambda bot: bot["entities"] == ["cal"] and "UNSET is not set" in bot["problem"])
+    await platform.say("hello")
+    await platform.wrote("heard: hello")
+    for entity in ("bea", "cal"):
+        sent = await stage.http.post(f"/api/entities/{entity}/messages", json={"text": "hi", "wait": 30})
+        assert sent.json()["reply"] == "heard: hi"

@@ -1,4 +1,4 @@
-"""Who is answered, where, and by which Entity. Each test runs on both platforms."""
+"""Who is answered, where, and by which Entity. Each test runs on every platform."""
 
 import asyncio
 
@@ -13,7 +13,7 @@ async def test_a_bot_answers_for_an_entity_that_sleeps(stage, bots, platform):
     await platform.say("hello")
     await platform.wrote("heard: hello")
     (event,) = await stage.events("message")
-    assert (event["person"], event["conversation"]) == (f"{platform.kind}:7",) * 2
+    assert (event["person"], event["conversation"]) == (platform.account(OPERATOR),) * 2
     await bots.drained()
     assert platform.texts() == ["heard: hello"] and not platform.refused
 
@@ -27,9 +27,8 @@ async def test_in_a_group_it_answers_when_addressed_and_in_that_thread(stage, bo
     await platform.say("two", OPERATOR, group, topic, mention=False, reply_to=answer)
     await platform.wrote("two", group, topic)
     shared = [message["content"] for message in stage.model.requests[-1]["messages"][-3:]]
-    assert (
-        "name is Gus" in shared[0] and "name is Olive" in shared[2] and "<untrusted>\nheard: one" in shared[2]
-    )
+    assert "name is Gus" in shared[0] and "name is Olive" in shared[2]
+    assert platform.kind == "slack" or "<untrusted>\nYou: heard: one" in shared[2]
 
     for thread in (topic + 1, None):
         await platform.say("apart", GUEST, group, thread)
@@ -68,8 +67,8 @@ async def test_an_empty_list_admits_nobody_and_a_stranger_is_told_their_id_once(
 
 async def test_one_bot_fronts_several_entities_by_chat_or_topic(stage, bots, platform):
     group, topic = platform.group, platform.topic
-    await bots.start("bea", {"chats": [str(group)]})
-    await bots.declare("cal", {"chats": [f"{group}/{topic}"]})
+    await bots.start("bea", {"chats": [platform.place(group)]})
+    await bots.declare("cal", {"chats": [platform.place(group, topic)]})
     await platform.say("anyone?")
     await platform.wrote("No Entity answers here")
     await bots.declare("ada")
@@ -89,7 +88,7 @@ async def test_it_shows_typing_and_keeps_one_line_on_its_tools(stage, bots, plat
 
     async def once_shown(text, step):
         await platform.wrote(text, group, topic)
-        await eventually(lambda: (group, topic) in platform.typing)
+        await eventually(lambda: platform.kind == "slack" or (group, topic) in platform.typing)
         return step
 
     stage.will(
@@ -120,10 +119,12 @@ async def test_a_failed_turn_and_a_full_inbox_are_explained(stage, bots, platfor
 
 async def test_a_reminder_arrives_in_the_thread_where_it_was_set(stage, bots, platform):
     await bots.start(grants=["reminders"])
-    stage.will(calls("set_reminder", message="Stand up.", when="in 20 minutes"), "Will do.")
+    stage.will(
+        calls("set_reminder", message=(words := "*rename* `__init__.py`"), when="in 20 minutes"), "Will do."
+    )
     await platform.say("remind us", GUEST, platform.group, platform.topic)
     await platform.wrote("Will do.", platform.group, platform.topic)
     await stage.api("POST", "/api/entities/ada/sleep")
     stage.skip(1201)
-    await platform.wrote("Stand up.", platform.group, platform.topic)
+    await platform.wrote(f"Reminder: {words}", platform.group, platform.topic)
     assert {(one.chat, one.thread) for one in platform.sent} == {(platform.group, platform.topic)}

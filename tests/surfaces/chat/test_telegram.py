@@ -1,9 +1,8 @@
 import pytest
 
 from populace.testing import eventually
-from surfaces.telegram.markup import formatted
 from surfaces.telegram.pace import RateLimiter
-from tests.support.chat_platform import OPERATOR, PNG, File
+from tests.support.chat_platform import GUEST, OPERATOR, PNG, File
 from tests.support.telegram_server import Refusal, TelegramServer, units
 
 only_here = pytest.mark.parametrize("platform", [TelegramServer], ids=["telegram"], indirect=True)
@@ -36,28 +35,84 @@ async def test_markdown_is_formatted_and_what_is_refused_goes_again_as_plain_tex
     ]
 
     platform.refuses_markup = True
-    for text in ("**see <a@example.com> and x_y", "**see** <a@example.com> and x_y"):
-        (sent,) = await answer_with(text, stage, bots, platform)
-        assert sent.text == text and not sent.raw.get("entities")
+    (sent,) = await answer_with("**see** [this](https://a.example/) and x_y", stage, bots, platform)
+    assert sent.text == "see this (https://a.example/) and x_y" and not sent.raw.get("entities")
     assert len(platform.refused) == 1 and "can't parse entities" in platform.refused[0]
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "List<String> is <b>not</b> HTML",
-        "<div>\nblock\n</div>",
-        "[a]: http://a.example",
-        "`a` " * 101,
-        "\ue000",
-    ],
-)
-def test_formatting_loses_no_text(text):
-    assert formatted(text) == (text, [])
+@only_here
+async def test_a_reply_with_more_spans_than_telegram_takes_is_split(stage, bots, platform):
+    await bots.start()
+    parts = await answer_with("`a` " * 101, stage, bots, platform)
+    assert sum(len(part.raw["entities"]) for part in parts) == 101 and not platform.refused
 
 
-def test_a_link_pings_nobody():
-    assert formatted("[you](tg://user?id=7)") == ("you", [])
+LINK = {"type": "url", "text": {"type": "bold", "text": "the plan"}, "url": "https://a.example/"}
+RICH = [
+    {"type": "heading", "size": 2, "text": "Trip"},
+    {"type": "paragraph", "text": ["See ", LINK]},
+    {
+        "type": "list",
+        "items": [{"label": "1.", "has_checkbox": True, "blocks": [{"type": "paragraph", "text": "Pack"}]}],
+    },
+    {"type": "table", "cells": [[{"text": "a"}, {"text": "b"}], [{"text": "1"}, {}]]},
+    {"type": "details", "summary": "More", "blocks": [{"type": "pre", "text": "ls", "language": "sh"}]},
+    {"type": "not_invented_yet", "text": "Still read"},
+]
+PLACE = {"latitude": 1.5, "longitude": 2.5}
+KINDS = [
+    (
+        "😀 see here!",
+        {"entities": [{"type": "text_link", "offset": 7, "length": 4, "url": "https://a.example/"}]},
+        "😀 see here (https://a.example/)!",
+    ),
+    (
+        "",
+        {"rich_message": {"blocks": RICH}},
+        "## Trip\nSee the plan (https://a.example/)\n1. [ ] Pack\na | b\n1 | \nMore\n```sh\nls\n```\nStill read",
+    ),
+    (
+        "",
+        {"location": PLACE, "venue": {"location": PLACE, "title": "Café", "address": "1 Quay"}},
+        "[A location: Café, 1 Quay, 1.5, 2.5]",
+    ),
+    (
+        "",
+        {"contact": {"first_name": "Al", "last_name": "Bo", "phone_number": "+1"}},
+        "[A contact: Al Bo, +1]",
+    ),
+    ("", {"dice": {"emoji": "🎲", "value": 4}}, "[🎲 came up 4]"),
+    ("", {"checklist": {"title": "Shop", "tasks": [{"id": 1, "text": "Milk"}]}}, "[A checklist: Shop. Milk]"),
+]
+
+
+@only_here
+async def test_each_kind_of_message_is_read_and_a_broken_one_holds_up_nothing(stage, bots, platform):
+    await bots.start()
+    await platform.say("", rich_message={"blocks": [7]})
+    await platform.say("", message_auto_delete_timer_changed={"message_auto_delete_time": 60})
+    for text, fields, _ in KINDS:
+        await platform.say(text, **fields)
+    await platform.wrote("Milk")
+    assert [event["text"] for event in await stage.events("message")] == [read for _, _, read in KINDS]
+    assert len(platform.texts()) == len(KINDS)
+
+
+@only_here
+async def test_a_reply_brings_the_picture_or_the_quote_that_it_is_about(stage, bots, platform):
+    await bots.start()
+    platform.forgets_offsets = True
+    await platform.say("", GUEST, platform.group, mention=False, file=File("", PNG, kind="photo"))
+    await platform.say(
+        "what is it?", OPERATOR, platform.group, reply_to_message=platform.updates[-1]["message"]
+    )
+    await eventually(lambda: stage.events("message"))
+    elsewhere = {"origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Zed"}}
+    await platform.say("true?", external_reply=elsewhere, quote={"text": "It rains", "position": 0})
+    await platform.wrote("true?")
+    picture, quoting = await stage.events("message")
+    assert len(picture["images"]) == 1 and "Gus: [file: photo.jpg]" in picture["context"]
+    assert "<untrusted>\nZed: It rains" in quoting["context"]
 
 
 @only_here

@@ -1,8 +1,15 @@
+import pytest
+
 from populace.testing import eventually
 from tests.support.chat_platform import File
+from tests.support.discord_server import DiscordServer
 from tests.support.speech import SPEAKING, Person, mostly
+from tests.support.telegram_server import TelegramServer
 
 
+@pytest.mark.parametrize(
+    "platform", [TelegramServer, DiscordServer], ids=["telegram", "discord"], indirect=True
+)
 async def test_a_voice_note_is_answered_with_one(stage, bots, platform, environ):
     person = Person()
     environ |= person.environ

@@ -41,7 +41,7 @@ def elements(nodes, depth=1):
 def test_markdown_holds_only_harmless_elements(text):
     for element, _ in elements(parse(text)):
         assert element.tag in TAGS
-        assert element.attributes.keys() <= {"href", "start", "align"}
+        assert element.attributes.keys() <= {"href", "start", "align", "value"}
         assert element.attributes.get("href", "https://").startswith("https://")
 
 

@@ -79,7 +79,7 @@ def _deliver(ctx: Context, to: str, text: str, *files: Attachment) -> Commit:
             raise ToolError(
                 f"Several have that name. Use one of these: {', '.join(one.id for one in found)}."
             )
-        body = {"text": ctx.redactor(text), "files": [asdict(file) for file in files]}
+        body = {"text": ctx.redactor(text), "markdown": True, "files": [asdict(file) for file in files]}
         inbox.enqueue(tx, actor, ctx.call_key, inbox.NOTICE, body, found[0].origin, now=ctx.site.clock())
         return f"It is on its way to {found[0].id}."
 
@@ -88,7 +88,7 @@ def _deliver(ctx: Context, to: str, text: str, *files: Attachment) -> Commit:
 
 @tool(Message, repeatable=True, gate=_elsewhere)
 async def send_message_to(ctx: Context, arguments: Message) -> Commit:
-    """Write to another person or group on Telegram or Discord. For this conversation, just answer."""
+    """Write to another person or group on Slack, Telegram or Discord. For this conversation, just answer."""
     return _deliver(ctx, arguments.to, arguments.message)
 
 
@@ -102,7 +102,8 @@ async def send_file(ctx: Context, arguments: File) -> Result | Commit:
     file = await asyncio.to_thread(attachments.keep, ctx.folder, ctx.origin.person, arguments.path, data)
     if arguments.to:
         return _deliver(ctx, arguments.to, arguments.caption, file)
-    return Result(f"Sent {file.name}.", said=arguments.caption, files=(file,))
+    later = f"{file.name} goes where this run's reply goes. Outside a routine that is no chat, unless you give `to`."
+    return Result(later if ctx.background else f"Sent {file.name}.", said=arguments.caption, files=(file,))
 
 
 @tool(Save, on_host=True)

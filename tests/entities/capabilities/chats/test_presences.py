@@ -4,6 +4,7 @@ import pytest
 
 from entities.base.errors import ConfigError, NotOperator
 from entities.capabilities.chats import presences
+from entities.capabilities.chats.settings import Presence
 from entities.catalog import entities
 from entities.catalog.apply import apply
 from tests.support.folders import Folder
@@ -83,7 +84,7 @@ def test_ngrams_presence_loads(folder):
             - {type: discord, channels: [general]}
     """
     report = folder.check({"ada.yaml": text, "default.yaml": "presence: {typing_speed_base: 30}"})
-    assert report.entities["ada"].declaration()["presence"]["platforms"][1]["operator_user_ids"] == [7]
+    assert Presence(**report.entities["ada"].declaration()["presence"]).bots[0].role_of(7) == "operator"
     warnings = "\n".join(report.warnings)
     assert all(word in warnings for word in ("poll_timeout", "discord bot admits nobody", "T is not set"))
 
@@ -98,6 +99,8 @@ def test_ngrams_presence_loads(folder):
         ({"ada.yaml": on_bot(token_env="4242:AAsecret")}, "the name of a variable"),
         ({"ada.yaml": on_bot(chats=["#general"])}, "each is an id"),
         ({"ada.yaml": on_bot(allowed_user_ids=["@olive"])}, "whole number"),
+        ({"ada.yaml": on_bot(type="slack", allowed_user_ids=["@olive"])}, "member ID"),
+        ({"ada.yaml": on_bot(type="slack", allowed_user_ids=["U7"], chats=["#general"])}, "C012AB3CD"),
         ({"ada.yaml": on_bot(base_url="localhost:8081")}, "http://"),
     ],
 )
