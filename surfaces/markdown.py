@@ -82,20 +82,20 @@ def _only(pattern: str, rule: BlockRule) -> BlockRule:
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """A row's cells beyond the header's would be dropped, so such rows make no table."""
+    """A row's cells beyond the header's would be dropped, so a table with such a row is a paragraph."""
 
     def width(number: int) -> int:
         return len(escapedSplit(_line(state, number).strip().removeprefix("|").removesuffix("|")))
 
-    if not rules_block.table(state, start, end, True):
+    known = len(state.tokens)
+    if not rules_block.table(state, start, end, silent):
         return False
-    most = width(start)
-    for number in range(start + 2, end):
-        if state.isEmpty(number):
-            break
-        if width(number) > most:
-            return False
-    return rules_block.table(state, start, end, silent)
+    if not silent and max(map(width, range(start, state.line))) > width(start):
+        del state.tokens[known:]
+        state.push("paragraph_open", "p", 1).map = [start, state.line]
+        state.push("inline", "", 0).content = state.getLines(start, state.line, state.blkIndent, False)
+        state.push("paragraph_close", "p", -1)
+    return True
 
 
 def _keep_indentation(state: StateCore) -> None:

@@ -5,6 +5,7 @@ reading what the bot's latest chats were sent meanwhile.
 """
 
 import asyncio
+import logging
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -29,6 +30,8 @@ from surfaces.chat.link import (
 from surfaces.chat.styling import Run, split, styled
 from surfaces.discord import markup, reading
 from surfaces.discord.failures import translated
+
+log = logging.getLogger(__name__)
 
 MAX_QUEUED = 1000
 LOOK_BACK = timedelta(days=1)
@@ -157,6 +160,15 @@ class Listener(discord.Client):
         return [role for role in message.role_mentions if role.tags and role.tags.bot_id == self.user.id]
 
     async def _take(self, message: discord.Message, address: Address | None = None) -> None:
+        try:
+            incoming = await self._read(message, address)
+        except TemporaryError:
+            raise
+        except Exception:  # it would come again at each start, and stop the bot for everyone
+            return log.exception("A message from Discord could not be read, and was set aside")
+        await self._ears.hear(incoming)
+
+    async def _read(self, message: discord.Message, address: Address | None) -> Incoming:
         assert self.user
         channel: object = message.channel
         if address is None and isinstance(channel, discord.PartialMessageable):
@@ -184,7 +196,7 @@ class Listener(discord.Client):
             previews=reading.previews(message),
             earlier=None if isinstance(channel, discord.DMChannel) else partial(self._earlier, message),
         )
-        await self._ears.hear(replace(incoming, if_empty=_ONLY_THE_ROLE) if roles else incoming)
+        return replace(incoming, if_empty=_ONLY_THE_ROLE) if roles else incoming
 
     def _quote(self, message: discord.Message) -> Quote:
         return reading.quote(message, "You" if message.author == self.user else message.author.display_name)

@@ -14,7 +14,7 @@ Shown = discord.Message | discord.MessageSnapshot
 
 
 def own_words(message: Shown, content: str | None = None) -> str:
-    parts = [_named(message, message.content if content is None else content), *_laid_out(message.components)]
+    parts = [_named(message, message.content if content is None else content), *_laid_out(getattr(message, "components", ()))]
     parts += [f"[A sticker: {sticker.name}]" for sticker in message.stickers]
     if isinstance(message, discord.Message) and (poll := message.poll):
         parts.append(f"[A poll: {poll.question} Options: {'; '.join(one.text for one in poll.answers)}]")
@@ -50,7 +50,9 @@ def _named(message: Shown, content: str) -> str:
         return content
     names = {f"@{user.id}": f"@{user.display_name}" for user in message.mentions}
     names |= {f"@&{role.id}": f"@{role.name}" for role in message.role_mentions}
-    names |= {f"#{channel.id}": f"#{channel.name}" for channel in message.channel_mentions}
+    for id in re.findall(r"<#(\d+)>", content):
+        if message.guild and (channel := message.guild.get_channel_or_thread(int(id))):
+            names[f"#{id}"] = f"#{channel.name}"
     return re.sub(
         r"<(@[!&]?\d+|#\d+)>", lambda found: names.get(found[1].replace("!", ""), found[0]), content
     )

@@ -103,7 +103,7 @@ class Listener:
         oldest, plan = int(time.time() - LOOK_BACK_SECONDS) * 10**6, dict[Address, int]()
         for address, last in (await self._ears.last_messages()).items():
             for place in (address, replace(address, thread=None)):
-                plan[place] = max(plan.get(place, oldest), last if place == address else oldest)
+                plan[place] = max(plan.get(place, oldest), last)
         for address, after in plan.items():
             with suppress(TemporaryError, Rejected):
                 channel = await self._workspace.channel_at(address)

@@ -124,7 +124,7 @@ class SlackServer(Platform):
         return message
 
     async def forward(self, text, author):
-        shared = {"is_share": True, "is_msg_unfurl": True, "author_name": NAMES[author], "text": text}
+        shared = {"is_share": True, "is_msg_unfurl": True, "author_name": NAMES[author], "text": escape(text)}
         await self.say("", attachments=[shared])
 
     async def send_unreadable(self):

@@ -24,7 +24,8 @@ async def test_each_mention_in_a_channel_starts_a_thread_that_is_a_conversation(
     assert "Gus: lunch is at one" in events["one"]["context"] and not events["three"]["context"]
     assert "write @ada /reset" in await platform.command("reset", OPERATOR, platform.group)
 
-    await stage.use("send_message_to", to="#team", message="News")
+    stage.will(calls("send_message_to", to="#team", message="News"), "Sent.")
+    await stage.send()
     assert "thread_ts" not in (await platform.wrote("News", platform.group)).raw
 
 
