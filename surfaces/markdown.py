@@ -18,9 +18,9 @@ BlockRule = Callable[[StateBlock, int, int, bool], bool]
 _SAFE_LINK = re.compile(r"(https?://|mailto:)[^\s/]", re.IGNORECASE)
 _UNSPACED = "\u0e00-\u0eff\u2e80-\ud7af\uff00-\uffef"
 """Scripts in which no space comes between a word and its neighbour."""
-_BEFORE_OPENER = re.compile(rf"(?:^|[\s{_UNSPACED}—–…“‘«„¿¡])[(\[\"'*_~]*\Z")
+_BEFORE_OPENER = re.compile(rf"(?:^|[\s{_UNSPACED}—–…“‘«„¿¡]|\w\*\*/)[(\[\"'*_~]*\Z")
 _AFTER_SINGLE_OPENER = re.compile(r"[\"'“‘«„¿¡(\[`$*_~]{0,4}[^\s!-/:-@\[-`{-~]")
-_AFTER_CLOSER = re.compile(rf"[)\]\"'*_~.,;:!?]{{0,8}}(?:$|[\s{_UNSPACED}—–…”’»“]|\]\(|['’]s\b|-\w)")
+_AFTER_CLOSER = re.compile(rf"[)\]\"'*_~.,;:!?]{{0,8}}(?:$|[\s{_UNSPACED}—–…”’»“]|\]\(|['’]s\b|-\w|/\*\*\w)")
 _INTERRUPTS = ["paragraph", "reference", "blockquote"]
 
 

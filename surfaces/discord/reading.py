@@ -14,7 +14,10 @@ Shown = discord.Message | discord.MessageSnapshot
 
 
 def own_words(message: Shown, content: str | None = None) -> str:
-    parts = [_named(message, message.content if content is None else content), *_laid_out(getattr(message, "components", ()))]
+    parts = [
+        _named(message, message.content if content is None else content),
+        *_laid_out(getattr(message, "components", ())),
+    ]
     parts += [f"[A sticker: {sticker.name}]" for sticker in message.stickers]
     if isinstance(message, discord.Message) and (poll := message.poll):
         parts.append(f"[A poll: {poll.question} Options: {'; '.join(one.text for one in poll.answers)}]")

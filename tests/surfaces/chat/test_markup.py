@@ -57,8 +57,8 @@ gaps = st.sampled_from([" ", " ", " ", "  ", "\n", "\n    ", "\n\n"])
 ordinary = (
     st.lists(st.tuples(gaps, tokens).map("".join), min_size=1, max_size=12)
     .map(lambda pieces: "".join(pieces).strip())
-    # A bullet is deliberate, and so is a mark before one word and the same mark after another.
-    .filter(lambda text: not re.search(r"(?m)^ *\*( |$)|(?s:(^|\s)(\*|_(?!_))\S.*\2)", text))
+    # A list is deliberate, and so is a mark before one word and the same mark after another.
+    .filter(lambda text: not re.search(r"(?m)^ *(\*|\d+\.)( |$)|(?s:(^|\s)(\*|_(?!_))\S.*\4)", text))
 )
 
 
@@ -98,6 +98,7 @@ def test_any_markdown_is_a_message_that_keeps_its_words(markdown):
         ("**Bold**, *it*, _it_, ~~gone~~ and `a*b`.", "**Bold**, *it*, *it*, ~~gone~~ and `a*b`."),
         ("**Note:** (*see* **a *b* c**) ***both***", "**Note:** (*see* **a *b* c**) ***both***"),
         ("**`x`** [**a**](https://a.example) **.env**", "**`x`** [**a**](<https://a.example>) **.env**"),
+        ("**yes**/**no**", "**yes**/**no**"),
         ("这是**重点**内容", "这是**重点**内容"),
         ("## Title\n* one\n  - two\n> said", "**Title**\n- one\n  - two\n> said"),
         ("a|b\n-|-\n1|2\n\n```py\nx_y\n```", "```\na|b\n-|-\n1|2\n```\n\n```py\nx_y\n```"),
