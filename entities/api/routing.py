@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from aiohttp import web
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
 
 from entities.api.access import Access
 from entities.api.feeds import Feeds
@@ -30,7 +30,6 @@ SOCKET = "websocket"
 
 T = TypeVar("T")
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
-Pattern = Annotated[str, StringConstraints(pattern=r"^[a-z0-9_*?-]{1,64}$")]
 Wait = Annotated[float, Field(ge=0, le=3600, description="Seconds to wait for the turn to end.")]
 Seq = Annotated[int, Field(ge=0, lt=2**62)]
 Audience = Role | Literal["anyone"]
@@ -41,6 +40,17 @@ ADMITTED: Mapping[Audience, tuple[Role, ...]] = {
     "operator": ("operator",),
 }
 """A Player changes personas and grants, and a member uses tools. Neither has the other's rights."""
+
+
+def as_pattern(text: str) -> str:
+    if not re.fullmatch(r"[a-z0-9_*?-]{1,64}", text):
+        raise ValueError(
+            "give an Entity's id, in lower case, in which * stands for any text and ? for one character"
+        )
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(as_pattern)]
 
 
 class Shape(BaseModel):

@@ -2,12 +2,16 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from datetime import date, datetime, time, timedelta
+from functools import cache
 from time import thread_time
 from typing import Any
+from uuid import UUID
 
 import regex
 from jsonschema import Draft202012Validator, SchemaError, ValidationError, validators
 from jsonschema.exceptions import best_match
+from pydantic import TypeAdapter
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
@@ -16,7 +20,10 @@ from entities.base.tool_schemas import subschemas
 MAX_CHARS = 32_000
 MAX_DEPTH = 32
 MAX_PROBLEMS = 5
-MAX_REPEAT = 1000
+MAX_REPEATS = 100_000
+
+_ONLY_DESCRIBES = {"title", "description", "$schema"}
+_FORMATS = {"date": date, "date-time": datetime, "time": time, "duration": timedelta, "uuid": UUID}
 
 
 def check_schema(schema: Mapping[str, Any]) -> None:
@@ -27,6 +34,10 @@ def check_schema(schema: Mapping[str, Any]) -> None:
         _dialect(schema).check_schema(schema, format_checker=None)
     except SchemaError as error:
         raise ValueError(f"not a JSON Schema: at {error.json_path}, {error.message[:200]}") from None
+    if schema.keys() - _ONLY_DESCRIBES and schema.keys().isdisjoint(_dialect(schema).VALIDATORS):
+        raise ValueError(
+            'any value would fit this schema. Write one such as {"type": "object", "properties": {…}}'
+        )
     for part in subschemas(schema):
         _check_part(part, schema, is_root=part is schema)
     if isinstance(found := _problems(schema, {}, 0.05), str):
@@ -51,7 +62,7 @@ def _check_part(part: Mapping[str, Any], root: Mapping[str, Any], *, is_root: bo
         for count in regex.findall(r"\{(\d+)", pattern):  # compiling writes each repeat out
             repeats *= max(int(count[:9]), 1)
         try:
-            if repeats > MAX_REPEAT**2 // 10:
+            if repeats > MAX_REPEATS:
                 raise regex.error("it repeats too often")
             regex.compile(pattern, cache_pattern=False)
         except (regex.error, RecursionError) as error:
@@ -77,7 +88,10 @@ def _problems(schema: Mapping[str, Any], value: Any, seconds: float) -> list[Val
         if isinstance(text, str) and not regex.search(wanted, text, timeout=seconds):
             yield ValidationError(f"{text!r} does not match {wanted!r}")
 
-    checks = {keyword: timed(check) for keyword, check in (dialect.VALIDATORS | {"pattern": pattern}).items()}
+    checks = {
+        keyword: timed(check)
+        for keyword, check in (dialect.VALIDATORS | {"pattern": pattern, "format": _format}).items()
+    }
     bounded: Any = validators.extend(dialect, checks)  # type: ignore[no-untyped-call]
     # With `$schema`, a reference to the root would leave these checks. An empty registry fetches nothing.
     root = {key: part for key, part in schema.items() if key != "$schema"}
@@ -86,6 +100,19 @@ def _problems(schema: Mapping[str, Any], value: Any, seconds: float) -> list[Val
         return [error for error, _ in zip(errors, range(MAX_PROBLEMS), strict=False)]
     except (TimeoutError, RecursionError, Unresolvable):
         return "checking against the schema takes too long, or it refers to itself without end"
+
+
+def _format(_: Any, name: str, text: Any, __: Any) -> Iterator[ValidationError]:
+    if isinstance(text, str) and name in _FORMATS:
+        try:
+            _reader(name).validate_strings(text, strict=True)
+        except ValueError:
+            yield ValidationError(f"{text!r} is not a {name}{' in ISO 8601' * (name != 'uuid')}")
+
+
+@cache
+def _reader(name: str) -> TypeAdapter[Any]:
+    return TypeAdapter(_FORMATS[name])
 
 
 def _dialect(schema: Mapping[str, Any]) -> Any:

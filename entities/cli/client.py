@@ -217,7 +217,8 @@ class _Methods(Operations):
             options.get("id") or uuid.uuid4().hex,
             options.get("person"),
         )
-        own = {tool.__name__: tool for tool in tools if callable(tool)}
+        tools = [functions.plain(tool) if callable(tool) else tool for tool in tools]
+        own = _by_name(tools)
         message = given(options) | {"text": text, "id": id}
         message["images"] = [
             _encoded(path) | {"media_type": guess_type(path)[0]} for path in options.get("images", ())
@@ -249,7 +250,7 @@ class _Methods(Operations):
         return _typed(reply, adapter) if adapter and reply.status == "done" else reply
 
     async def _stream(self, entity: str, id: str, options: Sending) -> AsyncGenerator[dict[str, Any]]:
-        own = {tool.__name__: tool for tool in options.get("tools", ()) if callable(tool)}
+        own = _by_name(options.get("tools", ()))
         path, whose = entity_path(entity, "messages", id), given({"person": options.get("person")})
         async with aclosing(vars(_Methods)["follow"].method(self, entity, id, **whose)) as frames:
             async for frame in frames:
@@ -390,6 +391,10 @@ class AsyncClient(_Methods, Awaiting):
 
 def entity_path(entity: str, *rest: str) -> str:
     return path_of("/api/entities" + "/{}" * (1 + len(rest)), entity, *rest)
+
+
+def _by_name(tools: Sequence[Tool]) -> dict[str, Callable[..., Any]]:
+    return {function.__name__: function for function in map(functions.plain, filter(callable, tools))}
 
 
 def _listed(names: Sequence[str]) -> list[str]:

@@ -4,7 +4,8 @@ import inspect
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, get_type_hints
 
 from entities.base.errors import explain
 
@@ -28,6 +29,26 @@ def caller() -> Caller:
         return _CALLER.get()
     except LookupError:
         raise RuntimeError("caller() works only while an Entity is calling a tool.") from None
+
+
+def plain(function: Any) -> Any:
+    """What a `partial` binds is not for the model to see or to set."""
+    if not isinstance(function, partial):
+        if not getattr(function, "__name__", "<").isidentifier():
+            raise TypeError(
+                "A tool needs a name and a docstring: give a function, a method or a partial of one."
+            )
+        return function
+    signature, hints = inspect.signature(function), get_type_hints(function.func, include_extras=True)
+    left = [each for name, each in signature.parameters.items() if name not in function.keywords]
+
+    def tool(*given: Any, **named: Any) -> Any:
+        return function(*given, **named)
+
+    tool.__name__, tool.__doc__ = function.func.__name__, function.func.__doc__
+    tool.__annotations__ = {each.name: hints.get(each.name, Any) for each in left}
+    vars(tool)["__signature__"] = inspect.Signature(left)
+    return tool
 
 
 def describe(function: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from hashlib import sha256
 from pydantic import Field
 
 from entities.api.routing import Pattern
-from entities.interface import Conflict, NotFound, Origin, TooLarge, Tx, entity_actor, inbox
+from entities.interface import Conflict, NotFound, Origin, TooLarge, Tx, entity_actor, inbox, require_entity
 from entities.interface.routes import Call, Name, Shape, route
 from entities.store import stream
 from entities.store.patterns import id_matches
@@ -62,6 +62,9 @@ def _broadcast(tx: Tx, id: str, body: Broadcast, origin: Origin, now: float) -> 
             raise Conflict(f"The id {id!r} was already used for a different broadcast.")
         return Told(id, known["told"], known["asked"], known["cursor"]), []
 
+    for entity in body.entities:
+        if "*" not in entity and "?" not in entity:
+            require_entity(tx, entity)
     matches, patterns = id_matches(body.entities)
     targets = f"FROM entities WHERE declaration IS NOT NULL AND {matches}"
     most = MAX_ASKED if body.reply else MAX_BYTES_IN_ALL // (BYTES_OF_A_ROW + len(body.text.encode()))

@@ -14,7 +14,7 @@ from pydantic import Field, field_validator
 from entities.api.access import bearer, hidden_from, readable
 from entities.api.feeds import QUIET_SECONDS
 from entities.api.readers import unless_stuck, write
-from entities.api.routing import EVENTS, Call, Name, Shape, route
+from entities.api.routing import EVENTS, Call, Name, Shape, as_pattern, route
 from entities.api.sockets import serve, until_one_ends
 from entities.base.errors import StoreUnavailable, UserError
 from entities.base.events import TYPES, AnyEvent, to_json
@@ -39,11 +39,8 @@ class Listening(Shape):
     @field_validator("entities")
     @classmethod
     def _are_patterns(cls, given: str) -> str:
-        patterns = [each.strip() for each in given.split(",")]
-        if len(patterns) > MAX_PATTERNS or not all(
-            re.fullmatch(r"[a-z0-9_*?-]{1,64}", each) for each in patterns
-        ):
-            raise ValueError(f"give up to {MAX_PATTERNS} ids or patterns, of a-z, 0-9, _, -, * and ?")
+        if len(patterns := [as_pattern(each.strip()) for each in given.split(",")]) > MAX_PATTERNS:
+            raise ValueError(f"give {MAX_PATTERNS} at most")
         return ",".join(patterns)
 
     @field_validator("types")

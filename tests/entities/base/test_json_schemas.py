@@ -39,6 +39,8 @@ SCHEMAS = st.dictionaries(
         ({"properties": {"a": {"$ref": "http://127.0.0.1:1/a"}}}, "must be `#`"),
         ({"properties": {"a": {"$ref": "#/$defs/gone"}}}, "must be `#`"),
         ({"$ref": "#"}, "without end"),
+        ({"name": "line", "schema": {"type": "object"}}, "any value would fit"),
+        ({"say": "string"}, "any value would fit"),
         ({"$defs": DOUBLING, "$ref": "#/$defs/d0"}, "takes too long"),
         ({"pattern": "("}, "can't be used"),
         ({"pattern": "((a{999}){999}){999}"}, "repeats too often"),
@@ -54,6 +56,13 @@ def test_a_bad_schema_is_refused_with_its_cause(schema, says):
 def test_a_pattern_that_would_take_for_ever_is_given_up():
     check_schema(schema := {"pattern": "^(a|aa|a?a)+$"})
     assert "takes too long" in problems(schema, "a" * 60 + "!", 0.05)
+
+
+def test_dates_and_the_like_are_checked():
+    for name, good in {"date": "2027-01-02", "date-time": "2027-01-02T03:04:05Z", "duration": "PT5M"}.items():
+        assert problems({"format": name}, good, 1) is None and "ISO 8601" in problems(
+            {"format": name}, "soon", 1
+        )
 
 
 @given(SCHEMAS, st.sampled_from([{}, {"type": {"items": "a"}}, [[1]], "aa", None]))

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from dataclasses import asdict
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -157,8 +158,17 @@ async def test_functions_are_tools_and_a_reply_is_a_model(stage, client, kind):
 
 
 async def test_a_stream_runs_its_functions_too(stage, client):
-    stage.will(calls("give", item="axe"), "Take it.")
-    frames = await asyncio.to_thread(lambda: list(client.stream("ada", "An axe?", tools=[give])))
+    stage.will(calls("give", item="axe"))
+
+    def take(bag: object, item: str, shop: asyncio.Lock) -> str:
+        """Take it."""
+        return f"{bag} has the {item} of {shop}"
+
+    tools = [give, partial(take, "Ann", shop="Bo")]
+    stage.will(calls("take", item="map", shop="mine"), calls("take", item="map"), "Take it.")
+    frames = await asyncio.to_thread(lambda: list(client.stream("ada", "An axe?", tools=tools)))
+    _, refused, taken = await stage.events("tool_result")
+    assert refused["is_error"] and "Ann has the map of Bo" in taken["text"]
     assert frames[-1]["reply"] == "Take it." and "axe" in (await stage.events("tool_result"))[0]["text"]
 
 

@@ -62,6 +62,7 @@ async def test_a_bad_one_tells_nobody(stage, broadcast):
     for fields, status in (
         ({"entities": ["NPC %"]}, 400),
         ({"entities": ["orc-*"]}, 404),
+        ({"entities": ["npc-1", "npx-2"]}, 404),
         ({"entities": []}, 400),
     ):
         assert (await broadcast("Fire!", **fields)).status_code == status
