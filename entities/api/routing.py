@@ -129,6 +129,7 @@ def route(
     *,
     status: int = 200,
     other_statuses: tuple[int, ...] = (),
+    body: Any = None,
     reply: Any = None,
     max_body_bytes: int = MAX_BODY_BYTES,
     max_values: int = MAX_VALUES,
@@ -138,7 +139,8 @@ def route(
     """Make a route of `async def handler(call, query: Q, body: B) -> R`, in which `query` and `body` are optional.
 
     `audience` is the lowest role admitted. A handler returns anything that pydantic can write as JSON, an
-    `Answer`, or an aiohttp response; for the last, `reply` gives the type to publish.
+    `Answer`, or an aiohttp response; for the last, `reply` gives the type to publish. So does `body`, for a
+    handler that `takes_bytes`.
     """
 
     def build(handler: Handler) -> Route:
@@ -156,7 +158,7 @@ def route(
             status,
             other_statuses,
             hints.get("query"),
-            hints.get("body"),
+            body or hints.get("body"),
             reply or returned,
             max_body_bytes,
             max_values,

@@ -5,23 +5,52 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from entities.config.presets import PRESETS
 from entities.config.section import Block
 
-_KEYS = {"type": "transport", "transportType": "transport", "serverUrl": "url", "httpUrl": "url"}
-_OTHER_CLIENTS_KEYS = {"alwaysAllow", "autoApprove", "description", "disabled", "trust"}
-_STREAMABLE = re.compile(r"streamable[-_ ]?http")
-_EDITOR_PLACEHOLDER = re.compile(r"\$\{env:(\w+)\}")
+INPUT = re.compile(r"\$\{input:([^}]+)\}")
+"""A value that VS Code asks its user for."""
+WORKSPACE = "workspaceFolder"
+
+_KEYS = {
+    **dict.fromkeys(("type", "transportType"), "transport"),
+    **dict.fromkeys(("serverUrl", "httpUrl", "baseUrl"), "url"),
+    **dict.fromkeys(("workingDirectory", "working_directory"), "cwd"),
+    "environment": "env",
+    "envFile": "env_file",
+    "env_vars": "inherit_env",
+    "http_headers": "headers",
+    "tool_timeout_sec": "timeout",
+}
+_OTHER_CLIENTS_KEYS = {
+    *("alwaysAllow", "autoApprove", "description", "dev", "disabled", "enabled", "gallery", "source"),
+    *("startup_timeout_sec", "trust", "version"),
+}
+_TRANSPORTS = {"local": "stdio", "remote": "http"}
+_STREAMABLE = re.compile(r"streamable[-_ ]?http|http[-_ ]?stream(able)?")
+_ENV_PLACEHOLDER = re.compile(r"\$?\{env:(\w+)\}")
+_EDITOR_VARIABLES = {
+    "${workspaceFolder}": f"${{{WORKSPACE}:-.}}",
+    "${workspaceRoot}": f"${{{WORKSPACE}:-.}}",
+    "${userHome}": "${HOME}",
+    "${pathSeparator}": "/",
+    "${/}": "/",
+}
 
 
 class McpServer(Block):
+    preset: str | None = Field(
+        None, exclude=True, description=f"A hosted server, in place of its `url`: {', '.join(PRESETS)}."
+    )
     transport: Literal["stdio", "http", "sse"] = Field(
         description="Default: stdio for a `command`, sse for a `url` that ends in /sse, else http."
     )
     url: str | None = Field(None, description="For http and sse.")
     headers: dict[str, str] = Field({}, description="For http and sse. Write secrets as ${NAME}.")
-    command: str | None = Field(None, description="For stdio.")
+    command: str | None = Field(None, description="For stdio: a program, or a whole command line.")
     args: list[str] = []
     env: dict[str, str] = Field({}, description="Added to the child's minimal environment.")
+    env_file: str | None = Field(None, description="A .env file of more variables for the child.")
     inherit_env: list[str] = Field([], description="Names of variables passed on to the child.")
     cwd: str | None = Field(None, description="Where the child runs. Default: the fleet's folder.")
     trusted: bool = Field(
@@ -37,6 +66,10 @@ class McpServer(Block):
         if is_disabled(entry):
             raise ValueError("this server is marked `disabled`")
         entry = respell_server(entry)
+        if "preset" in entry:
+            if (preset := PRESETS.get(str(entry["preset"]).lower())) is None:
+                raise ValueError(f"`preset` is one of {', '.join(PRESETS)}")
+            entry.setdefault("url", preset.url)
         if "transport" not in entry:
             if "command" not in entry and "url" not in entry:
                 raise ValueError("a server needs a `command` or a `url`")
@@ -57,11 +90,13 @@ class McpServer(Block):
 
 
 def is_disabled(entry: dict[str, Any]) -> bool:
-    return str(entry.get("disabled")).lower() in ("true", "yes", "on")
+    disabled, enabled = (str(entry.get(key)).lower() for key in ("disabled", "enabled"))
+    return disabled in ("true", "yes", "on") or enabled in ("false", "no", "off")
 
 
 def respell_server(entry: dict[str, Any]) -> dict[str, Any]:
     """The same entry in populace's words. It may be partial, as when an Entity amends its template's."""
+    entry = _flattened(entry)
     ours = {
         _KEYS[key] if key in _KEYS and not entry.get(_KEYS[key]) else key: value
         for key, value in entry.items()
@@ -73,19 +108,50 @@ def respell_server(entry: dict[str, Any]) -> dict[str, Any]:
             del ours["type"]
     if isinstance(ours.get("args"), list):
         ours["args"] = [_text(argument) for argument in ours["args"]]
+    for key in ("url", "command", "cwd", "env_file"):
+        if isinstance(ours.get(key), str):
+            ours[key] = _text(ours[key].strip())
     for key in ("env", "headers"):
         if isinstance(ours.get(key), dict):
             ours[key] = {name: _text(value) for name, value in ours[key].items()}
     return ours
 
 
+def variable_for(input: str) -> str:
+    """`${input:my-key}` is `${MY_KEY}` here."""
+    return re.sub(r"[^A-Z0-9_]|^(?=\d)", "_", input.upper())
+
+
+def _flattened(entry: dict[str, Any]) -> dict[str, Any]:
+    """Some clients nest a server's keys, or give its command as a list."""
+    entry = dict(entry)
+    for key in ("transport", "requestInit"):
+        if isinstance(entry.get(key), dict):
+            entry |= entry.pop(key)
+    match entry.get("command"):
+        case [command, *args] if not entry.get("args"):
+            entry |= {"command": command, "args": args}
+        case {"path": command, **rest}:
+            entry |= {"command": command} | {str(key): value for key, value in rest.items()}
+    if (variable := entry.get("bearer_token_env_var")) and isinstance(
+        headers := entry.get("http_headers", {}), dict
+    ):
+        del entry["bearer_token_env_var"]
+        entry["http_headers"] = headers | {"Authorization": f"Bearer ${{{variable}}}"}
+    return entry
+
+
 def _transport(spelling: str) -> str:
-    return _STREAMABLE.sub("http", spelling.strip().lower())
+    word = _STREAMABLE.sub("http", spelling.strip().lower())
+    return _TRANSPORTS.get(word, word)
 
 
 def _text(value: Any) -> Any:
     if isinstance(value, str):
-        return _EDITOR_PLACEHOLDER.sub(r"${\1}", value)
+        for theirs, ours in _EDITOR_VARIABLES.items():
+            value = value.replace(theirs, ours)
+        value = INPUT.sub(lambda match: f"${{{variable_for(match[1])}}}", value)
+        return _ENV_PLACEHOLDER.sub(r"${\1}", value)
     return str(value).lower() if isinstance(value, bool | int | float) else value
 
 

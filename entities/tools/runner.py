@@ -190,6 +190,7 @@ class ToolRunner:
             messages=self._history.messages(),
             call_key=f"{self._ctx.actor}/{state.key}",
             call_id=state.public_id,
+            turn=self._item.id,
             files=self._history.files,
             doubt=(doubt := self._doubt()),
             unasked=bool(doubt or not origin.may_use_tools) and is_trusted(self._ctx, slot),

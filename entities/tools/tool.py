@@ -81,6 +81,8 @@ class Context:
     """The conversation as the model last saw it."""
     message: str | None = None
     """The text that this turn answers. None if there is no model to tell anything."""
+    turn: str = ""
+    """The id of the message that this call is for."""
     background: bool = False
     doubt: str | None = None
     """Whose unmarked words the model reads, if they are from a lower role. Then host tools ask first."""

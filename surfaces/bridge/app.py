@@ -61,7 +61,7 @@ class Bridge:
         return await asyncio.shield(self._port)
 
     def _endpoint(self, route: Route) -> Endpoint:
-        body = TypeAdapter(route.body) if route.body else None
+        body = TypeAdapter(route.body) if route.body and not route.takes_bytes else None
 
         async def endpoint(request: web.Request) -> web.StreamResponse:
             token = NOBODY

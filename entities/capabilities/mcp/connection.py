@@ -13,7 +13,8 @@ from entities.capabilities.mcp import listings
 from entities.capabilities.mcp.endpoint import resolve
 from entities.capabilities.mcp.listings import ListedTool
 from entities.capabilities.mcp.oauth_rows import IN_TRANSIT
-from entities.capabilities.mcp.registration import Registration, of_connection
+from entities.capabilities.mcp.questions import Asker, Questions
+from entities.capabilities.mcp.registration import SUSPENDED, Registration, is_suspended, of_connection
 from entities.capabilities.mcp.results import Outcome
 from entities.interface import Refused, Services, StoreUnavailable, ToolError, Tx, Unreachable, UserError
 from entities.services.vault import Vault
@@ -43,6 +44,7 @@ class Connection:
         self._name, self._site = name, site.patient()
         self._line: ServerSession | None = None
         self._closing = Tasks()
+        self._questions = Questions(site.clock)
         self._nudged = asyncio.Event()
         self._reading = asyncio.Lock()
         self._users = 0
@@ -57,6 +59,7 @@ class Connection:
                 self._nudged.clear()
         finally:
             self._left = True
+            await self._questions.close()
             if self._line is not None:
                 self._line.close()
             self._drop_line()
@@ -82,32 +85,39 @@ class Connection:
         arguments: dict[str, Any],
         traceparent: str | None = None,
         caller: Mapping[str, str] | None = None,
+        asker: Asker | None = None,
     ) -> Outcome:
-        """Cancelling this tells the server to stop."""
-        if self._users >= MAX_CALLS:
+        """Cancelling this tells the server to stop. If it returns with a question, the call goes on."""
+        if max(self._users, self._questions.calls_under_way) >= MAX_CALLS:
             raise ToolError(f"It is busy with {MAX_CALLS} calls, and this one was not made.")
+        meta = {"populace/caller": caller} if caller else None
         with self._in_use(), self._site.instrumentation.relaying(self._name, tool, traceparent):
-            return await (await self._current()).call(
-                tool, arguments, {"populace/caller": caller} if caller else None
-            )
+            line = await self._current()
+            return await self._questions.run(asker, lambda call: line.call(call, tool, arguments, meta))
 
-    async def start_sign_in(self, public_url: str, sealed_client: str) -> str:
+    async def answer(self, asker: Asker, question: str, action: str, values: dict[str, Any]) -> Outcome:
+        """Returns as the call that asked would have."""
+        with self._in_use():
+            await self._current()
+            return await self._questions.answer(asker, question, action, values)
+
+    async def start_sign_in(self, public_url: str, sealed_client: str, author: str) -> str:
         with self._in_use():
             client_id, client_secret = self._vault.open(sealed_client, IN_TRANSIT)
-            return await (await self._current()).oauth().start(public_url, client_id, client_secret)
+            return await (await self._current()).oauth().start(public_url, client_id, client_secret, author)
 
-    async def finish_sign_in(self, sealed_callback_url: str) -> None:
+    async def finish_sign_in(self, sealed_callback_url: str, author: str) -> None:
         with self._in_use():
             line = await self._current()
-            await line.oauth().finish(self._vault.open(sealed_callback_url, IN_TRANSIT))
+            await line.oauth().finish(self._vault.open(sealed_callback_url, IN_TRANSIT), author)
             line.hang_up()
             with suppress(ToolError):  # it is stored, and Test shows it
                 await line.refresh()
 
-    async def sign_out(self) -> None:
+    async def sign_out(self, author: str) -> None:
         with self._in_use():
             line = await self._current()
-            await line.oauth().sign_out()
+            await line.oauth().sign_out(author)
             line.hang_up()
             with suppress(ToolError):
                 await line.refresh()
@@ -128,6 +138,9 @@ class Connection:
             self._used_at = self._site.clock()
 
     async def _is_done(self) -> bool:
+        self._questions.expire()
+        if self._questions.calls_under_way:
+            self._used_at = self._site.clock()
         try:
             await self._current()
         except _Removed:
@@ -141,10 +154,15 @@ class Connection:
     async def _current(self) -> "ServerSession":
         """The line for the settings as they are now. Making one connects to nothing."""
         async with self._reading:
-            registration, allow_mcp = await self._site.store.read(_settings, self._name)
+            registration, suspended, allow_mcp = await self._site.store.read(
+                _settings, self._name, self._site.clock()
+            )
             if registration is None:
                 self._drop_line()
                 raise _Removed("It is no longer registered.")
+            if suspended:
+                self._drop_line()
+                raise _Removed(SUSPENDED)
             if self._line is None:  # the SDK takes a second to load
                 await asyncio.to_thread(import_module, "entities.capabilities.mcp.session")
             from entities.capabilities.mcp.session import ServerSession
@@ -153,7 +171,9 @@ class Connection:
                 endpoint = resolve(registration, allow_mcp, self._site, self._vault)
                 if self._line is None or not self._line.serves(registration, endpoint):
                     self._drop_line()
-                    self._line = ServerSession(self._site, self._vault, registration, endpoint)
+                    self._line = ServerSession(
+                        self._site, self._vault, registration, endpoint, self._questions
+                    )
             except (UserError, Refused) as error:
                 self._drop_line()
                 if self._users:
@@ -167,5 +187,6 @@ class Connection:
             self._line = None
 
 
-def _settings(tx: Tx, connection: str) -> tuple[Registration | None, list[str]]:
-    return of_connection(tx, connection), load_settings(tx).network.allow_mcp
+def _settings(tx: Tx, connection: str, now: float) -> tuple[Registration | None, bool, list[str]]:
+    found = of_connection(tx, connection)
+    return found, found is not None and is_suspended(tx, found, now), load_settings(tx).network.allow_mcp

@@ -6,7 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qsl
 
+from entities.base.secrets import PLACEHOLDER, RESERVED_PREFIXES
+from entities.capabilities.mcp.command_line import argv_of, in_home
 from entities.capabilities.mcp.registration import Registration
+from entities.config.servers import WORKSPACE
 from entities.gates.redaction import variables_in
 from entities.interface import ConfigError, Secrets, Services
 from entities.services.vault import Vault
@@ -46,7 +49,9 @@ def stored_values(registration: Registration, vault: Vault) -> dict[str, dict[st
 
 
 def expander(registration: Registration, secrets: Secrets) -> Callable[[str], str]:
-    return str if registration.player else secrets.expand
+    if registration.player:
+        return str
+    return _preferring({WORKSPACE: str(registration.base_dir)}, secrets.expand)
 
 
 def allowed(registration: Registration, allow_mcp: Sequence[str]) -> Sequence[str]:
@@ -70,13 +75,23 @@ def resolve(registration: Registration, allow_mcp: Sequence[str], site: Services
     url = expand(server.url or "")
     headers = {name: expand(value).strip() for name, value in stored["headers"].items()}
     check_headers(headers)
-    argv = [expand(word) for word in (server.command, *server.args) if word is not None]
+    own = {name: expand(value) for name, value in stored["env"].items()}
+    expand = _preferring(own, expand)
     env = {name: site.environ[name] for name in MINIMAL_ENVIRONMENT if name in site.environ}
     env |= {name: value for name in server.inherit_env if (value := site.secrets.find(name))}
-    env |= {name: expand(value) for name, value in stored["env"].items()}
+    if server.env_file:
+        env |= _variables_of(registration.base_dir / in_home(expand(server.env_file), env))
+    env |= own
+    cwd = registration.base_dir / in_home(expand(server.cwd or ""), env)
+    argv = argv_of(server.command, server.args, expand, cwd, env) if server.command else []
 
     named = [] if registration.player else variables_in([server.model_dump(), *map(_texts, stored.values())])
-    credentials = {site.secrets.find(name) or "" for name in named if name not in MINIMAL_ENVIRONMENT}
+    credentials = {
+        value
+        for name in named
+        if name not in MINIMAL_ENVIRONMENT
+        for value in (own.get(name, ""), site.secrets.find(name) or "")
+    }
     credentials.update(_evident_secrets([*headers.items(), *env.items(), *parse_qsl(url.partition("?")[2])]))
     credentials.update(_PASSWORD_IN_URL.findall(" ".join([*argv, *env.values()])))
     return Endpoint(
@@ -84,9 +99,9 @@ def resolve(registration: Registration, allow_mcp: Sequence[str], site: Services
         url,
         headers,
         allowed(registration, allow_mcp),
-        [_in_home(word, site) for word in argv[:1]] + argv[1:],
+        argv,
         env,
-        registration.base_dir / _in_home(expand(server.cwd or ""), site),
+        cwd,
         # A child's stderr is masked line by line.
         frozenset(credentials).union(*(credential.splitlines() for credential in credentials)),
     )
@@ -104,5 +119,16 @@ def _evident_secrets(pairs: Sequence[tuple[str, str]]) -> Iterator[str]:
             yield value.rpartition(" ")[2]  # without `Bearer`
 
 
-def _in_home(path: str, site: Services) -> str:
-    return site.environ.get("HOME", "~") + path[1:] if path == "~" or path.startswith("~/") else path
+def _preferring(values: Mapping[str, str], expand: Callable[[str], str]) -> Callable[[str], str]:
+    return lambda text: PLACEHOLDER.sub(lambda match: values.get(match["name"]) or expand(match[0]), text)
+
+
+def _variables_of(file: Path) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    try:
+        with file.open(encoding="utf-8-sig") as stream:
+            values = dotenv_values(stream=stream, interpolate=False)
+    except (OSError, ValueError) as error:
+        raise ConfigError(f"Its `env_file` can't be read: {error}") from None
+    return {name: value or "" for name, value in values.items() if not name.startswith(RESERVED_PREFIXES)}

@@ -3,6 +3,7 @@
 The first line is always our own, and only that goes into a prompt. What the server said follows it.
 """
 
+import json
 import ssl
 from collections.abc import Iterator
 
@@ -59,7 +60,9 @@ def explain(error: BaseException | None, status: int | None = None) -> str:
     if not chain or isinstance(chain[0], ConnectionClosedError | httpx2.TransportError):
         return "The connection was closed."
     if isinstance(chain[0], MCPError):
-        return f"It answered with an error.\n{chain[0]}"
+        data = chain[0].error.data
+        more = "" if data is None else f"\n{json.dumps(data, ensure_ascii=False, default=str)}"
+        return f"It answered with an error.\n{chain[0]}{more}"
     return f"It did not speak MCP.\n{type(chain[0]).__name__}: {chain[0]}"
 
 

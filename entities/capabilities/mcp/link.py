@@ -1,11 +1,10 @@
 """One session with one server, from its handshake to its end. A broken link is replaced, never mended."""
 
 import asyncio
-import json
 import logging
 import math
 import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, Protocol
@@ -13,28 +12,37 @@ from typing import Any, Protocol
 import anyio
 import httpx2
 from mcp import Client
+from mcp.client.session import ClientRequestContext
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
-from mcp_types import METHOD_NOT_FOUND, Implementation, Tool, ToolListChangedNotification
+from mcp_types import (
+    ElicitRequestParams,
+    ElicitResult,
+    Implementation,
+    PromptListChangedNotification,
+    ResourceListChangedNotification,
+    ToolListChangedNotification,
+)
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from entities.capabilities.mcp.endpoint import Endpoint
 from entities.capabilities.mcp.failures import causes
 from entities.capabilities.mcp.listings import ListedTool
+from entities.capabilities.mcp.offering import masked, offering
+from entities.capabilities.mcp.questions import CURRENT, QUESTION_SECONDS, Call
+from entities.capabilities.mcp.readers import Reader, on_the_wire
 from entities.capabilities.mcp.results import Outcome, read_outcome
-from entities.capabilities.mcp.schemas import with_safe_keys
-from entities.capabilities.mcp.wire import MAX_TOOLS, Wire
+from entities.capabilities.mcp.schemas import acceptable
+from entities.capabilities.mcp.wire import Wire
 from entities.interface import Redactor, ToolError
 
 log = logging.getLogger(__name__)
 
 OPEN_SECONDS = 60.0
 """For the handshake and the list of tools. A first `npx` or `uv run` downloads its server in that time."""
-MAX_PAGES = 200
-MAX_LISTING_CHARS = 4_000_000
 MAX_INSTRUCTION_CHARS = 2000
-MAX_DESCRIPTION_CHARS = 4000
 
 _RELIST_PAUSE_SECONDS = 1.0
+_LIST_CHANGED = (ToolListChangedNotification, ResourceListChangedNotification, PromptListChangedNotification)
 
 
 class SessionExpired(ToolError):
@@ -48,6 +56,9 @@ class Observer(Protocol):
         """The server could not be reached, which took this long to find out."""
 
     def saw(self, error: BaseException) -> None: ...
+
+    async def asked(self, calls: Sequence[Call], params: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The server has a question about one of these calls. Returns the reply."""
 
 
 class Link:
@@ -66,6 +77,8 @@ class Link:
         self._listing = asyncio.Lock()
         self._error: str | None = None
         self._users = 0
+        self._calls: list[Call] = []
+        self._readers: dict[str, Reader] = {}
         self.retired = False
         self.tools: list[ListedTool] = []
         self.task = asyncio.create_task(self._run())
@@ -96,14 +109,48 @@ class Link:
             self.retire()
             raise
 
-    async def call(self, tool: str, arguments: dict[str, Any], seconds: float, meta: Any = None) -> Outcome:
+    async def call(
+        self, call: Call, tool: str, arguments: dict[str, Any], seconds: float, meta: Any
+    ) -> Outcome:
+        async def send(client: Client) -> dict[str, Any]:
+            with self._under_way(call):
+                if reader := self._readers.get(tool):
+                    return await reader.run(client, arguments, meta)
+                return on_the_wire(await client.call_tool(tool, arguments, meta=meta))
+
         with self._in_use():
-            result = await self._request(lambda client: client.call_tool(tool, arguments, meta=meta), seconds)
+            result = await self._request(send, seconds, call)
             # A tool that adds tools says so before it answers, and the next turn should find them.
             if self._changed.is_set() or self._listing.locked():
                 with suppress(ToolError):
                     await self.relist()
-        return read_outcome(result.model_dump(mode="json", by_alias=True, exclude_none=True), self._redactor)
+        return read_outcome(result, self._redactor)
+
+    @contextmanager
+    def _under_way(self, call: Call) -> Iterator[None]:
+        """A server may go on with a call that was given up, and its question must not pass for another person's."""
+        token, given_up = CURRENT.set(call), False
+        self._calls.append(call)
+        try:
+            yield
+        except asyncio.CancelledError:
+            given_up = True
+            raise
+        finally:
+            CURRENT.reset(token)
+            call.limit = None
+            if given_up:
+                asyncio.get_running_loop().call_later(QUESTION_SECONDS, self._calls.remove, call)
+            else:
+                self._calls.remove(call)
+
+    async def _elicit(self, context: ClientRequestContext, params: ElicitRequestParams) -> ElicitResult:
+        asked = masked(on_the_wire(params), self._redactor)
+        if "requestedSchema" in asked:
+            asked["requestedSchema"] = acceptable(asked["requestedSchema"])
+        call = CURRENT.get() or self._wire.related.get(context.request_id)
+        reply = await self._observer.asked([call] if call else list(self._calls), asked)
+        return ElicitResult.model_validate(reply)
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:
@@ -115,12 +162,16 @@ class Link:
             if self.retired:
                 self.retire()
 
-    async def _request(self, send: Callable[[Client], Awaitable[Any]], seconds: float) -> Any:
+    async def _request(
+        self, send: Callable[[Client], Awaitable[Any]], seconds: float, call: Call | None = None
+    ) -> Any:
         if self._client is None or self._scope.cancel_called:
             raise SessionExpired("The connection was closed before the request was sent.")
         with self._in_use():
             try:
-                async with asyncio.timeout(seconds):
+                async with asyncio.timeout(seconds) as limit:
+                    if call:
+                        call.limit = limit, seconds
                     return await send(self._client)
             except TimeoutError:
                 raise ToolError(
@@ -184,6 +235,7 @@ class Link:
             mode=mode,
             client_info=Implementation(name="populace", version="1"),
             message_handler=self._notice,
+            elicitation_callback=self._elicit,
             validate_tool_results=False,
             cache=None,
         )
@@ -206,7 +258,7 @@ class Link:
             self.close()
 
     async def _notice(self, message: object) -> None:
-        if isinstance(message, ToolListChangedNotification):
+        if isinstance(message, _LIST_CHANGED):
             self._changed.set()
 
     async def _listen(self, client: Client) -> None:
@@ -221,42 +273,9 @@ class Link:
     async def _list(self, client: Client) -> None:
         async with self._listing:
             self._changed.clear()
-            self.tools = [self._listed(tool) for tool in await _all_tools(client)]
+            self.tools, self._readers = await offering(client, self._redactor)
             instructions = self._redactor(client.instructions or "")[:MAX_INSTRUCTION_CHARS].strip()
             await self._observer.listed(self.tools, instructions)
-
-    def _listed(self, tool: Tool) -> ListedTool:
-        parameters, renamed = with_safe_keys(_masked(tool.input_schema, self._redactor))
-        description = self._redactor(tool.description or "")[:MAX_DESCRIPTION_CHARS]
-        read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-        return ListedTool(tool.name, description, parameters, renamed, read_only)
-
-
-async def _all_tools(client: Client) -> list[Tool]:
-    tools: dict[str, Tool] = {}
-    cursors: list[str | None] = [None]
-    size = 0
-    while len(cursors) <= MAX_PAGES and len(tools) <= MAX_TOOLS and size <= MAX_LISTING_CHARS:
-        if cursors[-1] == "" or cursors[-1] in cursors[:-1]:
-            return list(tools.values())
-        try:
-            page = await client.list_tools(cursor=cursors[-1])
-        except MCPError as error:
-            if error.code == METHOD_NOT_FOUND and client.server_capabilities.tools is None:
-                return []
-            raise
-        tools |= {tool.name: tool for tool in page.tools}
-        size += sum(len(json.dumps([tool.name, tool.input_schema])) for tool in page.tools)
-        cursors.append(page.next_cursor)
-    raise ToolError(f"Its list of tools is past {MAX_TOOLS} tools, {MAX_PAGES} pages or 4 MB.")
-
-
-def _masked(value: Any, redact: Redactor) -> Any:
-    if isinstance(value, dict):
-        return {key: _masked(each, redact) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_masked(each, redact) for each in value]
-    return redact(value) if isinstance(value, str) else value
 
 
 def _was_turned_down(error: Exception | None) -> bool:

@@ -28,18 +28,21 @@ class Status:
     error: str | None = None
     retry_at: float = 0
     instructions: str | None = None
+    asks: bool = False
+    """Whether it has ever put a question to a person."""
 
 
 def status(tx: Tx, registration: Registration) -> Status:
     row = tx.one(
-        "SELECT digest, error, retry_at, instructions FROM mcp_listings WHERE connection = ? AND fingerprint = ?",
+        "SELECT digest, error, retry_at, instructions, asks FROM mcp_listings "
+        "WHERE connection = ? AND fingerprint = ?",
         registration.connection,
         registration.fingerprint,
     )
     if row is None:
         return Status()
     error, instructions = (json.loads(row[key] or "null") for key in ("error", "instructions"))
-    return Status(row["digest"], error, row["retry_at"], instructions)
+    return Status(row["digest"], error, row["retry_at"], instructions, bool(row["asks"]))
 
 
 def tools(tx: Tx, registration: Registration) -> list[ListedTool]:
@@ -67,6 +70,10 @@ def record_tools(tx: Tx, registration: Registration, listed: Sequence[ListedTool
 def record_failure(tx: Tx, registration: Registration, error: str, retry_at: float) -> None:
     """The tools that it listed before are kept."""
     _update(tx, registration, "error = ?, retry_at = ?", json.dumps(error), retry_at)
+
+
+def record_question(tx: Tx, registration: Registration) -> None:
+    _update(tx, registration, "asks = 1")
 
 
 def _update(tx: Tx, registration: Registration, assignments: str, *values: Any) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from itertools import count
 
 MAX_NAME_CHARS = 64
@@ -18,6 +18,13 @@ def tagged(name: str, identity: object) -> str:
     """A safe spelling of `name`, which ends in a hash of `identity`."""
     tag = hashlib.sha256(ascii(identity).encode()).hexdigest()[:_TAG_CHARS]
     return f"{_UNSAFE.sub('_', name)[: MAX_NAME_CHARS - _TAG_CHARS - 1]}_{tag}"
+
+
+def beside(name: str, taken: Container[str]) -> str:
+    """A name for a tool that populace adds to a server's own, which keep theirs."""
+    while name in taken:
+        name += "_"
+    return name
 
 
 def model_names(tools: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:

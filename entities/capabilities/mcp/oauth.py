@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from mcp.client.oauth import (
@@ -23,9 +24,12 @@ from entities.capabilities.mcp.http import Clients
 from entities.capabilities.mcp.registration import Registration
 from entities.interface import Redactor, Services, Tx, UserError
 from entities.services.vault import Vault
+from entities.store import audit
 
 MAX_SIGN_INS = 20
 
+_AUTHOR: ContextVar[str | None] = ContextVar("mcp_oauth_author", default=None)
+"""Set while a person signs in or out, and not while a token is refreshed."""
 _CLIENT = "client"
 _SESSION = "state"  # no cookie ties a sign-in to a browser; its one-time state does
 
@@ -42,10 +46,14 @@ class Store:
     async def compare_and_set(
         self, key: StoreKey, expected: str | None, value: str | None, ttl: int | None, /
     ) -> bool:
+        author = _AUTHOR.get() if key.kind == "tokens" else None
+
         def swap(tx: Tx) -> bool:
             tx.lock(self.registration.connection)
             if matches := self._get(tx, _text(key)) == expected:
                 self.put(tx, _text(key), value, ttl)
+                if author and value != expected:
+                    self._audit(tx, "server.signed_in" if value else "server.signed_out", author)
             return matches
 
         return await self.site.store.write(swap)
@@ -59,6 +67,16 @@ class Store:
         expires_at = None if ttl is None else self.site.clock() + ttl
         oauth_rows.put(tx, self.vault, self.registration, key, value, expires_at)
 
+    def forget(self, tx: Tx, author: str) -> None:
+        connection = self.registration.connection
+        if connection in oauth_rows.signed_in(tx):  # with tokens that this key can't open
+            self._audit(tx, "server.signed_out", author)
+        oauth_rows.forget(tx, connection)
+
+    def _audit(self, tx: Tx, action: str, author: str) -> None:
+        with tx.by(author):
+            audit.record(tx, action, self.registration.subject, entity=self.registration.entity)
+
     def _get(self, tx: Tx, key: str) -> str | None:
         value: str | None = oauth_rows.get(
             tx, self.vault, self.registration.connection, key, self.site.clock()
@@ -68,6 +86,15 @@ class Store:
 
 def _text(key: StoreKey) -> str:
     return f"{key.kind}/{key}"
+
+
+@contextmanager
+def _by(author: str) -> Iterator[None]:
+    token = _AUTHOR.set(author)
+    try:
+        yield
+    finally:
+        _AUTHOR.reset(token)
 
 
 class OAuth:
@@ -82,7 +109,9 @@ class OAuth:
         self.challenge: Challenge | None = None
         """The server's last refusal, which may name the scopes that it wants."""
 
-    async def start(self, public_url: str, client_id: str | None, client_secret: str | None) -> str:
+    async def start(
+        self, public_url: str, client_id: str | None, client_secret: str | None, author: str
+    ) -> str:
         """Return the address that the person opens to sign in."""
         site = self._store.site
         if await site.store.write(oauth_rows.sign_ins_under_way, self._user, site.clock()) >= MAX_SIGN_INS:
@@ -95,19 +124,21 @@ class OAuth:
                 self.challenge, session_id=_SESSION, redirect_uri=public_url + oauth_rows.CALLBACK_PATH
             )
         key = oauth_rows.state_key(request.state)
-        await site.store.write(self._store.put, key, "", oauth_rows.SIGN_IN_SECONDS)
+        await site.store.write(self._store.put, key, author, oauth_rows.SIGN_IN_SECONDS)
         return request.url
 
-    async def finish(self, callback_url: str) -> None:
-        with self._explained():
+    async def finish(self, callback_url: str, author: str) -> None:
+        with self._explained(), _by(author):
             await self._app.finish_authorization(callback_url, user_id=self._user, session_id=_SESSION)
         self.challenge = None
+        site = self._store.site
+        await site.store.write(self._store.put, oauth_rows.SINCE, str(site.clock()))
 
-    async def sign_out(self) -> None:
+    async def sign_out(self, author: str) -> None:
         """Revoke the tokens if the server allows it, and forget them in any case."""
-        with self._explained():
+        with self._explained(), _by(author):
             await self.auth.delete_tokens()
-        await self._store.site.store.write(oauth_rows.forget, self._user)
+        await self._store.site.store.write(self._store.forget, author)
 
     async def _keep_client(self, client_id: str, client_secret: str | None) -> None:
         """The secret is tied to today's issuer, and is never sent to another that the server names later."""

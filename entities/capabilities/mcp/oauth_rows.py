@@ -11,6 +11,8 @@ CALLBACK_PATH = "/api/mcp-oauth/{issuer_hash}/callback"
 SIGN_IN_SECONDS = 600
 TOKENS = "tokens/"
 """How the keys of tokens start."""
+SINCE = "since"
+"""The key of the time of the last sign-in."""
 IN_TRANSIT = "an argument of an actor's method"
 """The purpose for which a secret is sealed on its way from the bridge to a connection."""
 
@@ -61,12 +63,11 @@ def has_state(tx: Tx, state: str, now: float) -> bool:
     return bool(tx.one(f"SELECT 1 FROM mcp_oauth WHERE key = ? AND {_LIVE}", state_key(state), now))
 
 
-def claim_state(tx: Tx, state: str, now: float) -> str | None:
-    """The connection whose sign-in this state belongs to. A state works once."""
-    connection: str | None = tx.value(
-        f"DELETE FROM mcp_oauth WHERE key = ? AND {_LIVE} RETURNING connection", state_key(state), now
-    )
-    return connection
+def claim_state(tx: Tx, vault: Vault, state: str, now: float) -> tuple[str, str] | None:
+    """The connection whose sign-in this state belongs to, and who started it. A state works once."""
+    key = state_key(state)
+    row = tx.one(f"DELETE FROM mcp_oauth WHERE key = ? AND {_LIVE} RETURNING connection, sealed", key, now)
+    return (row["connection"], vault.open(row["sealed"], f"{row['connection']} {key}")) if row else None
 
 
 def signed_in(tx: Tx) -> set[str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from entities.capabilities.mcp.connection import Connection
+from entities.capabilities.mcp.questions import Asker
 from entities.capabilities.mcp.results import Outcome
 from entities.interface import ToolError, Unreachable
 from entities.services.site import Fleet
@@ -31,13 +32,20 @@ async def call_tool(
     arguments: dict[str, Any],
     traceparent: str | None = None,
     caller: Mapping[str, str] | None = None,
+    asker: Asker | None = None,
 ) -> Outcome:
     """Sent at most once. Connecting is a step of its own, so that an error can say whether the tool may have run."""
     try:
         await ask(fleet, connection, lambda actor: actor.connect())
     except ToolError as error:
         raise ToolError(f"It can't be reached, so the call was not made. {error}") from None
+    return await once(
+        fleet, connection, lambda actor: actor.call(tool, arguments, traceparent, caller, asker)
+    )
+
+
+async def once(fleet: Fleet, connection: str, request: Callable[[Connection], Awaitable[T]]) -> T:
     try:
-        return await fleet.actor(connection, Connection).call(tool, arguments, traceparent, caller)
+        return await request(fleet.actor(connection, Connection))
     except Unreachable:
         raise ToolError("The connection was lost during the call. The outcome is unknown.") from None

@@ -6,8 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from entities.base.origin import TOKEN
 from entities.config.servers import McpServer
-from entities.interface import Declaration, Row, Tx, load_declaration
+from entities.interface import Declaration, Origin, Row, Tx, load_declaration
+from entities.store import people
+from entities.tools.rights import has_lapsed
+
+SUSPENDED = "The Player who registered it no longer has access."
 
 _SHARED = "SELECT servers.*, sealed FROM servers LEFT JOIN mcp_secrets ON server = name AND source = 'api'"
 
@@ -29,6 +34,11 @@ class Registration:
     def connection(self) -> str:
         """The name of its actor."""
         return f"mcp/{self.entity}/{self.name}" if self.entity else f"mcp/{self.name}"
+
+    @property
+    def subject(self) -> str:
+        """What the audit trail calls it."""
+        return self.connection.removeprefix("mcp/")
 
     @property
     def parents(self) -> tuple[str | None, str | None]:
@@ -69,6 +79,15 @@ def own_by_name(tx: Tx, name: str) -> Iterator[Registration]:
     for entity in tx.column(holders, f'%"mcp:{name}"%'):
         if found := of_connection(tx, f"mcp/{entity}/{name}"):
             yield found
+
+
+def is_suspended(tx: Tx, registration: Registration, now: float) -> bool:
+    """A Player's server acts with their credentials, so it is used only while they have access."""
+    if registration.player is None:
+        return False
+    ids = people.ids_of(tx, registration.player)
+    ways_in = (Origin(ids[0], "player", account=id) for id in ids if id.startswith(TOKEN))
+    return all(has_lapsed(tx, "", origin, now) for origin in ways_in)
 
 
 def _from_row(row: Row) -> Registration:

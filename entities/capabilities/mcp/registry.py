@@ -21,10 +21,11 @@ from entities.catalog.cleaning import NAME_RULE, is_name
 from entities.catalog.grants import drop_server
 from entities.catalog.problems import shown
 from entities.catalog.rows import encode
-from entities.config.servers import McpServer, is_disabled, name_for, respell_server
+from entities.config.servers import McpServer, respell_server
 from entities.gates.addresses import Guard
 from entities.interface import ConfigError, Conflict, NotFound, NotOperator, Refused, Services, TooLarge, Tx
 from entities.services.vault import Vault
+from entities.store import audit
 from entities.store.declarations import LOCK, load_settings
 
 MAX_SERVERS = 1000
@@ -33,7 +34,7 @@ MAX_SETTINGS_CHARS = 64_000
 MAX_PLAYERS_TIMEOUT_SECONDS = 600
 LOOKUP_SECONDS = 3.0
 
-_STDIO_KEYS = ("command", "args", "env", "inherit_env", "cwd")
+_STDIO_KEYS = ("command", "args", "env", "env_file", "inherit_env", "cwd")
 
 
 def find(tx: Tx, name: str, player: str | None, entity: str | None = None) -> Registration:
@@ -55,24 +56,9 @@ def remove(tx: Tx, name: str, player: str | None) -> Registration:
     """Its grants, secrets and tokens go in the same transaction."""
     tx.lock(LOCK)
     registration = _editable(find(tx, name, player))
+    audit.record(tx, "server.removed", name, before=_audited(registration))
     drop_server(tx, name)
     return registration
-
-
-def pasted_entries(block: Mapping[str, Any]) -> tuple[dict[str, dict[str, Any]], list[str]]:
-    """The servers in another client's settings, under names that are valid here, and those marked `disabled`."""
-    servers = next((block[key] for key in ("mcpServers", "mcp_servers", "servers") if key in block), None)
-    if not isinstance(servers, dict) or not all(isinstance(entry, dict) for entry in servers.values()):
-        raise ConfigError('Paste a block such as {"mcpServers": {"search": {"url": "https://…"}}}.')
-    if len(servers) > MAX_SERVERS_PER_PLAYER * 5:
-        raise TooLarge(f"A block may hold {MAX_SERVERS_PER_PLAYER * 5} servers at most.")
-    entries: dict[str, dict[str, Any]] = {}
-    for label, entry in servers.items():
-        if not is_disabled(entry):
-            name = name_for(label)
-            if entries.setdefault(name, entry) is not entry:
-                raise ConfigError(f"Two of these servers would be named `{shown(name)}`. Rename one.")
-    return entries, [label for label, entry in servers.items() if is_disabled(entry)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +81,7 @@ class Registry:
         return new
 
     async def change(self, name: str, changes: Mapping[str, Any]) -> Registration:
-        """What is left out stays as it was, and null clears."""
+        """What is left out stays as it was, and null clears. So it is with each name in `env` and `headers`."""
         old = _editable(await self.site.store.read(find, name, self.player))
         if changes.get("name", name) != name:
             raise ConfigError("A server can't be renamed: its grants and its tools go by its name.")
@@ -103,32 +89,33 @@ class Registry:
         new = self._sealed(replace(old, server=server), values)
         if server.url != old.server.url:
             await self._check_urls([new])
-        await self.site.store.write(_update, old, new)
+        await self.site.store.write(_update, old, new, self._with_values(old), self._with_values(new))
         return new
+
+    def _with_values(self, registration: Registration) -> dict[str, Any]:
+        """The audit trail says which of the values changed, and masks them."""
+        with suppress(ConfigError):
+            return _audited(registration) | stored_values(registration, self.vault)
+        return _audited(registration)
 
     def _amended(self, old: Registration, changes: Mapping[str, Any]) -> dict[str, Any]:
         given = respell_server({key: value for key, value in changes.items() if key != "name"})
         cleared = {key for key, value in changes.items() if value is None}
-        entry = old.server.model_dump() | self._kept_values(old, {*given, *cleared})
-        if authorization := _pop_authorization(entry["headers"]):
-            entry["authorization"] = authorization
-        if isinstance(headers := given.get("headers"), dict) and "authorization" in map(str.lower, headers):
-            cleared.add("authorization")
+        if "preset" in given:
+            given["url"] = self._read(old.name, {"preset": given.pop("preset")}, old.player)[0].url
         if _origin(given.get("url", old.server.url)) != _origin(old.server.url):
             cleared |= {"headers", "authorization"}  # they were given for the old address
         was_stdio = old.server.transport == "stdio"
         if ("url" if was_stdio else "command") in given:
             cleared |= {"transport", *(_STDIO_KEYS if was_stdio else ("url", "headers", "authorization"))}
-        return {key: value for key, value in entry.items() if key not in cleared} | given
-
-    def _kept_values(self, old: Registration, replaced: set[str]) -> dict[str, dict[str, str]]:
-        """With the key lost, a change that replaces every secret still goes through."""
-        needed = {
-            "authorization" if name.lower() == "authorization" else "headers" for name in old.server.headers
-        }
-        if needed | ({"env"} if old.server.env else set()) <= replaced:
-            return {"headers": {}, "env": {}}
-        return stored_values(old, self.vault)
+        entry = {key: value for key, value in old.server.model_dump().items() if key not in cleared} | given
+        for key in ("env", "headers"):
+            if isinstance(new := given.get(key, {}), dict):
+                kept = [name for name in getattr(old.server, key) if _stays(key, name, given, cleared)]
+                # With the key lost, a change that replaces every secret still goes through.
+                values = {name: stored_values(old, self.vault)[key][name] for name in kept}
+                entry[key] = values | {name: value for name, value in new.items() if value is not None}
+        return entry
 
     def _read(self, name: str, entry: dict[str, Any], owner: str | None) -> tuple[McpServer, dict[str, Any]]:
         """The settings that may be shown, and the values that may not."""
@@ -196,6 +183,7 @@ class Registry:
                 str(new.base_dir),
             )
             _finish_change(tx, new)
+            audit.record(tx, "server.added", new.name, after=_audited(new))
         if tx.value("SELECT count(*) FROM servers") > MAX_SERVERS:
             raise TooMany(f"A fleet may have {MAX_SERVERS} servers at most.")
         if tx.value("SELECT count(*) FROM servers WHERE owner = ?", self.player) > MAX_SERVERS_PER_PLAYER:
@@ -210,14 +198,34 @@ def _folder_of_files(tx: Tx) -> str | None:
     return folder
 
 
-def _update(tx: Tx, old: Registration, new: Registration) -> None:
+def _stays(key: str, name: str, given: Mapping[str, Any], cleared: set[str]) -> bool:
+    """Whether a change leaves this stored variable or header as it is."""
+    if key == "env":
+        return key not in cleared and name not in given.get(key, ())
+    if name.lower() in map(str.lower, given.get(key, ())):
+        return False
+    return (
+        "authorization" not in {*cleared, *given} if name.lower() == "authorization" else key not in cleared
+    )
+
+
+def _audited(registration: Registration) -> dict[str, Any]:
+    owner = {"owner": registration.player} if registration.player else {}
+    return registration.server.model_dump(exclude_defaults=True) | owner
+
+
+def _update(tx: Tx, old: Registration, new: Registration, before: Any, after: Any) -> None:
     tx.lock(LOCK)
     if shared(tx, old.name) != old:
         raise Conflict(f"`{old.name}` was changed or removed meanwhile. Try again.")
     tx.run("UPDATE servers SET body = ? WHERE name = ?", encode(new.server.model_dump()), new.name)
     if new.server.url != old.server.url:
+        if new.connection in oauth_rows.signed_in(tx):
+            audit.record(tx, "server.signed_out", new.name)
         oauth_rows.forget(tx, new.connection)
     _finish_change(tx, new)
+    if before != after:
+        audit.record(tx, "server.changed", new.name, before, after)
 
 
 def _finish_change(tx: Tx, new: Registration) -> None:

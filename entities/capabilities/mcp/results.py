@@ -4,20 +4,21 @@ import binascii
 import hashlib
 import json
 import mimetypes
+import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from entities.base import pictures
 from entities.interface import Image, Result
 
 MAX_IMAGES = 8
-MAX_IMAGE_BYTES = 3_750_000
-"""5 MB as Base64, which is the most that Anthropic takes."""
 KEPT_FILES = 20
 
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg", b"GIF8": "image/gif"}
+_TEXT_TYPE = re.compile(r"text/.*|application/(.*\+)?(json|xml|(x-)?yaml)(;.*)?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +28,22 @@ class Attachment:
 
 
 @dataclass(frozen=True, slots=True)
+class Asked:
+    """A question that waits for its answer."""
+
+    id: str
+    words: str
+    """For the person. Empty if they have had it."""
+    params: Mapping[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     text: str
     attachments: tuple[Attachment, ...] = ()
     is_error: bool = False
+    questions: tuple[Asked, ...] = ()
+    """If there are any, the call goes on once they are answered."""
 
 
 def read_outcome(result: Mapping[str, Any], redact: Callable[[str], str]) -> Outcome:
@@ -40,16 +53,20 @@ def read_outcome(result: Mapping[str, Any], redact: Callable[[str], str]) -> Out
     for block in result["content"]:
         part = block["resource"] if block["type"] == "resource" else block
         if "uri" in part:
-            texts.append(
-                " ".join(filter(None, [f"[{part['uri']}]", part.get("name"), part.get("description")]))
-            )
+            about = [part.get(key) for key in ("name", "title", "description")]
+            texts.append(" ".join(filter(None, [f"[{part['uri']}]", *dict.fromkeys(about)])))
         if "text" in part:
             texts.append(part["text"])
         elif encoded := part.get("data") or part.get("blob"):
             try:
-                attachments.append(Attachment(part.get("mimeType", ""), b64decode(encoded)))
+                attachment = Attachment(part.get("mimeType", ""), b64decode(encoded))
             except (binascii.Error, ValueError):
                 texts.append("[An attachment was left out: it is not valid Base64.]")
+                continue
+            if _TEXT_TYPE.fullmatch(attachment.media_type):
+                texts.append(attachment.data.decode("utf-8-sig", "replace"))
+            else:
+                attachments.append(attachment)
     if (structured := result.get("structuredContent")) is not None and not _repeats(structured, texts):
         texts.append(json.dumps(structured, ensure_ascii=False))
     if len(attachments) > KEPT_FILES:
@@ -78,8 +95,8 @@ def as_result(outcome: Outcome, folder: Path) -> Result:
     images: list[Image] = []
     for attachment in outcome.attachments:
         data = attachment.data
-        if (media_type := _image_type(data)) and len(data) <= MAX_IMAGE_BYTES and len(images) < MAX_IMAGES:
-            images.append(Image(media_type, b64encode(data).decode()))
+        if len(images) < MAX_IMAGES and (image := pictures.from_bytes(data) or _as_it_is(data)):
+            images.append(image)
             lines.append(f"[Image {len(images)} is attached.]")
         else:
             lines.append(f"[A file of {len(data)} bytes was saved as {_save(attachment, folder)}]")
@@ -87,11 +104,10 @@ def as_result(outcome: Outcome, folder: Path) -> Result:
     return Result("\n".join(lines) or nothing, tuple(images), outcome.is_error)
 
 
-def _image_type(data: bytes) -> str | None:
-    """Providers refuse an image whose label is wrong, so the label is not believed."""
-    if data[:4] == b"RIFF" and data[8:12] == b"WEBP":
-        return "image/webp"
-    return next((kind for signature, kind in _SIGNATURES.items() if data.startswith(signature)), None)
+def _as_it_is(data: bytes) -> Image | None:
+    """Pillow refuses flaws that providers forgive. Those refuse a wrong label, so the server's is not believed."""
+    kind = next((kind for signature, kind in _SIGNATURES.items() if data.startswith(signature)), None)
+    return Image(kind, b64encode(data).decode()) if kind and len(data) <= pictures.MAX_BYTES else None
 
 
 def _save(attachment: Attachment, folder: Path) -> Path:

@@ -1,6 +1,7 @@
 """The registry of MCP servers. Registering one grants nothing."""
 
 import asyncio
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -8,17 +9,28 @@ from typing import Any
 from aiohttp import web
 from pydantic import ConfigDict, Field
 
-from entities.capabilities.mcp import listings, oauth_rows, registry
+from entities.api.bodies import read_bytes
+from entities.capabilities.mcp import listings, oauth_rows, pasted, registry
 from entities.capabilities.mcp.connection import Connection
+from entities.capabilities.mcp.pasted import Pasted, ServerInput
 from entities.capabilities.mcp.reach import ask
-from entities.capabilities.mcp.registration import Registration, all_shared, own
+from entities.capabilities.mcp.registration import Registration, all_shared, is_suspended, own
 from entities.capabilities.mcp.registry import Registry
 from entities.capabilities.mcp.sign_in import SignIn
 from entities.catalog.cleaning import is_name
+from entities.catalog.problems import shown
+from entities.config.presets import PRESETS, ServerPreset
+from entities.config.servers import INPUT, variable_for
 from entities.interface import ConfigError, NotOperator, ToolError, Tx, Unreachable, load_declaration
 from entities.interface.routes import Call, Shape, route
 from entities.services.vault import Vault
 from entities.store.declarations import no_such_entity
+
+MAX_PASTED_BYTES = 2**20
+
+_BY_NAME = (
+    "Encrypted, and never read back. A change keeps the names that it leaves out, and null removes one."
+)
 
 
 class ServerChanges(Shape):
@@ -27,14 +39,13 @@ class ServerChanges(Shape):
     model_config = ConfigDict(extra="allow")
 
     name: str | None = None
+    preset: str | None = Field(None, description="In place of `url`. It is also the default `name`.")
     transport: str | None = Field(None, description="stdio, http or sse. Only an Operator may use stdio.")
     url: str | None = None
     command: str | None = None
     args: list[str | int | float | bool] | None = None
-    env: dict[str, str | int | float | bool] | None = Field(
-        None, description="Encrypted, and never read back."
-    )
-    headers: dict[str, str] | None = Field(None, description="Encrypted, and never read back.")
+    env: dict[str, str | int | float | bool | None] | None = Field(None, description=_BY_NAME)
+    headers: dict[str, str | None] | None = Field(None, description=_BY_NAME)
     authorization: str | None = Field(None, description="Encrypted, and never read back. null clears it.")
 
 
@@ -72,6 +83,8 @@ class Server:
     entity: str | None
     error: str | None
     """Why the last attempt to reach it failed."""
+    suspended: bool
+    """Its Player no longer has access, so it is not used."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +96,25 @@ class Servers:
 class Imported:
     servers: list[Server]
     skipped: list[str]
+    warnings: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class ServersPreview:
+    names: list[str]
+    skipped: list[str]
+    warnings: list[str]
+    inputs: list[ServerInput]
+
+
+@dataclass(frozen=True, slots=True)
+class ServerSignIn:
+    signed_in_at: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class ServerPresets:
+    presets: list[ServerPreset]
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +144,7 @@ async def list_servers(call: Call, query: Scope) -> Servers:
 
     def read(tx: Tx) -> list[Server]:
         found = _own_servers(tx, query.entity) if query.entity else all_shared(tx)
-        return _described(tx, [each for each in found if player in (None, each.player)])
+        return _described(tx, [each for each in found if player in (None, each.player)], call.site.clock())
 
     return Servers(await call.site.store.read(read))
 
@@ -120,17 +152,41 @@ async def list_servers(call: Call, query: Scope) -> Servers:
 @route("POST", "/api/mcp-servers", "player", status=201)
 async def register_server(call: Call, body: ServerChanges) -> Server:
     """Nothing is connected to or started. The server's id is its name."""
-    if not body.name:
+    if not (name := body.name or (body.preset or "").lower()):
         raise ConfigError("A server needs a `name`.")
-    (server,) = await _register(call, {body.name: body.model_dump(exclude={"name"})})
+    entry = body.model_dump(exclude={"name"})
+    _require_inputs(call, INPUT.findall(json.dumps(entry, ensure_ascii=False)))
+    (server,) = await _register(call, {name: entry})
     return server
 
 
-@route("POST", "/api/mcp-servers/import", "player", status=201)
-async def import_servers(call: Call, body: dict[str, Any]) -> Imported:
-    """Register every server in a pasted `mcpServers` block, or none. Those marked `disabled` are skipped."""
-    entries, skipped = registry.pasted_entries(body)
-    return Imported(await _register(call, entries), skipped)
+@route("GET", "/api/mcp-presets", "player")
+async def list_server_presets(call: Call) -> ServerPresets:
+    """Hosted servers that can be registered by `preset` alone."""
+    return ServerPresets(list(PRESETS.values()))
+
+
+@route("POST", "/api/mcp-servers/preview", "player", takes_bytes=True, body=dict[str, Any])
+async def preview_servers(call: Call) -> ServersPreview:
+    """What an import of this would register, and the inputs that it needs values for. Nothing is stored."""
+    found = await _pasted(call)
+    return ServersPreview(
+        list(found.entries),
+        found.skipped,
+        found.warnings,
+        [each for each in found.inputs if not _is_set(call, each.id)],
+    )
+
+
+@route("POST", "/api/mcp-servers/import", "player", status=201, takes_bytes=True, body=dict[str, Any])
+async def import_servers(call: Call) -> Imported:
+    """Register every server in another client's settings, or none. Those marked `disabled` are skipped.
+
+    Send the settings themselves, or their `text` with `values` for their inputs.
+    """
+    found = await _pasted(call)
+    _require_inputs(call, [each.id for each in found.inputs])
+    return Imported(await _register(call, found.entries), found.skipped, found.warnings)
 
 
 @route("PATCH", "/api/mcp-servers/{id}", "player")
@@ -138,7 +194,7 @@ async def change_server(call: Call, body: ServerChanges) -> Server:
     """What is left out stays as it was, and null clears."""
     changed = await (await _registry(call)).change(_name(call), body.model_dump(exclude_unset=True))
     await _tell_actor(call, changed)
-    return (await call.site.store.read(_described, [changed]))[0]
+    return (await call.site.store.read(_described, [changed], call.site.clock()))[0]
 
 
 @route("DELETE", "/api/mcp-servers/{id}", "player")
@@ -165,13 +221,25 @@ async def start_sign_in(call: Call, query: Scope, body: SignInRequest) -> dict[s
     """Returns the `url` to open in a browser. It is good for ten minutes."""
     connection = await _connection(call, query)
     public_url = body.public_url or f"{call.request.scheme}://{call.request.host}"
-    return {"url": await SignIn(call.site).start(connection, public_url, body.client_id, body.client_secret)}
+    return {
+        "url": await SignIn(call.site, call.token.person).start(
+            connection, public_url, body.client_id, body.client_secret
+        )
+    }
+
+
+@route("GET", "/api/mcp-servers/{id}/oauth", "player")
+async def get_sign_in(call: Call, query: Scope) -> ServerSignIn:
+    """When the server was last signed in to. It changes as a sign-in is finished."""
+    connection, vault = await _connection(call, query), await asyncio.to_thread(Vault.of, call.site)
+    at = await call.site.store.read(oauth_rows.get, vault, connection, oauth_rows.SINCE, call.site.clock())
+    return ServerSignIn(float(at) if at else None)
 
 
 @route("DELETE", "/api/mcp-servers/{id}/oauth", "player")
 async def sign_out(call: Call, query: Scope) -> dict[str, str]:
     """Forget the server's tokens, and revoke them if it allows that."""
-    await SignIn(call.site).undo(await _connection(call, query))
+    await SignIn(call.site, call.token.person).undo(await _connection(call, query))
     return {"id": _name(call)}
 
 
@@ -196,13 +264,33 @@ def _player(call: Call) -> str | None:
     return None if call.token.role == "operator" else call.token.person
 
 
+async def _pasted(call: Call) -> Pasted:
+    """The body is read here, because another client's file need not be strict JSON."""
+    data = await read_bytes(call.request, MAX_PASTED_BYTES)
+    return await asyncio.to_thread(pasted.from_request, data)
+
+
+def _is_set(call: Call, input: str) -> bool:
+    """An input with no value is read from a variable."""
+    return _player(call) is None and call.site.secrets.find(variable_for(input)) is not None
+
+
+def _require_inputs(call: Call, inputs: list[str]) -> None:
+    if missing := [id for id in inputs if not _is_set(call, id)]:
+        named = ", ".join(f"${{input:{shown(id)}}}" for id in missing)
+        variables = (
+            "" if _player(call) else f", or set {shown(', '.join(map(variable_for, missing)))} for the fleet"
+        )
+        raise ConfigError(f"There is no value for {named}. Write it in its place{variables}.")
+
+
 async def _registry(call: Call) -> Registry:
     return Registry(call.site, await asyncio.to_thread(Vault.of, call.site), _player(call))
 
 
 async def _register(call: Call, entries: dict[str, dict[str, Any]]) -> list[Server]:
     registered = await (await _registry(call)).register(entries)
-    return await call.site.store.read(_described, registered)
+    return await call.site.store.read(_described, registered, call.site.clock())
 
 
 async def _connection(call: Call, scope: Scope) -> str:
@@ -221,7 +309,7 @@ def _own_servers(tx: Tx, id: str) -> list[Registration]:
     return [found for name in entity.mcp_servers if (found := own(entity, name))]
 
 
-def _described(tx: Tx, registrations: list[Registration]) -> list[Server]:
+def _described(tx: Tx, registrations: list[Registration], now: float) -> list[Server]:
     signed_in = oauth_rows.signed_in(tx)
     return [
         Server(
@@ -239,6 +327,7 @@ def _described(tx: Tx, registrations: list[Registration]) -> list[Server]:
             owner=each.player,
             entity=each.entity,
             error=listings.status(tx, each).error,
+            suspended=is_suspended(tx, each, now),
         )
         for each in registrations
     ]

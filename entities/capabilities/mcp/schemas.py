@@ -7,8 +7,6 @@ model, and the server still checks the arguments, so what can't be kept is loose
 import json
 from typing import Any
 
-from jsonschema import Draft202012Validator
-
 from entities.capabilities.mcp.names import is_safe, tagged
 
 Schema = dict[str, Any]
@@ -50,6 +48,43 @@ def with_safe_keys(schema: Schema) -> tuple[Schema, dict[str, str]]:
     if "required" in schema:
         renamed["required"] = [safe.get(key, key) for key in schema["required"]]
     return renamed, {new: original for original, new in safe.items()}
+
+
+def without_nulls(value: Any, part: Schema, root: Schema, depth: int = 0) -> Any:
+    """Models write null for an argument that they mean to leave out. Where the schema forbids it, it is left out."""
+    if depth > MAX_DEPTH or not isinstance(value, dict | list):
+        return value
+    forms = _forms(part, root, set())
+    if isinstance(value, list):
+        items = {"anyOf": [form["items"] for form in forms if "items" in form]}
+        return [without_nulls(each, items, root, depth + 1) for each in value]
+    kept = {}
+    for name, each in value.items():
+        inner = {"anyOf": [form["properties"][name] for form in forms if name in form.get("properties", {})]}
+        if each is not None or not inner["anyOf"] or any(map(_takes_null, _forms(inner, root, set()))):
+            kept[name] = without_nulls(each, inner, root, depth + 1)
+    return kept
+
+
+def _forms(part: Schema, root: Schema, followed: set[str]) -> list[Schema]:
+    """This schema, and all that it refers or branches to."""
+    branches = [branch for key in (*_CHOICES, "allOf") for branch in part.get(key, ())]
+    if (reference := part.get("$ref")) and reference not in followed and len(followed) < MAX_DEPTH:
+        followed.add(reference)
+        branches.append(_tidy(_follow(reference, root), root, 0))
+    return [part, *(form for branch in branches for form in _forms(branch, root, followed))]
+
+
+def _takes_null(form: Schema) -> bool:
+    if form.get("nullable") is True:
+        return True
+    if isinstance(form.get("enum"), list):
+        return None in form["enum"]
+    if "const" in form:
+        return form["const"] is None
+    if "type" in form:
+        return "null" in (form["type"] if isinstance(form["type"], list) else [form["type"]])
+    return form.keys().isdisjoint((*_CHOICES, "allOf", "$ref"))
 
 
 def _tidy(part: Any, root: Schema, depth: int) -> Schema:
@@ -123,6 +158,8 @@ def _loosened(part: Schema) -> Schema:
 
 
 def _is_valid(part: Any) -> bool:
+    from jsonschema import Draft202012Validator
+
     try:
         json.dumps(part, allow_nan=False)
         return bool(Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(part))

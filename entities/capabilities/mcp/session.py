@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mcp.client.oauth import AuthorizationRequiredError
@@ -12,6 +13,7 @@ from entities.capabilities.mcp.failures import causes
 from entities.capabilities.mcp.link import Link, SessionExpired
 from entities.capabilities.mcp.listings import ListedTool
 from entities.capabilities.mcp.oauth import OAuth, Store
+from entities.capabilities.mcp.questions import Call, Questions
 from entities.capabilities.mcp.registration import Registration
 from entities.capabilities.mcp.results import Outcome
 from entities.interface import Redactor, Services, ToolError, UserError
@@ -23,7 +25,15 @@ MAX_PAUSE_SECONDS = 60.0
 
 
 class ServerSession:
-    def __init__(self, site: Services, vault: Vault, registration: Registration, endpoint: Endpoint) -> None:
+    def __init__(
+        self,
+        site: Services,
+        vault: Vault,
+        registration: Registration,
+        endpoint: Endpoint,
+        questions: Questions,
+    ) -> None:
+        self._questions, self._has_asked = questions, False
         self._site, self._registration, self._endpoint = site, registration, endpoint
         self._redactor = Redactor()
         for credential in endpoint.credentials:
@@ -73,13 +83,13 @@ class ServerSession:
                 pass  # a new link either works or stores why not
         return (await self.opened()).tools
 
-    async def call(self, tool: str, arguments: dict[str, Any], meta: Any = None) -> Outcome:
+    async def call(self, call: Call, tool: str, arguments: dict[str, Any], meta: Any) -> Outcome:
         seconds = self._registration.server.timeout
         try:
-            return await (await self.opened()).call(tool, arguments, seconds, meta)
+            return await (await self.opened()).call(call, tool, arguments, seconds, meta)
         except SessionExpired:
             try:
-                return await (await self.opened()).call(tool, arguments, seconds, meta)
+                return await (await self.opened()).call(call, tool, arguments, seconds, meta)
             except SessionExpired as error:
                 raise ToolError(
                     str(error)
@@ -108,6 +118,12 @@ class ServerSession:
             log.warning("%s can't be reached. %s", self._registration.connection, error)
             retry_at = self._site.clock() + min(5 * seconds, MAX_PAUSE_SECONDS)
             await self._site.store.write(listings.record_failure, self._registration, error, retry_at)
+
+    async def asked(self, calls: Sequence[Call], params: Mapping[str, Any]) -> Mapping[str, Any]:
+        if not self._has_asked:
+            await self._site.store.write(listings.record_question, self._registration)
+            self._has_asked = True
+        return await self._questions.ask(calls, params)
 
     def saw(self, error: BaseException) -> None:
         for cause in causes(error):

@@ -1,6 +1,7 @@
 """An awake Entity's view of its servers: what each offers, and which can't be reached."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,15 +13,19 @@ from entities.capabilities.mcp import listings
 from entities.capabilities.mcp.endpoint import allowed, expander
 from entities.capabilities.mcp.listings import ListedTool
 from entities.capabilities.mcp.reach import ask
-from entities.capabilities.mcp.registration import Registration, own, shared
+from entities.capabilities.mcp.registration import SUSPENDED, Registration, is_suspended, own, shared
 from entities.gates.addresses import Guard
 from entities.interface import Declaration, Services, ToolError, Tx, UserError
+
+log = logging.getLogger(__name__)
 
 FIRST_WAIT_SECONDS = 10.0
 """How long a turn waits for a server that has never been tried."""
 RETRY_WAIT_SECONDS = 2.0
 KNOCK_SECONDS = 1.5
 MAX_KNOCK_PAUSE_SECONDS = 60.0
+
+_SUSPENDED = listings.Status(error=SUSPENDED, retry_at=float("inf"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +80,9 @@ class Toolbox:
         stored_servers = {}
         for name in names:
             if registration := own(entity, name) or shared(tx, name):
+                if is_suspended(tx, registration, self._site.clock()):
+                    stored_servers[name] = StoredServer(registration, _SUSPENDED, ())
+                    continue
                 status, before = listings.status(tx, registration), self._stored_servers.get(name)
                 is_same = before is not None and before.status.digest == status.digest
                 tools = before.tools if before and is_same else listings.tools(tx, registration)
@@ -106,6 +114,9 @@ class Toolbox:
             await ask(self._site.fleet, registration.connection, lambda actor: actor.refresh())
         except ToolError as error:
             return str(error)
+        except Exception:  # no fault of one server may fail a turn
+            log.exception("%s could not be listed", registration.connection)
+            return "Its actor failed."
         return None
 
     async def _knock(self, watch: _Watch, stored: StoredServer, entity: Declaration) -> str | None:

@@ -1,8 +1,10 @@
 """One transport to one server, with what the SDK would choke on mended on the way in."""
 
+import json
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import Any
+from weakref import WeakValueDictionary
 
 import anyio
 import httpx2
@@ -10,11 +12,13 @@ from anyio.abc import ObjectSendStream
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCResponse
+from mcp_types import ContentBlock, JSONRPCRequest, JSONRPCResponse
+from pydantic import TypeAdapter, ValidationError
 
 from entities.capabilities.mcp.endpoint import MAX_MESSAGE_BYTES, Endpoint
 from entities.capabilities.mcp.failures import MAX_DETAIL_CHARS, explain
 from entities.capabilities.mcp.http import Clients
+from entities.capabilities.mcp.questions import CURRENT, Call
 from entities.capabilities.mcp.schemas import acceptable
 from entities.capabilities.mcp.stdio import Child
 from entities.interface import Redactor
@@ -23,6 +27,8 @@ Streams = tuple[Any, Any]
 """To read from and to write to. The SDK keeps their types to itself."""
 
 MAX_TOOLS = 1000
+
+_BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
 
 
 class Wire:
@@ -33,6 +39,8 @@ class Wire:
         self._child = Child(endpoint, label, redactor)
         self.status: int | None = None
         """Of the last message sent over HTTP, if that failed."""
+        self.related: WeakValueDictionary[str | int, Call] = WeakValueDictionary()
+        """For each of the server's requests that came in the HTTP answer to a call, that call."""
 
     @asynccontextmanager
     async def streams(self, on_end: Callable[[], None]) -> AsyncIterator[Streams]:
@@ -43,7 +51,7 @@ class Wire:
             on_end()
 
         async with mended, incoming, self._open(end) as (read, write), anyio.create_task_group() as tasks:
-            tasks.start_soon(_relay, read, mended, end)
+            tasks.start_soon(self._relay, read, mended, end)
             yield incoming, write
             tasks.cancel_scope.cancel()
 
@@ -84,20 +92,44 @@ class Wire:
             async with client, transport as streams:
                 yield streams
 
+    async def _relay(
+        self, read: Any, mended: ObjectSendStream[SessionMessage | Exception], on_end: Callable[[], None]
+    ) -> None:
+        with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+            async for item in read:
+                message = item.message if isinstance(item, SessionMessage) else None
+                if isinstance(message, JSONRPCResponse):
+                    await _mend(message.result)
+                elif isinstance(message, JSONRPCRequest) and self._transport == "http":
+                    self.related.pop(message.id, None)
+                    # The SDK reads each answer in the context of the task that made the request.
+                    if call := read.last_context.get(CURRENT):
+                        self.related[message.id] = call
+                await mended.send(item)
+        on_end()
 
-async def _relay(
-    read: Any, mended: ObjectSendStream[SessionMessage | Exception], on_end: Callable[[], None]
-) -> None:
-    with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
-        async for item in read:
-            if isinstance(item, SessionMessage) and isinstance(item.message, JSONRPCResponse):
-                result = item.message.result
-                if "structuredContent" in result:
-                    result.setdefault("content", [])
-                elif isinstance(result.get("tools"), list):
-                    result["tools"] = await anyio.to_thread.run_sync(_mend_tools, result["tools"])
-            await mended.send(item)
-    on_end()
+
+async def _mend(result: dict[str, Any]) -> None:
+    if isinstance(result.get("content"), list):
+        result["content"] = [_mend_block(block) for block in result["content"]]
+    elif "structuredContent" in result:
+        result.setdefault("content", [])
+    elif isinstance(result.get("tools"), list):
+        result["tools"] = await anyio.to_thread.run_sync(_mend_tools, result["tools"])
+
+
+def _mend_block(block: Any) -> Any:
+    """The SDK refuses a whole result for one block that it does not know, so that one becomes text."""
+    try:
+        _BLOCK.validate_python(block, by_name=False)
+        if "type" in block:
+            return block
+    except ValidationError:
+        pass
+    return {
+        "type": "text",
+        "text": block if isinstance(block, str) else json.dumps(block, ensure_ascii=False),
+    }
 
 
 def _mend_tools(tools: list[Any]) -> list[dict[str, Any]]:

@@ -6,13 +6,15 @@ import re
 import shlex
 import subprocess
 import sys
+from operator import methodcaller
 from pathlib import Path
 
 import aiohttp
 from yarl import URL
 
 from entities.base.errors import ToolError, UserError
-from entities.capabilities.mcp.reach import ask, call_tool
+from entities.capabilities.mcp.questions import Asker
+from entities.capabilities.mcp.reach import ask, call_tool, once
 from entities.capabilities.mcp.registry import Registry
 from entities.capabilities.mcp.sign_in import SignIn
 from entities.services.vault import Vault
@@ -28,15 +30,22 @@ with socket.create_connection(("127.0.0.1", int(sys.argv[1]))) as test:
 """
 
 
+def in_turn(turn):
+    return Asker("ada", "me", "me", "main", turn, True)
+
+
 async def act_as_an_operator(site, connection, context):
     """Test the server, call each tool, and sign in whenever an error says to."""
     sign_in = SignIn(site)
     for _ in range(3):
         try:
             for tool in await ask(site.fleet, connection, lambda actor: actor.refresh()):
-                await call_tool(
-                    site.fleet, connection, tool.name, dict.fromkeys(tool.parameters["properties"], 1)
-                )
+                arguments = dict.fromkeys(tool.parameters["properties"], 1)
+                outcome = await call_tool(site.fleet, connection, tool.name, arguments, asker=in_turn("1"))
+                for asked in outcome.questions:
+                    await once(
+                        site.fleet, connection, methodcaller("answer", in_turn("2"), asked.id, "accept", {})
+                    )
             return
         except ToolError as error:
             if "sign-in" not in str(error):

@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,22 @@ async def exercise(fleet):
     assert (await fleet.call("mcp_all_get-tiny-image")).images[0].media_type == "image/png"
     assert "temperature" in await fleet.json("mcp_all_get-structured-content", location="Chicago")
     assert "demo://" in (await fleet.call("mcp_all_get-resource-links")).content
+    uri = (await fleet.json("mcp_all_list_resources"))["resources"][0]["uri"]
+    assert "Everything Server" in (await fleet.call("mcp_all_read_resource", uri=uri)).content
+    assert (
+        "Rome"
+        in (await fleet.call("mcp_all_get_prompt", name="args-prompt", arguments={"city": "Rome"})).content
+    )
+
+    async def in_turn(turn, name, **arguments):
+        tool = (await fleet.tools())[f"mcp_all_{name}"]
+        return await tool.run(replace(await fleet.context(), message="…", turn=turn), tool.parse(arguments))
+
+    asked = await in_turn("1", "trigger-elicitation-request")
+    assert "one of Superman, Green Lantern, Wonder Woman" in asked.said
+    id = re.search(r"question (\w+)", asked.content["status"])[1]
+    done = await in_turn("2", "answer_question", question=id, action="accept", values={"name": "Ada"})
+    assert "Name: Ada" in done.content
 
 
 async def test_server_everything_over_stdio(fleet):

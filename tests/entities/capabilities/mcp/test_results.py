@@ -48,6 +48,12 @@ async def test_what_no_model_takes_is_saved_as_a_file(answer, site):
         ),
         ({"content": [{"type": "resource_link", "uri": "a://b", "name": "B"}]}, "[a://b] B", False),
         ({"content": [{"type": "image", "data": "é", "mimeType": "image/png"}]}, "not valid Base64", False),
+        (
+            {"content": [{"type": "text", "text": "2 rows"}], "structuredContent": {"a": [1]}},
+            '2 rows\n{"a": [1]}',
+            False,
+        ),
+        ({"content": [{"type": "json", "json": 7}, "bare"]}, '{"type": "json", "json": 7}\nbare', False),
         ({"content": "text"}, "not valid MCP", True),
     ],
 )

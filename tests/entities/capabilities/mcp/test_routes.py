@@ -1,11 +1,17 @@
+import asyncio
 import json
+import os
 import socket
+import subprocess
+import sys
+from dataclasses import replace
 
 import httpx
 import pytest
 
 from entities.capabilities.mcp import toolbox
-from populace.testing import eventually, told
+from entities.config.presets import PRESETS
+from populace.testing import calls, eventually, told
 from tests.support.mcp_fleet import McpFleet, processes_in, scripted
 from tests.support.mcp_http import HttpServer, OAuthServer
 
@@ -51,7 +57,7 @@ async def connector():
 
 async def stored(site):
     def dump(tx):
-        tables = ("servers", "mcp_secrets", "mcp_listings", "mcp_oauth", "events")
+        tables = ("servers", "mcp_secrets", "mcp_listings", "mcp_oauth", "events", "audit")
         return repr([[dict(row) for row in tx.all(f"SELECT * FROM {table}")] for table in tables])
 
     return await site.store.read(dump)
@@ -71,6 +77,20 @@ async def sign_in(stage, name, **body):
     """Returns the address that the browser is sent back to."""
     address = (await stage.api("POST", f"{SERVERS}/{name}/oauth", body))["url"]
     return (await browse(address)).headers["Location"]
+
+
+async def trail(stage):
+    sql = "SELECT action, subject, author, was, now FROM audit WHERE action LIKE ? ORDER BY number"
+    return await stage.site.store.read(
+        lambda tx: [tuple(dict(row).values()) for row in tx.all(sql, "server.%")]
+    )
+
+
+async def say(stage, headers, tool):
+    """What the model was told, having called this tool for this person."""
+    stage.will(calls(tool), lambda request: told(request) + request["messages"][-1]["content"])
+    body = {"text": "go", "wait": 60, "conversation": os.urandom(4).hex()}
+    return (await stage.http.post("/api/entities/ada/messages", json=body, headers=headers)).json()["reply"]
 
 
 async def browse(address):
@@ -306,6 +326,7 @@ async def test_a_sign_in_survives_restarts_is_refreshed_and_can_be_undone(stage,
     await stage.api("DELETE", f"{SERVERS}/notes/oauth")
     assert not (await stage.api("GET", SERVERS))["servers"][0]["signed_in"]
     assert "needs a sign-in" in (await stage.use("mcp_notes_echo"))["text"]
+    assert [row[0] for row in await trail(stage)] == ["server.added", "server.signed_in", "server.signed_out"]
 
 
 async def test_a_sign_in_that_is_late_or_declined_stores_no_token(stage, files, connector):
@@ -332,3 +353,133 @@ async def test_a_server_that_registers_no_clients_says_what_to_register(stage, f
     connector.clients["by-hand"] = {"redirect_uris": [message.partition("Redirect URI: ")[2]]}
     assert (await browse(await sign_in(stage, "notes", client_id="by-hand"))).status_code == 200
     assert (await stage.api("POST", f"{SERVERS}/notes/test"))["ok"]
+
+
+@pytest.mark.on_both_stores
+async def test_changing_one_variable_or_header_keeps_the_others_and_is_audited(stage, files, remote):
+    env = {"A": "a-secret", "B": "b-secret", "C": "c-secret"}
+    await stage.api("POST", SERVERS, {"name": "s", **scripted(tools=["process"]), "env": env})
+    await stage.api("PATCH", f"{SERVERS}/s", {"env": {"A": "new-secret", "B": None}})
+    await grant(stage, "mcp:s")
+    seen = (await files.json("mcp_s_process"))["env"]
+    assert [seen.get(name) for name in env] == ["new-secret", None, "c-secret"]
+    await stage.api("DELETE", f"{SERVERS}/s")
+    added, changed, removed = await trail(stage)
+    assert (added[:3], removed[0]) == (("server.added", "s", "token:operator"), "server.removed")
+    assert [sorted(json.loads(side)) for side in changed[3:]] == [["env.A", "env.B"], ["env.A"]]
+    assert "-secret" not in await stored(stage.site)
+
+    headers = {"X-A": "1", "X-B": "2", "X-C": "3", "Authorization": remote.authorization}
+    await stage.api("POST", SERVERS, {"name": "r", "url": remote.url, "headers": headers})
+    await stage.api("PATCH", f"{SERVERS}/r", {"headers": {"x-a": "4", "x-b": None}})
+    assert (await stage.api("POST", f"{SERVERS}/r/test"))["ok"]
+    assert [remote.requests[0].headers.getall(name, []) for name in ("X-A", "X-B", "X-C")] == [
+        ["4"],
+        [],
+        ["3"],
+    ]
+
+
+async def test_an_input_is_asked_for_or_named_and_its_value_is_encrypted(stage, files):
+    entry = scripted(tools=["process"]) | {"env": {"K": "${input:my-key}"}}
+    entry["args"].append("${input:my-key}")
+    inputs = [{"id": "my-key", "description": "Your key", "password": True}]
+    text = "// mine\n" + json.dumps({"inputs": inputs, "servers": {"s": entry}})
+    raw = await stage.http.post(f"{SERVERS}/import", content=text)
+    assert "no value for ${input:my-key}" in raw.json()["error"]["message"]
+    assert "${input:my-key}" in await refusal(stage, "POST", SERVERS, {"name": "s", **entry})
+    preview = await stage.api("POST", f"{SERVERS}/preview", {"text": text})
+    assert preview["inputs"] == [{"id": "my-key", "description": "Your key", "secret": True}]
+    await stage.api("POST", f"{SERVERS}/import", {"text": text, "values": {"my-key": "typed-secret"}})
+    await grant(stage, "mcp:s")
+    process = await files.json("mcp_s_process")
+    assert process["env"]["K"] == "[redacted]"
+    assert any("typed-secret" in each.cmdline() for each in processes_in(files.folder))
+    assert "typed-secret" not in await stored(stage.site)
+
+
+async def test_each_preset_is_picked_by_name_in_a_file_or_by_route(stage, files, dns):
+    await files.declare({"mcp_servers": {"wiki": {"preset": "notion"}}})
+    for preset in (await stage.api("GET", "/api/mcp-presets"))["presets"]:
+        await stage.api("POST", SERVERS, {"preset": preset["name"]})
+    assert {each["name"]: each["url"] for each in (await stage.api("GET", SERVERS))["servers"]} == {
+        "atlassian": "https://mcp.atlassian.com/v2/mcp",
+        "github": "https://api.githubcopilot.com/mcp/",
+        "linear": "https://mcp.linear.app/mcp",
+        "notion": "https://mcp.notion.com/mcp",
+        "wiki": "https://mcp.notion.com/mcp",
+    }
+    assert "one of atlassian, github" in await refusal(stage, "POST", SERVERS, {"preset": "jira"})
+
+
+async def test_the_command_adds_a_preset_signs_in_and_grants_it(stage, files, connector, monkeypatch):
+    monkeypatch.setitem(PRESETS, "linear", replace(PRESETS["linear"], url=connector.url))
+    command = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "populace", "servers", "add", "linear", "--grant", "ada"),
+        env=os.environ | {"POPULACE_URL": stage.url, "POPULACE_TOKEN": stage.token},
+        stdout=subprocess.PIPE,
+    )
+    while not (line := (await command.stdout.readuntil()).decode()).startswith("http"):
+        pass
+    await browse((await browse(line.strip())).headers["Location"])
+    rest = (await command.communicate())[0].decode()
+    assert (command.returncode, "Signed in to linear." in rest, "echo" in rest) == (0, True, True)
+    assert not (await stage.use("mcp_linear_echo"))["is_error"]
+
+
+async def test_a_players_own_server_from_registering_to_their_revocation(
+    stage, files, connector, monkeypatch
+):
+    monkeypatch.setattr("entities.gates.addresses.is_public", lambda address: address.is_loopback)
+    token = await stage.api("POST", "/api/tokens", {"name": "p", "role": "player", "entities": ["ada"]})
+    player = {"Authorization": f"Bearer {token['token']}"}
+
+    async def as_player(method, path, body=None):
+        return (await stage.http.request(method, path, json=body, headers=player)).raise_for_status().json()
+
+    owner = (await as_player("POST", SERVERS, {"name": "mine", "url": connector.url}))["owner"]
+    address = (await as_player("POST", f"{SERVERS}/mine/oauth"))["url"]
+    await browse((await browse(address)).headers["Location"])
+    await as_player("PUT", "/api/entities/ada/tools", {"grants": ["mcp:mine"]})
+    assert '["echo", {}]' in await say(stage, player, "mcp_mine_echo")
+    assert [(row[0], row[2]) for row in await trail(stage)] == [
+        ("server.added", owner),
+        ("server.signed_in", owner),
+    ]
+
+    await stage.api("DELETE", f"/api/tokens/{token['id']}")
+    after = await say(stage, None, "mcp_mine_echo")
+    assert "no tool named" in after and "The Player who registered it no longer has access" in after
+    assert "no longer has access" in (await stage.api("POST", f"{SERVERS}/mine/test"))["error"]
+    assert (await stage.api("GET", SERVERS))["servers"][0]["suspended"]
+    assert connector.count("tools/call") == 1
+
+    await stage.api("POST", "/api/tokens", {"name": "new", "person": owner, "entities": ["ada"]})
+    assert '["echo", {}]' in await say(stage, None, "mcp_mine_echo")
+
+
+async def test_a_member_uses_granted_tools_and_changes_nothing(stage, files):
+    await stage.api("POST", SERVERS, {"name": "s", **scripted()})
+    await grant(stage, "mcp:s")
+    member = await stage.headers_of("member")
+    assert '["echo", {}]' in await say(stage, member, "mcp_s_echo")
+    for method, path, body in [
+        ("POST", SERVERS, {"name": "t", "command": "x"}),
+        ("POST", f"{SERVERS}/import", {"t": {"command": "x"}}),
+        ("PATCH", f"{SERVERS}/s", {"timeout": 1}),
+        ("DELETE", f"{SERVERS}/s", None),
+        ("PUT", "/api/entities/ada/tools", {"grants": []}),
+    ]:
+        assert "403" in await refusal(stage, method, path, body, member)
+
+
+async def test_a_players_servers_follow_them_when_they_are_linked(stage, files, dns):
+    first, second = await stage.headers_of("player"), await stage.headers_of("player")
+    owners = [
+        (await stage.http.post(SERVERS, json={"name": name, "url": "https://a.test"}, headers=who)).json()[
+            "owner"
+        ]
+        for name, who in (("a", first), ("b", second))
+    ]
+    await stage.api("POST", f"/api/people/{owners[0]}/accounts", {"account": owners[1]})
+    assert len((await stage.http.get(SERVERS, headers=second)).json()["servers"]) == 2
