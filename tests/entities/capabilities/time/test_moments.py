@@ -54,6 +54,68 @@ def test_a_moment_is_understood_in_the_entitys_zone(text, moment):
     assert understood(text) == f"2026-{moment}"
 
 
+NEW_YORK = ZoneInfo("America/New_York")
+WEDNESDAY = datetime(2027, 1, 13, 14, 20, tzinfo=NEW_YORK).timestamp()
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("7:30 tonight", "01-13T19:30"),
+        ("tonight at 12", "01-14T00:00"),
+        ("tonight at midnight", "01-14T00:00"),
+        ("friday night at 1am", "01-16T01:00"),
+        ("10 minutes before 5pm", "01-13T16:50"),
+        ("an hour after 2pm", "01-13T15:00"),
+        ("in 1h 30", "01-13T15:50"),
+        ("in two and a half hours", "01-13T16:50"),
+        ("in 1½ hours", "01-13T15:50"),
+        ("at 5", "01-13T17:00"),
+        ("at ten to five", "01-13T16:50"),
+        ("seven thirty pm", "01-13T19:30"),
+        ("tomorrow at 3", "01-14T15:00"),
+        ("July 5 at 3pm PT", "07-05T18:00"),
+        ("tomorrow 3pm Berlin time", "01-14T09:00"),
+        ("05.02.2027 10:00", "02-05T10:00"),
+        ("Thursday 14 January 2027 at 10:00, UTC", "01-14T05:00"),
+        ("14:20 UTC on Thursday, 14 January 2027", "01-14T09:20"),
+        ("a week from friday at 3", "01-22T15:00"),
+        ("friday next week", "01-22T09:00"),
+        ("last friday of the month", "01-29T09:00"),
+        ("the 1st of next month", "02-01T09:00"),
+    ],
+)
+def test_each_word_counts(text, moment):
+    assert understood(text, WEDNESDAY, NEW_YORK)[:16] == f"2027-{moment}"
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("Monday, January 19 at 9am", "19 January 2027 is a Tuesday, not a Monday"),
+        ("Wednesday 13 January 2027 at 11:00, America/New_York", "in the past"),
+        ("next friday", "could be 15 January 2027 or 22 January 2027"),
+        ("tomorrow at 6", "am or pm"),
+        ("10:30", "am or pm"),
+        ("5pm or 6pm", "'or 6pm' has no clear meaning"),
+        ("not tomorrow", "'not' has no"),
+        ("in 3:30", "'3:30' has no"),
+        ("tomorrow 2nd 3rd", "tomorrow is 14 January"),
+        ("tomorrow morning at 9pm", "not in the morning"),
+        ("july 5 3pm PST", "on PDT then"),
+        ("march 14 at 2:30am", "skip 02:30"),
+        ("2027-03-14T02:30", "skip 02:30"),
+    ],
+)
+def test_a_refusal_says_what_is_unclear(text, reason):
+    with pytest.raises(UserError, match=reason):
+        understood(text, WEDNESDAY, NEW_YORK)
+
+
+def test_after_midnight_tonight_is_still_this_night():
+    assert understood("tonight at 2", WEDNESDAY + 10 * 3600, NEW_YORK) == "2027-01-14T02:00-05:00"
+
+
 def test_today_is_the_local_day():
     tokyo = ZoneInfo("Asia/Tokyo")
     early = datetime(2026, 10, 24, 1, 0, tzinfo=tokyo).timestamp()

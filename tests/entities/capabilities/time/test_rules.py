@@ -5,9 +5,11 @@ from zoneinfo import ZoneInfo
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from entities.base.errors import UserError
 from entities.capabilities.time.phrases import parse_schedule
+from entities.capabilities.time.rules import Rule
 
 BERLIN, NEW_YORK = ZoneInfo("Europe/Berlin"), ZoneInfo("America/New_York")
 NOW = datetime(2026, 10, 23, 12, tzinfo=UTC).timestamp()
@@ -45,7 +47,27 @@ def test_a_run_that_starts_late_in_the_repeated_hour_is_not_followed_by_another(
         ("every minute", "*/1 * * * *"),
         ("Every 15 minutes", "*/15 * * * *"),
         ("every half hour", "*/30 * * * *"),
-        ("@hourly", "0 */1 * * *"),
+        ("hourly", "0 */1 * * *"),
+        ("@daily", "0 0 * * *"),
+        ("every morning at 7 and evening at 7", "0 7,19 * * *"),
+        ("every morning and evening at 7", "0 7,19 * * *"),
+        ("every evening at 7 and 9", "0 19,21 * * *"),
+        ("mon-fri 9am", "0 9 * * 1-5"),
+        ("every mon/wed/fri at 7:30", "30 7 * * 1,3,5"),
+        ("on the 1st and 15th", "0 9 1,15 * *"),
+        ("every year on march 3", "0 9 3 3 *"),
+        ("every month on the 31st", "0 9 L * *"),
+        ("every day at 9:15 and 17:30", "15 9 * * *;30 17 * * *"),
+        ("weekdays at 7am and weekends at 9:30", "0 7 * * 1-5;30 9 * * 0,6"),
+        ("9am on mon and tue and 10am on wed", "0 9 * * 1,2;0 10 * * 3"),
+        ("monday morning and friday evening", "0 8 * * 1;0 18 * * 5"),
+        ("every weekday at 9 except friday", "0 9 * * 1,2,3,4"),
+        ("every 4 hours between 9 and 5 on weekdays", "0 9,13,17 * * 1-5"),
+        ("every hour at :15", "15 * * * *"),
+        ("last friday of the month at 4pm", "0 16 * * 5L"),
+        ("last working day of the month", "0 9 LW * *"),
+        ("end of every quarter", "0 9 L 3,6,9,12 *"),
+        ("every friday night at 1", "0 1 * * 6"),
         ("every 6h", "0 */6 * * *"),
         ("every morning", "0 8 * * *"),
         ("every night", "0 23 * * *"),
@@ -81,11 +103,42 @@ def test_intervals_that_cron_cannot_say_are_kept_exactly():
 
 
 @pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("every 3 months", ["02-01", "05-01", "08-01"]),
+        ("every month on the 31st", ["01-31", "02-28", "03-31"]),
+        ("every month on the 30th", ["01-30", "02-28", "03-30"]),
+        ("every other week on monday and thursday", ["01-14", "01-25", "01-28"]),
+    ],
+)
+def test_months_and_weeks_are_counted_on_the_calendar(text, days):
+    assert [run[:5] for run in runs(text, "2027-01-13T14:20", NEW_YORK, 3)] == days
+
+
+def test_a_schedule_may_name_its_zone():
+    assert runs("every day at 9am PT", "2027-03-13T00:00", BERLIN, 2) == [
+        "03-13T18:00+01:00",
+        "03-14T17:00+01:00",
+    ]
+
+
+def test_a_rule_that_an_earlier_release_stored_runs_as_it_did():
+    start = datetime(2026, 11, 2, 9, tzinfo=BERLIN).timestamp()
+    rule = TypeAdapter(Rule).validate_python(
+        {"cron": "0 9 * * 1", "every_days": 14, "every_seconds": 0, "start": start}
+    )
+    assert rule.next_after(start, BERLIN) == start + 14 * 86_400
+
+
+@pytest.mark.parametrize(
     "text",
     [
         *("", "sometimes", "at 9am", "every", "every 0 minutes", "every 5 seconds", "every day at 25"),
-        *("every day except sunday", "every day at 9:15 and 17:30", "every 9999 days", "every day at 13pm"),
-        *("61 * * * *", "* * * * * *", "0 0 31 2 *", "every 2 hours on weekdays", "9" * 1000),
+        *("every day at 5", "every day at 8 and 10pm", "every 9999 days", "every day at 13pm"),
+        *("61 * * * *", "* * * * * *", "0 0 31 2 *", "every 7 hours on weekdays", "9" * 1000),
+        *("every monday in march", "every second tuesday", "biweekly", "every day until friday", "march 3"),
+        *("monday at 9 and friday", "twice a week", "every march 3 and june 5", "every year on april 31"),
+        *("every week except monday", "every second", "daily at 9am and 1.5", "0 9 * * 1;2"),
     ],
 )
 def test_what_is_not_understood_is_refused(text):
