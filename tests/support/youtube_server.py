@@ -53,6 +53,8 @@ def serve_youtube(website):
         body = await request.json()
         if body["context"]["client"]["clientName"] != "WEB":
             raise web.HTTPBadRequest
+        if body["query"] == "withheld":
+            return web.json_response({"responseContext": {}})
         if body["query"] == "too often":
             raise web.HTTPTooManyRequests
         videos = [

@@ -4,7 +4,7 @@ import asyncio
 import html
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -41,7 +41,7 @@ class _BraveWeb(BaseModel):
 
 
 class _Brave(BaseModel):
-    type: str
+    type: Literal["search"]
     web: _BraveWeb | None = None
 
 
@@ -55,8 +55,12 @@ async def ddgs(query: str, count: int, timeout_seconds: float) -> list[Hit]:
         try:
             found = DDGS().text(query, max_results=count)
         except DDGSException as error:
-            if str(error) == "No results found.":
-                return []
+            if str(error) == "No results found.":  # which it also says when each engine sends an error page
+                raise ToolError(
+                    "The search engines returned nothing. They may be refusing this machine, so this does not "
+                    "show that nothing exists. Try other words. If that fails too, an Operator can set "
+                    "`tools.search_web.provider` to SearXNG or Brave."
+                ) from None
             raise ToolError(f"The search engines failed: {str(error)[:300]}") from None
         return [Hit(each["title"], each["href"], each["body"]) for each in found]
 

@@ -90,6 +90,7 @@ def _search(call: dict[str, Any]) -> list[dict[str, Any]]:
         "extract_flat": True,  # the list alone, with no request for each video
         "cachedir": False,
         "extractor_retries": 0,
+        "extractor_args": {"youtube": {"raise_incomplete_data": ["true"]}},  # else it lists nothing
         "socket_timeout": SOCKET_SECONDS,
         "proxy": call["proxy"] or "",
         "compat_opts": {"no-certifi"} if call["trust_file"] else set(),

@@ -35,7 +35,11 @@ async def test_ddgs_is_the_default(site):
     results = (await call(search_web, context(site), query="otters"))["results"]
     assert len(results) == 8
     assert all(result in HITS for result in results)
-    assert await call(search_web, context(site), query="unicorns") == {"results": []}
+
+
+async def test_engines_that_turn_ddgs_away_are_not_an_empty_result(site):
+    with pytest.raises(ToolError, match=r"may be refusing this machine.*SearXNG or Brave"):
+        await call(search_web, context(site), query="unicorns")
 
 
 async def test_a_failure_of_ddgs_is_not_an_empty_result(site, monkeypatch):

@@ -35,6 +35,7 @@ async def test_search_and_transcript(stage, use, proxy, environ, all_that_was_ke
         "description": "",
     }
     assert "turned this machine away" in await use("search_youtube", fails=True, query="too often")
+    assert "Incomplete data" in await use("search_youtube", fails=True, query="withheld")
 
     first = await use("get_youtube_transcript", url=f"https://youtu.be/{TALK}?t=3")
     assert "language: en-GB\navailable: en-GB, de, en\n\n[0:00] It's an otter\n[1:00] minute 1" in first
