@@ -1,18 +1,16 @@
 """Turns the files that a person sends, through any surface, into part of a message."""
 
 import asyncio
-from codecs import getincrementaldecoder
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from entities.base import attachments, pictures
 from entities.base.attachments import Attachment
+from entities.base.errors import UserError
 from entities.services.site import Services
 from entities.store.declarations import granted, require_declaration
 from entities.tools.hooks import READ_FILE
-
-MAX_READ_BYTES = 16_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,10 +31,13 @@ async def take(site: Services, entity: str, person: str, uploads: Sequence[Uploa
             sent=True,
             voice_seconds=upload.voice_seconds,
         )
-        if picture := await asyncio.to_thread(pictures.from_bytes, upload.data):
-            images.append(asdict(picture))
-        else:
-            kept = replace(kept, text=await _words_in(site, entity, kept, upload.data))
+        try:
+            if picture := await asyncio.to_thread(pictures.read, upload.data):
+                images.append(asdict(picture))
+            else:
+                kept = replace(kept, text=await _words_in(site, entity, kept, upload.data))
+        except UserError as error:
+            kept = replace(kept, unread=str(error))
         files.append(asdict(kept))
     return {"files": files, "images": images} if files else {}
 
@@ -49,12 +50,4 @@ async def _words_in(site: Services, entity: str, file: Attachment, data: bytes) 
     for read_file in readers[1].values():
         if (text := await read_file(site, readers[0], file, data)) is not None:
             return text
-    if file.voice_seconds is not None or file.media_type == "application/pdf":
-        return None
-    try:
-        text = getincrementaldecoder("utf-8-sig")().decode(data[:MAX_READ_BYTES])
-    except UnicodeDecodeError:
-        return None
-    if "\0" in text:
-        return None
-    return text + f"\n[Only the first {MAX_READ_BYTES:,} bytes are shown.]" * (len(data) > MAX_READ_BYTES)
+    return None

@@ -34,6 +34,8 @@ class Attachment:
     """Set for a voice note, which a chat plays in place. That takes Opus in an Ogg file."""
     text: str | None = None
     """What the model reads of a file that it was sent: the text in it, or the words spoken."""
+    unread: str | None = None
+    """Why the model gets nothing of it but its name."""
 
 
 def keep(

@@ -130,6 +130,10 @@ class Entity(Worker):
             revision=self.revision,
         )
         fenced.append(item, received)
+        if unread := [
+            f"{file.name} was kept, but not read. {file.unread}" for file in received.files if file.unread
+        ]:
+            fenced.append(item, Noticed(text="\n".join(unread)))
         if item.kind == CALL:
             call = ToolCall("call", body["tool"], self.redactor(to_json(body["arguments"])))
             fenced.append(item, Replied(text="", calls=(call,)))

@@ -214,6 +214,8 @@ def _from_file(file: Attachment) -> str:
     if file.voice_seconds is not None:
         return f"\n[Voice note] {file.text}" if file.text else "\n[A voice note, which you can't hear]"
     label = f"\n[Attached: {file.name}, {file.media_type}, {file.size} bytes, id {file.id}]"
+    if file.unread:
+        return f"{label}\n[You can't see what is in it. {file.unread}]"
     return f"{label}\n{mark_untrusted(file.text)}" if file.text else label
 
 

@@ -1,0 +1,1 @@
+"""The text in the files that people attach."""
