@@ -39,6 +39,7 @@ class Bundle(BaseModel):
     """The first of the fleet's folders."""
     files: list[File] = Field([], fail_fast=True)
     skills: dict[str, Skill] = {}
+    warnings: list[str] = []
     has_folder: bool = False
     """A whole folder was read, so a template or skill that is missing here was left out on purpose."""
 
@@ -59,6 +60,7 @@ def load(paths: Sequence[Path], base_dir: Path) -> Bundle:
     base_dir = base_dir.absolute()
     files: dict[Path, File] = {}
     skills: dict[str, Skill] = {}
+    warnings: list[str] = []
     has_folder = False
     try:
         for given in paths:
@@ -74,12 +76,14 @@ def load(paths: Sequence[Path], base_dir: Path) -> Bundle:
                     text=read_text(file, label),
                     folder=_storable(str(folder)),
                 )
-            if not _add_skills(path / "skills", skills) and not found:
+            if not _add_skills(path / "skills", skills, warnings) and not found:
                 raise ConfigError(f"{given} holds no *.yaml file. `populace init` writes a starter folder.")
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from None
     first = next((file.folder for file in files.values() if file.folder), _storable(str(base_dir)))
-    return Bundle(base_dir=first, files=[*files.values()], skills=skills, has_folder=has_folder)
+    return Bundle(
+        base_dir=first, files=[*files.values()], skills=skills, warnings=warnings, has_folder=has_folder
+    )
 
 
 def _name(file: Path) -> str:
@@ -131,10 +135,17 @@ def _storable(path: str) -> str:
     return path
 
 
-def _add_skills(folder: Path, skills: dict[str, Skill]) -> bool:
+def _add_skills(folder: Path, skills: dict[str, Skill], warnings: list[str]) -> bool:
     found = [path for path in _visible(folder) if path.is_dir()]
     for path in found:
-        skill = read_folder(path)
-        if skills.setdefault(skill.name, skill) != skill:
-            raise ConfigError(f"{path}: another folder holds a different skill named {skill.name}")
+        skill, strays = read_folder(path)
+        label = os.fsencode(path).decode(errors="replace")
+        if not skill.name:
+            warnings.append(f"{label} is left out: a skill's folder needs a name with a-z or 0-9 in it")
+        elif skills.setdefault(skill.name, skill) != skill:
+            warnings.append(
+                f"{label} is left out: an earlier folder holds a different skill named {skill.name}"
+            )
+        else:
+            warnings += [f"skill {skill.name}: {stray}" for stray in strays]
     return bool(found)

@@ -130,7 +130,8 @@ class _Planner:
             for name, skill in self._bundle.skills.items():
                 if not is_name(name):
                     problems.add(f"skills/{shown(name)}: not a skill's name: {NAME_RULE}")
-                documents["skill", name] = encode(skill.model_dump())
+                if not (skill.fault and self._has_working_skill(name)):
+                    documents["skill", name] = encode(skill.model_dump())
         self._changed_documents = {
             key
             for key, body in documents.items()
@@ -356,12 +357,19 @@ class _Planner:
                 details = list(differing_keys(json.loads(old[kind, name]), json.loads(body)))
                 yield Change(action="changed", kind=kind, name=name, details=details)
 
+    def _has_working_skill(self, name: str) -> bool:
+        return bool(json.loads(self._old.documents.get(("skill", name)) or "{}").get("description"))
+
     def _warnings(self) -> Iterator[str]:
         yield from capabilities.warnings(self._old.unavailable)
         for source, keys in self._plan.notes.unused.items():
             yield f"{source}: populace has no use for {listed(keys, 60)}"
+        yield from self._bundle.warnings
         for name, skill in self._bundle.skills.items():
-            if skill.left_out:
+            if skill.fault:
+                result = "stays as it was last applied" if self._has_working_skill(name) else "can't be used"
+                yield f"skill {name} {result}: skills/{name}/SKILL.md: {skill.fault}"
+            elif skill.left_out:
                 reasons = (f"{shown(path)} ({reason})" for path, reason in skill.left_out.items())
                 yield f"skill {name} is stored without {listed(reasons)}"
         for warning, ids in self._warned.items():

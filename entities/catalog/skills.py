@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-from entities.base.errors import ConfigError
+from entities.base.text import decoded
 
 MAIN_FILE = "SKILL.md"
 MAX_FILE_BYTES = 512 * 1024
@@ -19,6 +19,8 @@ MAX_FRONT_MATTER_DEPTH = 16
 
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 _FENCE = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_ENTRY = re.compile(r"^([\w-]+):[ \t]*(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
+_MAX_CHARS = {"name": 64, "description": 1024, "compatibility": 500}
 _IGNORED_FOLDERS = ("__pycache__", "node_modules")
 
 
@@ -34,31 +36,36 @@ class Skill(BaseModel):
     left_out: dict[str, str] = {}
     """The paths that were not stored, each with the reason."""
 
+    @property
+    def fault(self) -> str | None:
+        """Why it can't be used. It is stored all the same, so that a grant of it stops no Entity."""
+        return self.left_out.get(MAIN_FILE)
+
 
 class _Unusable(Exception):
     """Why a file can't be stored, as the rest of a sentence about it."""
 
 
-def read_folder(path: Path) -> Skill:
-    """Raises `ConfigError`, naming the file and the cause."""
+def read_folder(path: Path) -> tuple[Skill, list[str]]:
+    """With each way in which it strays from the specification. It is named after its folder."""
+    name = re.sub(r"[^a-z0-9_-]+", "-", Path(os.path.abspath(path)).name.lower()).strip("-_")[:64]
+    strays: list[str] = []
     try:
         main = _find_main_file(path)
-        try:
-            header, body = _split(_read_text(main))
-            fields = _check_fields(_parse_front_matter(header), Path(os.path.abspath(path)).name)
-        except _Unusable as error:
-            raise ConfigError(f"{main}: {error}") from None
+        header, body = _split(_read_text(main))
+        fields = _check_fields(_front_matter(header, strays), name, strays)
         files, left_out = _read_bundle(path, main)
-    except OSError as error:
-        raise ConfigError(f"{error.filename or path} can't be read: {error.strerror}") from None
-    return Skill(**fields, body=body, files=files, left_out=left_out)
+    except (_Unusable, OSError) as error:
+        fault = f"can't be read: {error.strerror}" if isinstance(error, OSError) else str(error)
+        return Skill(name=name, description="", body="", left_out={MAIN_FILE: fault}), []
+    return Skill(name=name, **fields, body=body, files=files, left_out=left_out), strays
 
 
 def _find_main_file(folder: Path) -> Path:
     for entry in sorted(folder.iterdir()):  # upper case sorts first
         if entry.name.lower() == MAIN_FILE.lower():
             return entry
-    raise ConfigError(f"{folder} has no {MAIN_FILE}")
+    raise _Unusable("there is no such file. Each skill's folder goes directly in skills/")
 
 
 def _read_text(file: Path) -> str:
@@ -66,13 +73,9 @@ def _read_text(file: Path) -> str:
         raise _Unusable("not a regular file")
     if file.stat().st_size > MAX_FILE_BYTES:
         raise _Unusable(f"larger than {MAX_FILE_BYTES // 1024} KiB")
-    try:
-        text = file.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise _Unusable("not UTF-8 text") from None
-    if "\0" in text:
-        raise _Unusable("not UTF-8 text")
-    return text
+    if (text := decoded(file.read_bytes())) is None:
+        raise _Unusable("not text")
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _split(text: str) -> tuple[str, str]:
@@ -87,11 +90,30 @@ def _split(text: str) -> tuple[str, str]:
     return "\n" * before.count("\n") + rest[0], rest[1].lstrip("\n").rstrip()
 
 
+def _front_matter(header: str, strays: list[str]) -> dict[str, Any]:
+    """Other products take `description: Use when: asked`, so a value that is not YAML is taken as it stands."""
+
+    def quoted(entry: re.Match[str]) -> str:
+        try:
+            _parse_front_matter(entry[0])
+        except _Unusable:
+            strays.append(f"`{entry[1]}` is not valid YAML, and is taken as text. Quote it")
+            return f"{entry[1]}: '{entry[2].replace(chr(39), chr(39) * 2)}'"
+        return entry[0]
+
+    header = header.replace("\xa0", " ")  # text pasted from a web page has no-break spaces
+    if re.search(r"^description:[ \t]+[^\s'\"|>].* #\S", header, re.MULTILINE | re.IGNORECASE):
+        strays.append("`description` ends at ` #`, which starts a comment in YAML. Quote it")
+    try:
+        return _parse_front_matter(header)
+    except _Unusable:
+        return _parse_front_matter(_ENTRY.sub(quoted, header))
+
+
 def _parse_front_matter(header: str) -> dict[str, Any]:
     """Every scalar stays text, so `name: 2048` and `description: no` mean what they say."""
     import yaml
 
-    header = header.replace("\xa0", " ")  # text pasted from a web page has no-break spaces
     try:
         depth = 0
         for event in yaml.parse(header, yaml.BaseLoader):
@@ -118,31 +140,38 @@ def _parse_front_matter(header: str) -> dict[str, Any]:
     return fields
 
 
-def _check_fields(fields: dict[str, Any], folder_name: str) -> dict[str, Any]:
+def _check_fields(fields: dict[str, Any], name: str, strays: list[str]) -> dict[str, Any]:
     """Other keys are ignored, since each product that reads skills adds its own."""
-    name = _text_field(fields, "name", 64)
-    description = _text_field(fields, "description", 1024)
-    if not name or not description:
-        raise _Unusable(f"`{'description' if name else 'name'}` is missing or empty")
-    if not _NAME.fullmatch(name):
-        raise _Unusable(f"the name {name!r} must be lower-case letters and digits, joined by single hyphens")
-    if name != folder_name:
-        raise _Unusable(f"the name {name!r} must be the same as its folder's, which is {folder_name!r}")
-    compatibility = _text_field(fields, "compatibility", 500) or None
-    return {"name": name, "description": description, "compatibility": compatibility}
+    texts = {}
+    for key, max_chars in _MAX_CHARS.items():
+        try:
+            texts[key] = _text_field(fields, key)
+        except _Unusable as error:
+            if key == "description":
+                raise
+            strays.append(str(error).rstrip("."))
+        if len(texts.get(key, "")) > max_chars:
+            strays.append(
+                f"`{key}` has {len(texts[key]):,} characters, and should have {max_chars:,} at most"
+            )
+    if not texts["description"]:
+        raise _Unusable("`description` is missing or empty")
+    if (given := texts.get("name")) != name:
+        said = f"{given[:80]!r}, not its folder's" if given else "missing"
+        strays.append(f"`name` is {said}. Grant it as `skill:{name}`")
+    elif not _NAME.fullmatch(name):
+        strays.append("`name` should be lower-case letters and digits, joined by single hyphens")
+    return {"description": texts["description"], "compatibility": texts.get("compatibility") or None}
 
 
-def _text_field(fields: dict[str, Any], key: str, max_chars: int) -> str:
+def _text_field(fields: dict[str, Any], key: str) -> str:
     value = fields.get(key, "")
     if not isinstance(value, str):
         raise _Unusable(f"`{key}` must be text. Quote it if it starts with [ or {{.")
     try:  # JSON-style escapes spell an emoji as two halves, which YAML leaves apart
-        text = " ".join(value.encode("utf-16", "surrogatepass").decode("utf-16").replace("\0", " ").split())
+        return " ".join(value.encode("utf-16", "surrogatepass").decode("utf-16").replace("\0", " ").split())
     except UnicodeDecodeError:
         raise _Unusable(f"`{key}` holds an escape that is not a character") from None
-    if len(text) > max_chars:
-        raise _Unusable(f"`{key}` has {len(text)} characters, and may have {max_chars}")
-    return text
 
 
 def _read_bundle(folder: Path, main: Path) -> tuple[dict[str, str], dict[str, str]]:
@@ -150,24 +179,23 @@ def _read_bundle(folder: Path, main: Path) -> tuple[dict[str, str], dict[str, st
     left_out: dict[str, str] = {}
     total_bytes = 0
     root = folder.resolve()
-    for file in _walk(folder, root):
+    for file in _walk(folder, root, left_out):
         if file == main:
             continue
         name = os.fsencode(file.relative_to(folder)).decode(errors="replace")
         try:
             if not _is_inside(file, root):
                 raise _Unusable("a link that leads out of the skill's folder")
-            files[name] = _read_text(file)
-        except _Unusable as error:
-            left_out[name] = str(error)
-            continue
-        total_bytes += file.stat().st_size
-        if total_bytes > MAX_TOTAL_BYTES:
-            raise ConfigError(f"{folder} holds more than {MAX_TOTAL_BYTES // 2**20} MiB of text")
+            text, size = _read_text(file), file.stat().st_size
+            if total_bytes + size > MAX_TOTAL_BYTES:
+                raise _Unusable(f"past the skill's {MAX_TOTAL_BYTES // 2**20} MiB of text")
+            files[name], total_bytes = text, total_bytes + size
+        except (_Unusable, OSError) as error:
+            left_out[name] = getattr(error, "strerror", None) or str(error)
     return files, left_out
 
 
-def _walk(folder: Path, root: Path) -> Iterator[Path]:
+def _walk(folder: Path, root: Path, left_out: dict[str, str]) -> Iterator[Path]:
     """Hidden entries, such as `.env` and `.git`, are no part of a skill."""
     entries = [folder]
     for entry in entries:
@@ -178,7 +206,8 @@ def _walk(folder: Path, root: Path) -> Iterator[Path]:
             child for child in entry.iterdir() if child.name[0] != "." and child.name not in _IGNORED_FOLDERS
         )
         if len(entries) - 1 > MAX_ENTRIES:
-            raise ConfigError(f"{folder} holds more than {MAX_ENTRIES} files and folders")
+            del entries[MAX_ENTRIES + 1 :]
+            left_out["the rest"] = f"past the skill's {MAX_ENTRIES} files and folders"
 
 
 def _is_inside(path: Path, root: Path) -> bool:

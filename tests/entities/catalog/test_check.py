@@ -46,7 +46,7 @@ def test_tools_are_those_both_granted_and_enabled(folder):
         ),
         ({"bob.yaml": ""}, "bob.yaml declares nothing"),
         (
-            {"skills/notes/SKILL.md": SKILL, "skills/notes/a.txt": b"\xe9"},
+            {"skills/notes/SKILL.md": SKILL, "skills/notes/a.txt": b"\x89PNG\0"},
             "skill notes is stored without a.txt",
         ),
     ],

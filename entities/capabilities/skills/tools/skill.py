@@ -26,6 +26,8 @@ class ReadSkill(Arguments):
 async def read_skill(ctx: Context, call: ReadSkill) -> str:
     """Read a skill's instructions, or a file that comes with it."""
     skill = await ctx.site.store.read(_load, ctx.entity.id, call.name.strip().lower().removeprefix("skill:"))
+    if skill.fault:
+        raise ToolError(f"{skill.name} can't be used until an Operator mends its {MAIN_FILE}: {skill.fault}")
     path = posixpath.normpath(call.file or MAIN_FILE)
     if path.lower() == MAIN_FILE.lower():
         return excerpt(ctx, _instructions(skill), call.offset)
@@ -66,7 +68,8 @@ def _descriptions(tx: Tx, entity: str) -> list[Row]:
 
 async def _offer(ctx: Context, targets: Sequence[str]) -> Offer:
     rows = await ctx.site.store.read(_descriptions, ctx.entity.id)
-    listed = "".join(f"\n- {row['name']}: {row['description']}" for row in rows if row["name"] in targets)
+    usable = [row for row in rows if row["name"] in targets and row["description"]]
+    listed = "".join(f"\n- {row['name']}: {row['description']}" for row in usable)
     if not listed:
         return Offer()
     return Offer(prompt=f"Your skills. When a task fits one, first read it with read_skill:{listed}")

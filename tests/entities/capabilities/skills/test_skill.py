@@ -117,3 +117,12 @@ async def test_the_manuals_skill_is_applied_read_and_revoked_in_mid_turn(stage, 
     read, refused = await stage.events("tool_result")
     assert read["text"].startswith("Group the changes by area")
     assert refused["text"] == "You have no skill 'release-notes'. Yours: tea."
+
+
+async def test_a_broken_skill_is_not_offered_and_says_why(ctx):
+    broken = Skill(name="gone", description="", body="", left_out={"SKILL.md": "not text"})
+    sql = "INSERT INTO documents VALUES ('skill', 'gone', ?)"
+    await ctx.site.store.write(lambda tx: tx.run(sql, broken.model_dump_json()))
+    assert "gone" not in (await FAMILY.offer(ctx, ["tea", "gone"])).prompt
+    with pytest.raises(ToolError, match=r"mends its SKILL\.md: not text"):
+        await call(read_skill, ctx, name="gone")
