@@ -10,6 +10,7 @@ from pydantic import Field
 
 from entities.base import attachments
 from entities.capabilities.mcp import forms
+from entities.capabilities.mcp.names import model_names
 from entities.capabilities.mcp.questions import QUESTION_SECONDS, Asker
 from entities.capabilities.mcp.reach import once
 from entities.capabilities.mcp.registration import Registration
@@ -50,6 +51,7 @@ async def result_of(ctx: Context, server: str, call: Awaitable[Outcome]) -> Resu
             f"The call waits for the person's answer to question {asked.id}: {asked.params['message']}",
             f"Its fields: {json.dumps(forms.fields(asked.params), ensure_ascii=False)}",
         ]
+    lines.append(f"The tool that takes the answer: {model_names([(server, ANSWER)])[server, ANSWER]}")
     words = "\n\n".join(asked.words for asked in outcome.questions if asked.words)
     wait = f"Answer within {QUESTION_SECONDS / 60:g} minutes, or decline."
     said = f"The MCP server {server} asks:\n\n{forms.verbatim(words)}\n\n{wait}" if words else None

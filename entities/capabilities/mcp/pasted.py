@@ -3,7 +3,8 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ LONGEST_TIMEOUT_SECONDS = 3600
 _WRAPPERS = ("mcpServers", "mcp_servers", "servers", "context_servers", "mcp")
 _TOOL_FILTERS = {"tools", "includeTools", "excludeTools", "disabledTools", "enabled_tools", "disabled_tools"}
 _OUR_KEYS = {*McpServer.model_fields, "authorization"}
-_FENCE = re.compile(r"(?m)^ *```\w*\s*?$")
+_FENCE = re.compile(r"(?m)^ *```\w*[ \r]*$")
 _EXAMPLE = 'Paste a block such as {"mcpServers": {"search": {"url": "https://…"}}}.'
 
 
@@ -59,21 +60,34 @@ def from_request(data: bytes) -> Pasted:
 
 def parse(text: str) -> Any:
     """JSON, with the comments and trailing commas that editors allow, or Codex's TOML. This blocks."""
-    import json5
-
-    if len(text) > MAX_PASTED_CHARS:
-        raise TooLarge(f"A block may have {MAX_PASTED_CHARS:,} characters at most. Paste only its servers.")
-    text = _FENCE.sub("", text.removeprefix("\ufeff"))
     try:
-        if re.search(r"(?m)^\s*\[mcp_servers\b", text):
-            block = tomllib.loads(text)
-        else:
-            is_fragment = text.lstrip().startswith('"')
-            block = json5.loads(f"{{{text}\n}}" if is_fragment else text, allow_duplicate_keys=False)
-        return json.loads(storable_json(json.dumps(block, default=str)))
+        return json.loads(storable_json(json.dumps(_loaded(text.removeprefix("\ufeff")), default=str)))
     except (ValueError, RecursionError) as error:
         reason = str(error).replace("<string>:", "Line ")[:200].rstrip(".")
         raise ConfigError(f"This can't be read. {reason}. {_EXAMPLE}") from None
+
+
+def _loaded(text: str) -> Any:
+    import json5
+
+    with suppress(json.JSONDecodeError):  # json5 is hundreds of times slower
+        return json.loads(text, object_pairs_hook=_once_each)
+    if len(text) > MAX_PASTED_CHARS:
+        raise TooLarge(f"What is not strict JSON may have {MAX_PASTED_CHARS:,} characters at most.")
+    text = _FENCE.sub("", text)
+    if re.search(r"(?m)^[ \t]*\[mcp_servers\b", text):
+        return tomllib.loads(text)
+    is_fragment = text.lstrip().startswith('"')
+    return json5.loads(f"{{{text}\n}}" if is_fragment else text, object_pairs_hook=_once_each)
+
+
+def _once_each(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise ConfigError(f"`{shown(key)}` is given twice.")
+        found[key] = value
+    return found
 
 
 def read(block: Any, values: Mapping[str, str]) -> Pasted:

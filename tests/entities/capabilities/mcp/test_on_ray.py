@@ -1,12 +1,14 @@
 import asyncio
 import re
 import shlex
+import sys
 
 import psutil
 import pytest
 
 from cluster.scripted import Step
 from populace.testing import calls, eventually
+from tests.support import mcp_asking_server
 from tests.support.mcp_fleet import scripted
 from tests.support.processes import is_alive
 from tests.support.ray_fleet import RayFleet
@@ -42,3 +44,15 @@ async def test_twenty_entities_share_a_server_that_dies_with_its_actor_and_comes
 
         (successor,) = set(await asyncio.gather(*map(server_pid, ids[-3:])))
         assert successor != pid
+
+        asking = {"name": "q", "command": sys.executable, "args": [mcp_asking_server.__file__]}
+        await fleet.api("POST", "/api/mcp-servers", asking)
+        assert (await fleet.api("POST", "/api/mcp-servers/q/test"))["ok"]
+        await fleet.declare("ada", grants=["mcp:q"])
+        fleet.will(calls("mcp_q_book"))
+        assert "Which table" in (await fleet.send())["reply"]
+        id = re.search(r"question (\w+)", (await fleet.events("tool_result"))[-1]["text"])[1]
+        answered = await fleet.use(
+            "mcp_q_answer_question", question=id, action="accept", values={"guests": 2}
+        )
+        assert "booked guests=2" in answered["text"]

@@ -60,7 +60,7 @@ def test_each_clients_form_gives_the_same_server(text):
         ('{"mcpServers": {}}', "Paste a block"),
         (ENTRY, "has no name"),
         ('{\n"s": {"command": "x"\n"args": []}}', "Line 3"),
-        (f'{{"s": {ENTRY}, "s": {ENTRY}}}', "Duplicate"),
+        (f'{{"s": {ENTRY}, "s": {ENTRY}}}', "given twice"),
         (f'{{"s": {ENTRY}, "S": {ENTRY}}}', "named `s`"),
         ("[" * 5000, "can't be read"),
         (" " * 100_001, "at most"),

@@ -483,3 +483,18 @@ async def test_a_players_servers_follow_them_when_they_are_linked(stage, files, 
     ]
     await stage.api("POST", f"/api/people/{owners[0]}/accounts", {"account": owners[1]})
     assert len((await stage.http.get(SERVERS, headers=second)).json()["servers"]) == 2
+
+
+async def test_the_command_imports_a_file_and_asks_for_its_inputs(stage, files, remote, tmp_path):
+    entry = {"url": remote.url, "headers": {"Authorization": "Bearer ${input:key}"}, "icon": "x"}
+    (tmp_path / "mcp.json").write_text("// mine\n" + json.dumps({"My Search": entry}), "utf-16")
+    done = await asyncio.to_thread(
+        subprocess.run,
+        [sys.executable, "-m", "populace", "servers", "import", tmp_path / "mcp.json", "--grant", "ada"],
+        env=os.environ | {"POPULACE_URL": stage.url, "POPULACE_TOKEN": stage.token},
+        input=b"the-right-secret\n",
+        capture_output=True,
+    )
+    assert done.stdout == b"Registered my-search.\nGranted to ada.\n"
+    assert done.stderr == b"warning: my-search: `icon` is not used.\n"
+    assert not (await stage.use("mcp_my-search_echo"))["is_error"]
