@@ -8,6 +8,7 @@ from mcp.types import CallToolResult
 from entities.base.messages import Image
 from entities.capabilities.mcp.results import KEPT_FILES, Attachment, Outcome, as_result, read_outcome
 from entities.capabilities.mcp.stdio import _parse
+from tests.entities.capabilities.documents.test_attached import word
 from tests.support.fuzzing import changed
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -61,6 +62,16 @@ async def test_each_kind_of_answer(answer, result, text, is_error):
     answered = await answer(**result)
     assert text in answered.content
     assert answered.is_error is is_error
+
+
+async def test_a_document_is_read_or_the_model_is_told_why_not(answer):
+    def resource(data):
+        blob = {"uri": "a://b", "blob": b64encode(data).decode(), "mimeType": "application/octet-stream"}
+        return {"type": "resource", "resource": blob}
+
+    result = await answer(content=[resource(word("The quarter went well.")), resource(b"\0\1\2\xff")])
+    assert "The quarter went well." in result.content
+    assert "An attachment could not be read" in result.content
 
 
 def test_saved_files_do_not_pile_up(tmp_path):
