@@ -90,9 +90,13 @@ def read(folder: Path, id: str) -> bytes:
 
 def delete_all(folder: Path, person: str) -> None:
     """This blocks."""
-    for sent in (True, False):
+    for files in folders_of(folder, person):
         with suppress(FileNotFoundError):
-            shutil.rmtree(_folder_of(folder, person, sent=sent))
+            shutil.rmtree(files)
+
+
+def folders_of(folder: Path, person: str) -> list[Path]:
+    return [_folder_of(folder, person, sent=sent) for sent in (True, False)]
 
 
 def _folder_of(folder: Path, person: str, *, sent: bool) -> Path:

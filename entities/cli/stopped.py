@@ -33,7 +33,7 @@ def is_stopped(home: Home) -> bool:
 def with_store(home: Home, work: Callable[[Database, Secrets], Awaitable[T]]) -> T:
     async def run() -> T:
         home.create()
-        store = connect(home.root, os.environ.get("POPULACE_DATABASE_URL"))
+        store = connect(home.root, home.database_url(os.environ))
         try:
             await open_store(store, home)
             return await work(store, home.secrets(os.environ, Path()))

@@ -19,16 +19,16 @@ from entities.services.vault import Vault
 SECRET_ARGUMENTS = {"use_mac": "password", "read_pdf": "password", "jsonrpc": "auth_token"}
 """By the tool's name, so that it holds in the bridge, which loads no tools, and for a call that is refused."""
 
-_SEALED = re.compile(r"\[sealed (v\d+:[A-Za-z0-9+/=]+)\]")
+SEALED = re.compile(r"\[sealed (v\d+:[A-Za-z0-9+/=]+)\]")
 
 
 async def seal(site: Services, entity: str, tool: str, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
     name = SECRET_ARGUMENTS.get(tool, "")
     value = arguments.get(name) if name else None
-    if value is None or (isinstance(value, str) and _SEALED.fullmatch(value)):
+    if value is None or (isinstance(value, str) and SEALED.fullmatch(value)):
         return arguments
     vault = await asyncio.to_thread(Vault.of, site)
-    return {**arguments, name: f"[sealed {vault.seal(value, _purpose(entity))}]"}
+    return {**arguments, name: f"[sealed {vault.seal(value, purpose_of(entity))}]"}
 
 
 async def seal_call(site: Services, entity: str, call: ToolCall, redactor: Redactor) -> ToolCall:
@@ -50,10 +50,10 @@ async def seal_call(site: Services, entity: str, call: ToolCall, redactor: Redac
 
 async def unseal(site: Services, entity: str, text: str) -> Any:
     """The JSON value that was sealed. Text that was not sealed is returned as it is."""
-    if not (sealed := _SEALED.fullmatch(text)):
+    if not (sealed := SEALED.fullmatch(text)):
         return text
-    return (await asyncio.to_thread(Vault.of, site)).open(sealed[1], _purpose(entity))
+    return (await asyncio.to_thread(Vault.of, site)).open(sealed[1], purpose_of(entity))
 
 
-def _purpose(entity: str) -> str:
+def purpose_of(entity: str) -> str:
     return f"argument/{entity}"

@@ -108,12 +108,12 @@ class Database(ABC):
         """This, and more connections up to `count` if the store gains by them. The caller closes those."""
         return [self]
 
-    async def erase_remains(self, *, thoroughly: bool = False) -> None:
-        """Take what was deleted out of the store's files, where a client can."""
-        await asyncio.get_running_loop().run_in_executor(self._thread, self._erase_remains, thoroughly)
+    async def erase_remains(self, *, thoroughly: bool = False) -> bool:
+        """Take what was deleted out of the store's files, where a client can. False if that must be tried again."""
+        return await asyncio.get_running_loop().run_in_executor(self._thread, self._erase_remains, thoroughly)
 
-    def _erase_remains(self, thoroughly: bool) -> None:  # noqa: B027
-        pass
+    def _erase_remains(self, thoroughly: bool) -> bool:
+        return True
 
     async def close(self) -> None:
         await asyncio.get_running_loop().run_in_executor(self._thread, self.disconnect)
@@ -142,8 +142,8 @@ class Wrapped(Database):
     def disconnect(self) -> None:
         self._store.disconnect()
 
-    async def erase_remains(self, *, thoroughly: bool = False) -> None:
-        await self._store.erase_remains(thoroughly=thoroughly)
+    async def erase_remains(self, *, thoroughly: bool = False) -> bool:
+        return await self._store.erase_remains(thoroughly=thoroughly)
 
     async def close(self) -> None:
         await self._store.close()

@@ -136,7 +136,7 @@ class Sqlite(Database):
                 self._connection.close()
         os.close(self._queue)
 
-    def _erase_remains(self, thoroughly: bool) -> None:
+    def _erase_remains(self, thoroughly: bool) -> bool:
         """Deleted rows are overwritten, but their old pages stay in the write-ahead log until that is emptied."""
         fcntl.lockf(self._queue, fcntl.LOCK_EX)
         self._in_use.acquire()
@@ -145,10 +145,12 @@ class Sqlite(Database):
             connection.execute("PRAGMA busy_timeout = 5000")
             if thoroughly:
                 connection.execute("VACUUM")
-            connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            is_busy = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()["busy"]
             connection.execute("PRAGMA busy_timeout = 30000")
+            return not is_busy
         except sqlite3.OperationalError as error:
             log.warning("what was deleted may still be in %s: %s", self._path, error)
+            return False
         finally:
             self._in_use.release()
             fcntl.lockf(self._queue, fcntl.LOCK_UN)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from pydantic_core import to_json
 from entities.api.access import NOBODY, Access, bearer
 from entities.api.bodies import read_body
 from entities.api.feeds import Feeds
-from entities.api.routing import ADMITTED, MAX_BODY_BYTES, Answer, Call, Route
+from entities.api.routing import ADMITTED, BYTES, MAX_BODY_BYTES, Answer, Call, Route
 from entities.api.supervisor_watch import SupervisorWatch
 from entities.api.tail import Tail
 from entities.base.errors import NotFound, NotOperator, StoreUnavailable, UserError, explain
@@ -62,6 +62,12 @@ class Bridge:
 
     def _endpoint(self, route: Route) -> Endpoint:
         body = TypeAdapter(route.body) if route.body and not route.takes_bytes else None
+        known = (
+            [field.alias or name for name, field in route.query.model_fields.items()] if route.query else []
+        )
+        # Browsers, OAuth servers and the senders of webhooks add parameters of their own.
+        is_open = route.audience == "anyone" and (route.media == BYTES or route.takes_bytes)
+        is_strict = bool(known) or not is_open
 
         async def endpoint(request: web.Request) -> web.StreamResponse:
             token = NOBODY
@@ -72,8 +78,8 @@ class Bridge:
             if not all(part.isprintable() for part in request.match_info.values()):
                 raise NotFound("Nothing has that name.")
             arguments: dict[str, Any] = {}
+            given = _parameters(request, known) if is_strict else {}
             if route.query:
-                given = {key: value for key, value in request.query.items() if value != ""}
                 arguments["query"] = route.query.model_validate(given)
             if body:
                 arguments["body"] = body.validate_json(
@@ -89,6 +95,18 @@ class Bridge:
             return _json(answer if isinstance(answer, Answer) else Answer(answer, route.status))
 
         return endpoint
+
+
+def _parameters(request: web.Request, known: Sequence[str]) -> dict[str, str]:
+    """An empty one counts as left out."""
+    for key in request.query:
+        if key not in known:
+            raise UserError(
+                f"There is no query parameter {key[:80]!r}. This route takes {', '.join(known) or 'none'}."
+            )
+        if len(set(request.query.getall(key))) > 1:
+            raise UserError(f"The query parameter {key!r} is given more than once.")
+    return {key: value for key, value in request.query.items() if value != ""}
 
 
 def _json(answer: Answer[Any]) -> web.Response:

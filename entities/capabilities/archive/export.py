@@ -15,6 +15,7 @@ from entities.capabilities.archive.secrets import KnownSecrets
 from entities.capabilities.execution.local import fleet_paths
 from entities.capabilities.execution.settings import ExecutionSettings
 from entities.interface import Declaration, Home, Secrets, Tx, actors, require_declaration
+from entities.store import audit
 from entities.store.database import Database
 
 _MIGRATED = "SELECT name, migration FROM capabilities WHERE migration > 0"
@@ -23,10 +24,7 @@ _MIGRATED = "SELECT name, migration FROM capabilities WHERE migration > 0"
 async def export(
     store: Database, home: Home, secrets: Secrets, environ: Mapping[str, str], id: str, path: Path
 ) -> Manifest:
-    known, notes = KnownSecrets(), list[str]()
-    for name, file in {"POPULACE_TOKEN": "token", "POPULACE_SECRET_KEY": "secret_key"}.items():
-        known.add(environ.get(name) or home.read(file))
-    known.add_variable("", environ.get("POPULACE_DATABASE_URL", ""))
+    known, notes = KnownSecrets.of_fleet(home, environ), list[str]()
 
     def describe(tx: Tx) -> tuple[Declaration, Blueprint]:
         entity = require_declaration(tx, id)
@@ -58,6 +56,7 @@ async def export(
         manifest.notes = notes + packer.notes()
         archive.writestr(MANIFEST, manifest.model_dump_json(indent=2))
         check_size(len(archive.infolist()), sum(entry.file_size for entry in archive.infolist()))
+    await store.write(audit.record, "entity.exported", id, entity=id)
     return manifest
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from entities.interface import Services
+from entities.store.database import Attributed
 from entities.store.sqlite import FROZEN_AFTER_SECONDS
 
 if TYPE_CHECKING:
@@ -31,20 +32,25 @@ class Mover:
                 return
             self._dismissed.clear()
 
-    async def export(self, id: str, path: Path) -> None:
+    async def export(self, id: str, path: Path, author: str) -> None:
         from entities.capabilities.archive.export import export
 
         site = self._site
         with self._at_work():
-            await export(site.store, site.home, site.secrets, site.environ, id, path)
+            await export(Attributed(site.store, author), site.home, site.secrets, site.environ, id, path)
 
-    async def restore(self, path: Path, replace: bool) -> "Summary":
+    async def restore(self, path: Path, replace: bool, author: str) -> "Summary":
         from entities.capabilities.archive.restore import restore
 
         site = self._site
         with self._at_work():
             return await restore(
-                site.store, site.home, site.secrets, path, replace=replace, sqlite_seconds=SQLITE_SECONDS
+                Attributed(site.store, author),
+                site.home,
+                site.secrets,
+                path,
+                replace=replace,
+                sqlite_seconds=SQLITE_SECONDS,
             )
 
     async def dismiss(self) -> None:

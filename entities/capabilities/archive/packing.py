@@ -51,16 +51,25 @@ class Found:
         return open(os.open(self.place.name, flags, dir_fd=self.parent), "rb")
 
 
+def changed_at(status: os.stat_result) -> tuple[int, int, int, int, int, int]:
+    return time.gmtime(min(max(status.st_mtime, _ZIP_TIMES[0]), _ZIP_TIMES[1]))[:6]
+
+
 class Packer:
     def __init__(
-        self, folder: Path, workspace: Path | None, private: Collection[Path], known: KnownSecrets
+        self,
+        folder: Path,
+        workspace: Path | None,
+        private: Collection[Path],
+        known: KnownSecrets,
+        into: str = FILES,
     ) -> None:
         """A `workspace` takes the place of the folder's own. What is `private` is the fleet's, and may lie in it."""
         self._roots: Mapping[str, Path] = {"": folder.resolve()} | (
             {WORKSPACE: workspace.resolve()} if workspace else {}
         )
         self._private = {path.resolve() for path in private} | set(self._roots.values())
-        self._known = known
+        self._known, self._into = known, into
         self._left_out: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def survey(self) -> None:
@@ -125,9 +134,8 @@ class Packer:
 
     def _add(self, archive: ZipFile, found: Found) -> str | None:
         """Return the reason if it is left out."""
-        mode, (earliest, latest) = found.status.st_mode, _ZIP_TIMES
-        changed = time.gmtime(min(max(found.status.st_mtime, earliest), latest))[:6]
-        entry = ZipInfo(FILES + found.path + "/" * stat.S_ISDIR(mode), changed)
+        mode, changed = found.status.st_mode, changed_at(found.status)
+        entry = ZipInfo(self._into + found.path + "/" * stat.S_ISDIR(mode), changed)
         entry.external_attr, entry.file_size = mode << 16, found.status.st_size
         if stat.S_ISDIR(mode):
             archive.writestr(entry, b"")

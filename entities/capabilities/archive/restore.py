@@ -25,6 +25,7 @@ from entities.catalog.grants import announce_change
 from entities.catalog.layout import layout
 from entities.interface import Conflict, Home, Secrets, TooLarge, Tx, UserError, actors
 from entities.services.scratch import scratch
+from entities.store import audit
 from entities.store.database import Database
 from entities.store.declarations import LOCK
 
@@ -110,10 +111,11 @@ def _write(
     old = tx.one("SELECT source, base_dir, revision FROM entities WHERE id = ?", id)
     old = old or {"source": "api", "base_dir": str(folder), "revision": 0}
     actors.fence_all(tx, id)
-    tx.run("DELETE FROM entities WHERE id = ?", id)
+    is_replaced = bool(tx.run("DELETE FROM entities WHERE id = ?", id))
     notes = blueprints.declare(tx, manifest, old["base_dir"], old["source"], folder / WORKSPACE, secrets)
     tx.run("UPDATE entities SET revision = ? WHERE id = ?", old["revision"] + 1, id)
     rows.restore(tx, archive, manifest, pace)
+    audit.record(tx, "entity.imported", id, after={"replaced": is_replaced}, entity=id)
     announce_change(tx, [id])
     return notes
 

@@ -37,7 +37,7 @@ async def export_entity(call: Call) -> web.StreamResponse:
     await call.site.store.read(require_entity, call.entity)
     with scratch(call.site.home) as folder:
         async with _mover(call.site, path := folder / "archive") as mover:
-            await mover.export(call.entity, path)
+            await mover.export(call.entity, path, call.token.person)
         return await send_zip(call.request, path, f"{call.entity}.populace.zip")
 
 
@@ -47,7 +47,7 @@ async def import_entity(call: Call, query: Importing) -> Summary:
     with scratch(call.site.home) as folder:
         await _receive(call.request, path := folder / "archive")
         async with _mover(call.site, path) as mover:
-            summary = await mover.restore(path, query.replace)
+            summary = await mover.restore(path, query.replace, call.token.person)
     for actor in actors.of_entity(summary.id):
         with suppress(Unreachable):
             await call.site.fleet.peek(actor, Entity).stop()  # it is stale, and can't write any more

@@ -18,15 +18,20 @@ _BY_ACTOR = ("events", "inbox", "checkpoints")
 
 
 def dump(tx: Tx, archive: ZipFile, entity: str, secrets: KnownSecrets) -> dict[str, Contents]:
-    found = {}
-    for name, table in travelling(tx).items():
-        contents = found[name] = Contents(columns=[key for key in table.columns if key != "entity"], rows=0)
-        with archive.open(f"{TABLES}{name}.jsonl", "w", force_zip64=True) as file:
-            for row in rows_of(tx, table, entity):
-                values = [_written(key, row[key], secrets) for key in contents.columns]
-                file.write(to_json(values).encode() + b"\n")
-                contents.rows += 1
-    return found
+    tables = travelling(tx).items()
+    return {name: dump_table(tx, archive, table, secrets, entity) for name, table in tables}
+
+
+def dump_table(tx: Tx, archive: ZipFile, table: Table, secrets: KnownSecrets, *entity: str) -> Contents:
+    """One Entity's rows, without that column, or all."""
+    contents = Contents(columns=[key for key in table.columns if key != "entity" or not entity], rows=0)
+    with archive.open(f"{TABLES}{table.name}.jsonl", "w", force_zip64=True) as file:
+        for row in rows_of(tx, table, *entity):
+            file.write(
+                to_json([_written(key, row[key], secrets) for key in contents.columns]).encode() + b"\n"
+            )
+            contents.rows += 1
+    return contents
 
 
 def restore(tx: Tx, archive: ZipFile, manifest: Manifest, pace: Callable[[], None]) -> None:
@@ -44,7 +49,7 @@ def restore(tx: Tx, archive: ZipFile, manifest: Manifest, pace: Callable[[], Non
         columns = ", ".join(f'"{key}"' for key in given.columns)
         insert = f'INSERT INTO "{name}" (entity, {columns}) VALUES (?{", ?" * len(given.columns)})'
         try:
-            for batch in _batches(archive, table, given):
+            for batch in read_batches(archive, table, given):
                 _renumber(tx, table, batch, serials)
                 for row in batch if name in _BY_ACTOR else ():
                     _check_work(name, row, manifest)
@@ -72,7 +77,7 @@ def _read(value: Any, kind: type) -> Any:
     raise TypeError(kind)
 
 
-def _batches(archive: ZipFile, table: Table, contents: Contents) -> Iterator[list[dict[str, Any]]]:
+def read_batches(archive: ZipFile, table: Table, contents: Contents) -> Iterator[list[dict[str, Any]]]:
     kinds = {key: table.columns[key] for key in contents.columns}
     batch, size, count = [], 0, 0
     with archive.open(f"{TABLES}{table.name}.jsonl") as file:

@@ -8,7 +8,7 @@ from typing import IO, Any
 from entities.base.secrets import PLACEHOLDER, RESERVED_PREFIXES
 from entities.config.declaration import PERSONA
 from entities.gates.redaction import variables_in
-from entities.interface import Redactor, Secrets, to_json
+from entities.interface import Home, Redactor, Secrets, to_json
 
 SCAN_BYTES = 2**20
 _OVERLAP_BYTES = 16 * 1024
@@ -51,6 +51,14 @@ class KnownSecrets:
 
     def __init__(self) -> None:
         self._redactor = Redactor()
+
+    @classmethod
+    def of_fleet(cls, home: Home, environ: Mapping[str, str]) -> "KnownSecrets":
+        known = cls()
+        for name, file in {"POPULACE_TOKEN": "token", "POPULACE_SECRET_KEY": "secret_key"}.items():
+            known.add(environ.get(name) or home.read(file))
+        known.add_variable("", environ.get("POPULACE_DATABASE_URL", ""))
+        return known
 
     def add(self, value: str | None) -> None:
         """A plain word, as in `PASSWORD=postgres`, would mask ordinary text and cost every file that has it."""

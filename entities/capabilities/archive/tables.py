@@ -16,19 +16,21 @@ _LEFT_BEHIND = {
     "world_viewers",
     "world_captures",
     "deliveries",
+    "retention",
 }
-"""Grants and presences are made again with the declaration. Listings are a cache of what this fleet's servers offer.
+"""Grants, presences and retention follow from the declaration. Listings cache what this fleet's servers offer.
 
 Viewers, and the captures that wait on them, are pages that are open on this fleet. Revisions draw on its templates,
 and it sends its own webhooks.
 """
-_SECRET_COLUMN = "sealed"
+SECRET_COLUMN = "sealed"
 _KINDS: dict[str, type] = {"int": int, "double": float, "real": float, "blob": bytes, "bytea": bytes}
 
 _COLUMNS = {
     "sqlite": """
         SELECT t.name AS owner, c.name, c.type, c.pk = 1 AND t.sql LIKE '%KEY AUTOINCREMENT%' AS serial
-        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' ORDER BY t.name, c.cid""",
+        FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table' AND t.name <> 'sqlite_sequence'
+        ORDER BY t.name, c.cid""",
     "postgres": """
         SELECT table_name AS owner, column_name AS name, data_type AS type, is_identity = 'YES' AS serial
         FROM information_schema.columns WHERE table_schema = current_schema() ORDER BY table_name, ordinal_position""",
@@ -82,24 +84,28 @@ def travelling(tx: Tx) -> dict[str, Table]:
         name: table
         for name, table in every_table(tx).items()
         if table.parents.get("entity") == "entities" and name not in _LEFT_BEHIND
-        if _SECRET_COLUMN not in table.columns
+        if SECRET_COLUMN not in table.columns
     }
     del owned["events"].columns["position"]  # in this fleet's stream
-    before = {name: (set(table.parents.values()) & owned.keys()) - {name} for name, table in owned.items()}
-    return {name: owned[name] for name in TopologicalSorter(before).static_order()}
+    return parents_first(owned)
 
 
-def rows_of(tx: Tx, table: Table, entity: str) -> Iterator[Row]:
-    """A few at a time, and in the order of the serial key."""
-    rest = f'FROM "{table.name}" WHERE entity = ?'
+def parents_first(tables: dict[str, Table]) -> dict[str, Table]:
+    before = {name: (set(table.parents.values()) & tables.keys()) - {name} for name, table in tables.items()}
+    return {name: tables[name] for name in TopologicalSorter(before).static_order()}
+
+
+def rows_of(tx: Tx, table: Table, *entity: str) -> Iterator[Row]:
+    """One Entity's, or all. A few at a time, and in the order of the serial key."""
+    rest = f'FROM "{table.name}"' + " WHERE entity = ?" * len(entity)
     if tx.dialect == "sqlite":
-        rowids = tx.column(f"SELECT rowid {rest} ORDER BY rowid", entity)
+        rowids = tx.column(f"SELECT rowid {rest} ORDER BY rowid", *entity)
         for start in range(0, len(rowids), ROWS_AT_ONCE):
             some = ", ".join(map(str, rowids[start : start + ROWS_AT_ONCE]))
             yield from tx.all(f'SELECT * FROM "{table.name}" WHERE rowid IN ({some}) ORDER BY rowid')
         return
     order = f'ORDER BY "{table.serial}"' if table.serial else ""
-    tx.run(f"DECLARE exported NO SCROLL CURSOR FOR SELECT * {rest} {order}", entity)
+    tx.run(f"DECLARE exported NO SCROLL CURSOR FOR SELECT * {rest} {order}", *entity)
     while rows := tx.all(f"FETCH {ROWS_AT_ONCE} FROM exported"):
         yield from rows
     tx.run("CLOSE exported")

@@ -28,6 +28,7 @@ class Claim:
     """The most it would like."""
     fixed: bool = False
     """The request is written already, so its reply can't be shortened."""
+    person: str = ""
     prompt_usd: float | None = None
     usd_per_reply_token: float = 0.0
 
@@ -73,11 +74,11 @@ def admit(tx: Tx, claim: Claim, budget: Budget, actor: str, epoch: int, now: flo
         usd = None if claim.prompt_usd is None else claim.prompt_usd + reply * claim.usd_per_reply_token
     tx.run(
         "INSERT INTO model_calls (id, actor, epoch, spender, day, server, model, background, running, "
-        "input_tokens, output_tokens, usd) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
+        "input_tokens, output_tokens, usd, person) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) "
         "ON CONFLICT (id) DO UPDATE SET day = excluded.day, running = excluded.running, usd = excluded.usd, "
         "input_tokens = excluded.input_tokens, output_tokens = excluded.output_tokens",
         *(claim.id, actor, epoch, claim.entity, ledger.day_of(now), claim.server, claim.model),
-        *(int(claim.background), int(isinstance(verdict, Admitted)), prompt, reply, usd),
+        *(int(claim.background), int(isinstance(verdict, Admitted)), prompt, reply, usd, claim.person),
     )
     return verdict
 
@@ -85,8 +86,8 @@ def admit(tx: Tx, claim: Claim, budget: Budget, actor: str, epoch: int, now: flo
 def settle(tx: Tx, id: str, usage: Usage, usd: float | None) -> None:
     """Replace the reservation with what the call cost. It counts on the day that it was admitted."""
     tx.lock(ledger.LOCK)
-    if row := tx.one("DELETE FROM model_calls WHERE id = ? RETURNING spender, day, model", id):
-        ledger.charge(tx, row["spender"], row["day"], row["model"], usage, usd)
+    if row := tx.one("DELETE FROM model_calls WHERE id = ? RETURNING spender, day, model, person", id):
+        ledger.charge(tx, ledger.Key.of(row, "spender"), usage, usd)
 
 
 def abandon(tx: Tx, id: str, *, billed: bool) -> None:
@@ -106,7 +107,7 @@ def _close(tx: Tx, call: Row, billed: bool) -> None:
     tx.run("DELETE FROM model_calls WHERE id = ?", call["id"])
     if billed and call["input_tokens"]:
         usage = Usage(call["input_tokens"], call["output_tokens"])
-        ledger.charge(tx, call["spender"], call["day"], call["model"], usage, call["usd"])
+        ledger.charge(tx, ledger.Key.of(call, "spender"), usage, call["usd"])
 
 
 def _judge(tx: Tx, claim: Claim, budget: Budget, now: float) -> Verdict:

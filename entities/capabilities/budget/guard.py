@@ -139,6 +139,7 @@ class _GuardedModel:
         claim = Claim(
             *(secrets.token_hex(), self.entity.id, self.item.background, self.server, self.account),
             *(ledger.storable(name), prompt_ceiling(request), wanted),
+            person=self.item.origin.person,
         )
         tariff = None
         if current.budget.in_dollars:

@@ -1,5 +1,6 @@
 """Every Entity imports this, so what only a set limit needs is imported when there is one."""
 
+import time
 from collections.abc import Iterator
 
 from entities.capabilities.budget import caps, ledger, refusals
@@ -11,6 +12,7 @@ from entities.interface import (
     Declaration,
     Event,
     FencedTx,
+    Home,
     Item,
     Model,
     ModelUse,
@@ -25,6 +27,13 @@ from entities.interface import (
 
 USD_PER_MILLION = 0.13
 """For tokens that a tool buys, such as embeddings, unless `budget.pricing` has the model."""
+
+
+TALLY_SECONDS = 3600
+"""Calls are added up this often even if nobody asks, so that the first turn under a new limit has few to wait for."""
+
+_tallied_at: dict[Home, float] = {}
+on_link = ledger.hand_over
 
 
 def wrap_model(use: ModelUse, model: Model) -> Model:
@@ -53,7 +62,7 @@ def on_purchase(tx: Tx, ctx: Context, model: str, tokens: int, usd: float | None
     tx.lock(ledger.LOCK)
     if reason := caps.refusal(tx, capped, now) or exhausted(tx, entity, now):
         raise ToolError(reason)
-    ledger.charge(tx, entity.id, ledger.day_of(now), model, Usage(tokens), usd)
+    ledger.charge(tx, ledger.Key(entity.id, ledger.day_of(now), model, ctx.origin.person), Usage(tokens), usd)
     caps.charge(tx, capped, Usage(tokens), now)
 
 
@@ -75,3 +84,8 @@ def diagnose(tx: Tx, entity: Declaration, now: float) -> Iterator[Reason]:
 async def on_sweep(site: Services) -> None:
     if await site.store.read(refusals.any_lapsed, site.clock()):
         await site.store.write(refusals.wake_lapsed, site.clock())
+    if time.monotonic() > _tallied_at.setdefault(site.home, time.monotonic()) + TALLY_SECONDS:
+        from entities.capabilities.budget import tally
+
+        _tallied_at[site.home] = time.monotonic()
+        await tally.catch_up(site.store, ledger.day_of(site.clock()) - 1, None, in_dollars=False)

@@ -1,20 +1,27 @@
-"""What model calls have cost today."""
+"""What model calls have cost."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import date
 
-from entities.capabilities.budget import ledger, tally
+from pydantic import Field
+
+from entities.capabilities.budget import ledger, report, tally
 from entities.capabilities.budget.limits import exhausted, limits_of
+from entities.capabilities.budget.report import KEYS, SpendRow
 from entities.capabilities.budget.settings import Budget
-from entities.interface import Services, Tx, require_declaration
-from entities.interface.routes import Call, route
+from entities.interface import Services, Tx, UserError, require_declaration
+from entities.interface.routes import Call, Name, Shape, route
+from entities.store import people
 from entities.store.declarations import load_settings
 
-_SUMS = """
-    SELECT entity, SUM(input_tokens + output_tokens) AS tokens, SUM(usd) AS usd,
-        SUM((1 - priced) * (input_tokens + output_tokens)) AS unpriced
-    FROM spend WHERE day = ?
-"""
+
+class SpendRange(Shape):
+    first: date | None = Field(None, alias="from", description="A UTC date. Default: `to`.")
+    to: date | None = Field(None, description="The last day that counts. Default: today.")
+    by: str = Field("day", description=f"Some of {','.join(KEYS)}, with commas between.")
+    entity: Name | None = Field(None, description="Only its spend is in `rows`.")
+    person: Name | None = None
+    model: Name | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +34,16 @@ class Spend:
 
 @dataclass(frozen=True, slots=True)
 class FleetSpend:
+    first_day: str
     day: str
+    """The last of the range."""
     fleet: Spend
     daily_tokens: int
     daily_usd: float
     """The fleet's limits; 0 is none."""
     entities: dict[str, Spend]
     """Those that have spent anything."""
+    rows: list[SpendRow]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,14 +57,9 @@ class EntitySpend:
     """Why it is over budget, if it is."""
 
 
-def _sums(tx: Tx, day: int, entity: str | None = None) -> dict[str, Spend]:
-    only = (entity,) if entity else ()
-    rows = tx.all(f"{_SUMS}{' AND entity = ?' * len(only)} GROUP BY entity ORDER BY entity", day, *only)
-    return {row["entity"]: Spend(int(row["tokens"]), row["usd"], int(row["unpriced"])) for row in rows}
-
-
-def _date(now: float) -> str:
-    return datetime.fromtimestamp(now, UTC).date().isoformat()
+def _sums(tx: Tx, first: int, last: int, **only: str) -> dict[str, Spend]:
+    rows = report.rows(tx, first, last, ["entity"], only, limit=2**31)
+    return {str(row.entity): Spend(row.tokens, row.usd, row.unpriced_tokens) for row in rows}
 
 
 async def spent_today(site: Services, ids: list[str]) -> dict[str | None, ledger.Amount]:
@@ -66,20 +71,31 @@ async def spent_today(site: Services, ids: list[str]) -> dict[str | None, ledger
 
 
 @route("GET", "/api/spend")
-async def fleet_spend(call: Call) -> FleetSpend:
-    """Today's spend (UTC), in all and by Entity. It wakes nobody."""
-    now = call.site.clock()
-    day = ledger.day_of(now)
-    await tally.catch_up(call.site.store, day, None, in_dollars=True)
+async def fleet_spend(call: Call, query: SpendRange) -> FleetSpend:
+    """Spend over a range of UTC days, by default today. It wakes nobody."""
+    today = ledger.day_of(call.site.clock())
+    last = report.number_of(query.to) if query.to else today
+    first = report.number_of(query.first) if query.first else last
+    by = list(dict.fromkeys(key.strip() for key in query.by.split(",")))
+    if not set(by) <= set(KEYS):
+        raise UserError(f"`by` takes {', '.join(KEYS)}, with commas between.")
+    if first > last:
+        raise UserError("`from` is after `to`, which is today unless it is given.")
+    await tally.catch_up(call.site.store, min(first, today), None, in_dollars=True)
 
     def read(tx: Tx) -> FleetSpend:
-        each, total, allowed = (
-            _sums(tx, day),
-            ledger.spent_by_fleet(tx, day),
-            load_settings(tx).section(Budget).fleet,
+        only = query.model_dump(include={"entity", "person", "model"}, exclude_none=True)
+        only |= {"person": people.ids_of(tx, query.person)[0]} if query.person else {}
+        each, allowed = _sums(tx, first, last), load_settings(tx).section(Budget).fleet
+        sql = "SELECT SUM(tokens) AS tokens, SUM(usd) AS usd FROM fleet_spend WHERE day BETWEEN ? AND ?"
+        (total,) = tx.all(sql, first, last)
+        unpriced = sum(spend.unpriced_tokens for spend in each.values())
+        return FleetSpend(
+            report.date_of(first),
+            report.date_of(last),
+            Spend(int(total["tokens"] or 0), total["usd"] or 0.0, unpriced),
+            *(allowed.daily_tokens, allowed.daily_usd, each, report.rows(tx, first, last, by, only)),
         )
-        fleet = Spend(total.tokens, total.usd, sum(spend.unpriced_tokens for spend in each.values()))
-        return FleetSpend(_date(now), fleet, allowed.daily_tokens, allowed.daily_usd, each)
 
     return await call.site.store.read(read)
 
@@ -93,9 +109,9 @@ async def entity_spend(call: Call) -> EntitySpend:
 
     def read(tx: Tx) -> EntitySpend:
         entity = require_declaration(tx, id)
-        budget, spend = entity.section(Budget), _sums(tx, day, id).get(id, Spend())
+        budget, spend = entity.section(Budget), _sums(tx, day, day, entity=id).get(id, Spend())
         warnings = [limit.warning for limit in limits_of(tx, id, budget, day) if limit.is_near(budget)]
         why = exhausted(tx, entity, now)
-        return EntitySpend(_date(now), spend, budget.daily_tokens, budget.daily_usd, warnings, why)
+        return EntitySpend(report.date_of(day), spend, budget.daily_tokens, budget.daily_usd, warnings, why)
 
     return await call.site.store.read(read)

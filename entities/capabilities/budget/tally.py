@@ -5,23 +5,27 @@ Such a call writes nothing for the budget's sake. It is counted once someone ask
 
 import asyncio
 import json
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from dataclasses import astuple, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from functools import cache
+from typing import Any
 
 from entities.capabilities.budget import ledger
-from entities.capabilities.budget.ledger import DAY_SECONDS, Amount
+from entities.capabilities.budget.ledger import DAY_SECONDS, DAYS_KEPT, Amount, Key
 from entities.capabilities.budget.prices import find_tariff
 from entities.capabilities.budget.settings import Budget
 from entities.interface import Declaration, Row, Tx, Usage, load_declaration
+from entities.store import people
 from entities.store.database import Database
 
 EVENTS_AT_ONCE = 5000
 ACTORS_AT_ONCE = 200
+_CALLS = ("assistant", "compacted")
 
 
 async def catch_up(store: Database, day: int, entity: str | None, *, in_dollars: bool) -> None:
-    """Bring the day's figures up to date for one Entity or, with None, for all, in short transactions."""
+    """Bring the figures from this day on up to date for one Entity or, with None, for all, in short transactions."""
     behind = await store.read(_behind, day, entity)
     while behind:
         await store.write(_take_some, behind[:ACTORS_AT_ONCE], day)
@@ -56,6 +60,12 @@ def pass_over(tx: Tx, actor: str, seq: int, day: int) -> None:
     _move_cursor(tx, actor, seq)
 
 
+def count_before_deleting(tx: Tx, actor: str, events: Iterable[Mapping[str, Any]], day: int) -> None:
+    tx.lock(ledger.LOCK)
+    cursor = _cursor(tx, actor)
+    _charge(tx, actor, [each for each in events if each["seq"] > cursor and each["type"] in _CALLS], day)
+
+
 def _behind(tx: Tx, day: int, entity: str | None) -> list[tuple[str, int]]:
     """Each actor with events that are not counted yet, and the seq of its last."""
     sql = (
@@ -79,7 +89,7 @@ def _take_some(tx: Tx, ends: list[tuple[str, int]], day: int) -> None:
     tx.lock(ledger.LOCK)
     room = EVENTS_AT_ONCE
     for actor, end in _still_behind(tx, ends):
-        after = _last_before(tx, actor, _cursor(tx, actor), end, day)
+        after = _cursor(tx, actor)
         end = min(end, after + room)
         _count(tx, actor, after, end, day)
         _move_cursor(tx, actor, end)
@@ -87,27 +97,37 @@ def _take_some(tx: Tx, ends: list[tuple[str, int]], day: int) -> None:
             return
 
 
-def _last_before(tx: Tx, actor: str, after: int, end: int, day: int) -> int:
-    """Skips earlier days, so that a long log takes no longer than a short one."""
-
-    def time_of(seq: int) -> float:
-        body = tx.value("SELECT body FROM events WHERE actor = ? AND seq = ?", actor, seq)
-        return float(json.loads(body)["at"]) if body else 0.0
-
-    return after + bisect_left(range(after + 1, end + 1), float(day * DAY_SECONDS), key=time_of)
-
-
 def _count(tx: Tx, actor: str, after: int, end: int, day: int) -> None:
-    usages: defaultdict[tuple[int, str], Usage] = defaultdict(Usage)
-    calls: Counter[tuple[int, str]] = Counter()
-    sql = "SELECT body FROM events WHERE actor = ? AND seq > ? AND seq <= ? AND type IN (?, ?)"
-    for event in map(json.loads, tx.column(sql, actor, after, end, "assistant", "compacted")):
-        key, usage = (ledger.day_of(event["at"]), event.get("model", "")), Usage(**event["usage"])
-        if key[0] >= day and usage != Usage():
+    sql = f"SELECT body FROM events WHERE actor = ? AND seq > ? AND seq <= ? AND type IN {_CALLS}"
+    _charge(tx, actor, map(json.loads, tx.column(sql, actor, after, end)), day)
+
+
+def _charge(tx: Tx, actor: str, events: Iterable[Mapping[str, Any]], day: int) -> None:
+    linked = cache(lambda id: people.ids_of(tx, id)[0])
+
+    @cache
+    def person_of(owner: str, turn: str) -> str:
+        """In a room, it is whoever began the turn."""
+        origin = tx.value(
+            "SELECT origin FROM inbox WHERE actor = ? AND id = ? AND owner = ?", actor, turn, owner
+        )
+        return linked(json.loads(origin)["person"] if origin else owner)
+
+    usages: defaultdict[Key, Usage] = defaultdict(Usage)
+    calls: Counter[Key] = Counter()
+    for event in events:
+        called, usage = ledger.day_of(event["at"]), Usage(**event["usage"])
+        if called >= day - DAYS_KEPT and usage != Usage():
+            key = Key(
+                actor.partition("/")[2],
+                called,
+                event.get("model", ""),
+                person_of(event["owner"], event["turn"]),
+            )
             usages[key] += usage
             calls[key] += 1
     for key, usage in usages.items():
-        ledger.charge(tx, actor.partition("/")[2], *key, usage, None, calls[key])
+        ledger.charge(tx, key, usage, None, calls[key])
 
 
 def _cursor(tx: Tx, actor: str) -> int:
@@ -120,13 +140,10 @@ def _move_cursor(tx: Tx, actor: str, seq: int) -> None:
 
 
 def _unpriced(tx: Tx, day: int, entity: str | None) -> list[tuple[Row, Declaration]]:
-    sql = "SELECT * FROM spend WHERE day = ? AND priced = 0"
+    sql = "SELECT * FROM spend WHERE day >= ? AND priced = 0"
     rows = tx.all(f"{sql} AND entity = ?", day, entity) if entity else tx.all(sql, day)
-    return [(row, owner) for row in rows if (owner := load_declaration(tx, row["entity"]))]
-
-
-def _usage(row: Row) -> Usage:
-    return Usage(*(row[field.name] for field in fields(Usage)))
+    declared = cache(lambda id: load_declaration(tx, id))
+    return [(row, owner) for row in rows if (owner := declared(row["entity"]))]
 
 
 def _cost(row: Row, entity: Declaration) -> float | None:
@@ -147,14 +164,14 @@ def _cost(row: Row, entity: Declaration) -> float | None:
     if (tariff := find_tariff(inference, pricing)) is None:
         return None
     calls: int = row["calls"]
-    return calls * tariff(Usage(*(round(count / calls) for count in astuple(_usage(row)))))
+    return calls * tariff(Usage(*(round(count / calls) for count in astuple(ledger.usage_of(row)))))
 
 
 def _enter_costs(tx: Tx, costs: list[tuple[Row, float]]) -> None:
     tx.lock(ledger.LOCK)
-    unchanged = "entity = ? AND day = ? AND model = ? AND priced = 0 AND calls = ? AND input_tokens = ?"
+    unchanged = "entity = ? AND day = ? AND model = ? AND person = ? AND priced = 0 AND calls = ? AND input_tokens = ?"
     for row, usd in costs:
-        key = (row["entity"], row["day"], row["model"])
+        key = Key.of(row)
         if tx.run(f"DELETE FROM spend WHERE {unchanged}", *key, row["calls"], row["input_tokens"]):
-            ledger.add_row(tx, *key, _usage(row), usd, row["calls"])
+            ledger.add_row(tx, key, ledger.usage_of(row), usd, row["calls"])
             ledger.add_to_fleet(tx, row["day"], Amount(usd=usd))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from functools import reduce
 from itertools import islice
-from operator import and_
+from operator import and_, or_
 
 from entities.capabilities.memory import memories, notebook, past
 from entities.capabilities.memory.erasing import MARK, Eraser
@@ -13,6 +13,7 @@ from entities.capabilities.memory.memories import Memory
 from entities.capabilities.memory.past import PastEvent
 from entities.capabilities.memory.words import terms
 from entities.interface import Home, Origin, Row, Tx, entity_actor, to_json
+from entities.store import people
 from entities.tools.hooks import ON_FORGET
 
 MAX_TURNS = 2000
@@ -32,9 +33,10 @@ def forget(tx: Tx, home: Home, entity: str, memory: Memory, asked_by: Origin | N
     memories.rewrite(tx, entity, memory, None)
     others = "SELECT text FROM memories WHERE entity = ? AND text IS NOT NULL AND (shared = 1 OR owner = ?)"
     eraser = Eraser(memory.text, tx.column(others, entity, memory.owner))
-    owners = None if memory.shared else {memory.owner, memory.person, *(owner for owner, _ in turns)}
+    own = {*people.ids_of(tx, memory.owner), *people.ids_of(tx, memory.person)}
+    owners = None if memory.shared else own | {owner for owner, _ in turns}
     where = "entity = ?" + (f" AND owner IN ({', '.join('?' * len(owners))})" if owners else "")
-    _erase_events(tx, eraser, turns, where, [entity, *(owners or ())])
+    erase_events(tx, eraser, turns, where, [entity, *(owners or ())])
     _erase_rows(tx, eraser, turns, where, [entity, *(owners or ())])
     notebook.erase(
         home.folder(entity) / notebook.JOURNAL, owners, lambda text: eraser.text(text).replace(MARK, "_")
@@ -43,7 +45,7 @@ def forget(tx: Tx, home: Home, entity: str, memory: Memory, asked_by: Origin | N
         on_forget(tx, home.folder(entity), entity, owners, eraser)
 
 
-def _erase_events(tx: Tx, eraser: Eraser, turns: set[tuple[str, str]], where: str, given: list[str]) -> None:
+def erase_events(tx: Tx, eraser: Eraser, turns: set[tuple[str, str]], where: str, given: list[str]) -> None:
     entity, index = given[0], past.index(tx, given[0])
     for actor in tx.column(f"SELECT DISTINCT actor FROM events WHERE {where}", *given):
         # This locks the actor's row, so it appends nothing meanwhile, and reads its conversations again afterwards.
@@ -93,10 +95,10 @@ def _erase_rows(tx: Tx, eraser: Eraser, turns: set[tuple[str, str]], where: str,
 
 def _tellings(tx: Tx, entity: str, memory: Memory) -> Iterator[PastEvent]:
     words = terms(memory.text)
-    results, *holders = past.index(tx, entity).read(
-        [f":memory {memory.id}", f":owner {memory.owner}", *words]
-    )
-    yield from _lines(tx, entity, reduce(and_, holders) if words else 0)
+    index = past.index(tx, entity)
+    results, *holders = index.read([f":memory {memory.id}", *words])
+    own = reduce(or_, index.read([f":owner {id}" for id in people.ids_of(tx, memory.owner)]))
+    yield from _lines(tx, entity, reduce(and_, holders, own) if words else 0)
     yield from _lines(tx, entity, results & -results)  # the oldest saved it, however many came after
     for result in _lines(tx, entity, results):
         if result.tool == "remember" or _passed_on(tx, entity, memory, result):

@@ -120,9 +120,18 @@ def rewrite(tx: Tx, entity: str, old: Memory, new: Memory | None) -> None:
         index(tx, entity).add({new.id: _terms(new)})
 
 
+def retag(tx: Tx, entity: str, old: Sequence[Memory], new: Sequence[Memory]) -> None:
+    """For memories that change hands, and keep their texts."""
+    index(tx, entity).remove({memory.id: _tags(memory) for memory in old})
+    index(tx, entity).add({memory.id: _tags(memory) for memory in new})
+
+
 def _terms(memory: Memory) -> list[str]:
-    tags = [ALL, f":owner {memory.owner}", f":person {memory.person}", _identity(memory)]
-    return [*terms(memory.text), *tags, *([SHARED] if memory.shared else [])]
+    return [*terms(memory.text), ALL, *_tags(memory), *([SHARED] if memory.shared else [])]
+
+
+def _tags(memory: Memory) -> list[str]:
+    return [f":owner {memory.owner}", f":person {memory.person}", _identity(memory)]
 
 
 def _identity(memory: Memory) -> str:

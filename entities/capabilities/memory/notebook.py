@@ -14,10 +14,12 @@ from urllib.parse import quote
 from entities.interface import ToolError
 
 JOURNAL = "journal.md"
+MAX_JOURNAL_BYTES = 16 * 2**20
 WITH = " · with "
 """In a journal's heading, between the time and the owner."""
 _HEADING = re.compile(r"^## ", re.MULTILINE)
 _LIKE_A_HEADING = re.compile(r"^(?=\\*## )", re.MULTILINE)
+_ENTRY = re.compile(rb"(?ms)^## ([^\n]*)\n(.*?)(?=\n## |\Z)")
 _ESCAPED = re.compile(r"^\\(?=\\*## )", re.MULTILINE)
 
 
@@ -25,6 +27,14 @@ _ESCAPED = re.compile(r"^\\(?=\\*## )", re.MULTILINE)
 class Entry:
     heading: str
     text: str
+
+    @property
+    def at(self) -> str:
+        return self.heading.partition(WITH)[0]
+
+    def is_with(self, owners: Collection[str]) -> bool:
+        """For a journal's. "" stands for an entry that names nobody, which was typed into the file by hand."""
+        return self.heading.strip().partition(WITH)[2] in map(spelled, owners)
 
 
 def append(path: Path, entry: Entry, max_bytes: int) -> None:
@@ -55,13 +65,27 @@ def entries(path: Path, max_bytes: int) -> list[Entry]:
 
 def erase(path: Path, owners: Collection[str] | None, shorten: Callable[[str], str]) -> None:
     """Overwrite the entries of these owners, or all, where they stand."""
-    endings = tuple(f"{WITH}{spelled(owner)}" for owner in owners or ())
     with suppress(FileNotFoundError), open(path, "r+b", opener=_without_links) as file:
-        for entry in re.finditer(rb"(?ms)^## ([^\n]*)\n(.*?)(?=\n## |\Z)", file.read()):
-            heading, text = (each.decode(errors="surrogateescape") for each in entry.groups())
-            if (owners is None or heading.strip().endswith(endings)) and (new := shorten(text)) != text:
-                file.seek(entry.start(2))
-                file.write(new.encode(errors="surrogateescape").ljust(len(entry[2])))
+        for found in _ENTRY.finditer(file.read()):
+            entry = _entry(found)
+            if (owners is None or entry.is_with(owners)) and (new := shorten(entry.text)) != entry.text:
+                file.seek(found.start(2))
+                file.write(new.encode(errors="surrogateescape").ljust(len(found[2])))
+
+
+def blank(path: Path, is_wanted: Callable[[Entry], bool]) -> None:
+    """Overwrite these entries with spaces, headings and all."""
+    with suppress(FileNotFoundError), open(path, "r+b", opener=_without_links) as file:
+        for found in _ENTRY.finditer(file.read()):
+            if is_wanted(_entry(found)):
+                file.seek(found.start())
+                file.write(b" " * len(found[0]))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _entry(found: re.Match[bytes]) -> Entry:
+    return Entry(*(each.decode(errors="surrogateescape") for each in found.groups()))
 
 
 def spelled(owner: str) -> str:

@@ -7,13 +7,15 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
+from operator import or_
 
 from entities.capabilities.memory.index import Index, lock
 from entities.capabilities.memory.ranking import CANDIDATES, rank
 from entities.capabilities.memory.words import terms
 from entities.interface import Origin, Tx, entity_actor
-from entities.store import log
+from entities.store import log, people
 from entities.store.batches import batches
 from entities.store.database import Database
 
@@ -59,6 +61,13 @@ class PastEvent:
         names_some = self.type == "briefing" or self.tool in ("remember", "recall")
         return [int(id) for id in _MEMORY_ID.findall(self.text)] if names_some else []
 
+    @property
+    def terms(self) -> list[str]:
+        """What it is indexed under."""
+        if self.type in SPOKEN and self.text:
+            return [*terms(self.text), f":owner {self.owner}", _turn_tag(self.owner, self.turn)]
+        return [f":memory {number}" for number in self.memories]
+
 
 def index(tx: Tx, entity: str) -> Index:
     return Index(tx, entity, "past")
@@ -67,7 +76,7 @@ def index(tx: Tx, entity: str) -> Index:
 async def catch_up(store: Database, entity: str) -> None:
     """Index what has been said since the last search, in short transactions."""
     until = await store.read(log.last_seq, entity_actor(entity))
-    while await store.read(_progress, entity) < until:
+    while await store.read(progress, entity) < until:
         await store.write(index_more, entity)
 
 
@@ -76,18 +85,11 @@ def index_more(tx: Tx, entity: str) -> None:
     lock(tx, entity)
     actor, documents, chars = entity_actor(entity), {}, 0
     reached = log.last_seq(tx, actor)
-    for entry in log.read(tx, actor, after=_progress(tx, entity), limit=EVENTS_PER_WRITE):
+    for entry in log.read(tx, actor, after=progress(tx, entity), limit=EVENTS_PER_WRITE):
         line, reached = PastEvent.of(entry.body), entry.seq
-        if line.type in SPOKEN and line.text:
-            documents[line.seq] = [
-                *terms(line.text),
-                f":owner {line.owner}",
-                _turn_tag(line.owner, line.turn),
-            ]
-            if (chars := chars + len(line.text)) > CHARS_PER_WRITE:
-                break
-        elif line.memories:
-            documents[line.seq] = [f":memory {number}" for number in line.memories]
+        documents[line.seq] = line.terms
+        if line.type in SPOKEN and (chars := chars + len(line.text)) > CHARS_PER_WRITE:
+            break
     index(tx, entity).add(documents)
     tx.run(
         "INSERT INTO search_progress (entity, seq) VALUES (?, ?) ON CONFLICT (entity) DO UPDATE SET seq = excluded.seq",
@@ -97,22 +99,30 @@ def index_more(tx: Tx, entity: str) -> None:
 
 def search(tx: Tx, entity: str, origin: Origin, query: str, limit: int) -> list[PastEvent]:
     """Among the conversations of this person or room, without the turn that asks."""
-    own, asking = index(tx, entity).read(
-        [f":owner {origin.owner}", _turn_tag(origin.owner, current_turn(tx, entity, origin))]
+    owners = owners_of(tx, origin)
+    asking, *own = index(tx, entity).read(
+        [_turn_tag(origin.owner, current_turn(tx, entity, origin)), *(f":owner {id}" for id in owners)]
     )
-    best = index(tx, entity).best(terms(query), own & ~asking)
+    best = index(tx, entity).best(terms(query), reduce(or_, own) & ~asking)
     weights: dict[int, int] = {}
     lines: dict[int, PastEvent] = {}
     for _ in range(MAX_PAGES):
         weights |= (page := dict(islice(best, CANDIDATES)))
         found = load(tx, entity, page)
-        hidden = _forgotten(tx, entity, origin.owner, [line.turn for line in found])
-        lines |= {line.seq: line for line in found if line.owner == origin.owner and line.turn not in hidden}
+        for owner in owners:
+            hidden = _forgotten(tx, entity, owner, [line.turn for line in found])
+            lines |= {line.seq: line for line in found if line.owner == owner and line.turn not in hidden}
         if len(lines) >= limit or not page:
             break
     return [
         lines[seq] for seq in rank(query, weights, {seq: line.text for seq, line in lines.items()})[:limit]
     ]
+
+
+def owners_of(tx: Tx, origin: Origin) -> list[str]:
+    """A person's past includes what their accounts said before they were linked."""
+    ids = people.ids_of(tx, origin.owner)
+    return ids if ids[0] == origin.owner else [origin.owner]
 
 
 def load(tx: Tx, entity: str, seqs: Iterable[int]) -> list[PastEvent]:
@@ -147,7 +157,7 @@ def excerpt(text: str, query: str) -> str:
     return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
 
 
-def _progress(tx: Tx, entity: str) -> int:
+def progress(tx: Tx, entity: str) -> int:
     return int(tx.value("SELECT seq FROM search_progress WHERE entity = ?", entity) or 0)
 
 

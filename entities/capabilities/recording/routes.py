@@ -29,6 +29,7 @@ from entities.interface import (
 )
 from entities.interface.routes import Answer, Call, Name, Shape, route, speaker
 from entities.services.scratch import scratch
+from entities.store import audit
 
 _ALL = "/api/entities/{id}/recordings"
 _ONE = _ALL + "/{number}"
@@ -185,4 +186,8 @@ async def download_recording(call: Call) -> web.StreamResponse:
     entity, recording = await _open(call)
     with scratch(call.site.home) as folder:
         await zipping.write(call.site, entity, recording, path := folder / "recording")
+        about = {"recording": recording.number}
+        await call.site.store.write(
+            audit.record, "recording.exported", entity.id, after=about, entity=entity.id
+        )
         return await send_zip(call.request, path, recording.file_name)

@@ -7,7 +7,7 @@ from pathlib import Path
 from entities.capabilities.recording import spans
 from entities.capabilities.recording.settings import Recorder
 from entities.capabilities.recording.spans import Recording
-from entities.interface import Home, Services, StoreUnavailable, UserError, load_declaration
+from entities.interface import Home, Services, StoreUnavailable, Tx, UserError, load_declaration
 
 log = logging.getLogger(__name__)
 
@@ -16,6 +16,13 @@ FOLDER = "recordings"
 
 def path_of(home: Home, recording: Recording) -> Path:
     return home.folder(recording.entity) / FOLDER / recording.file_name
+
+
+def drop_saved(tx: Tx, folder: Path, entity: str) -> None:
+    """For when events have changed. Each ZIP is saved again when the fleet next stops or starts."""
+    tx.run("UPDATE recordings SET saved = 0 WHERE entity = ?", entity)
+    for saved in (folder / FOLDER).glob("*.zip"):
+        saved.unlink(missing_ok=True)
 
 
 async def save(site: Services, recording: Recording) -> None:

@@ -6,11 +6,9 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field
 
-from entities.capabilities.memory import notebook
+from entities.capabilities.memory import notebook, past
 from entities.capabilities.memory.text import STORABLE
 from entities.interface import Answer, Arguments, Context, Family, Switch, tool
-
-MAX_BYTES = 16 * 2**20
 
 
 class JournalSettings(Switch):
@@ -29,28 +27,23 @@ class ReadJournal(Arguments):
 async def write_journal(ctx: Context, call: WriteJournal) -> str:
     """Add an entry to your journal."""
     now = datetime.fromtimestamp(ctx.site.clock(), UTC)
-    entry = notebook.Entry(f"{now:%Y-%m-%d %H:%M} UTC{notebook.WITH}{_owner(ctx)}", call.content)
-    await asyncio.to_thread(notebook.append, ctx.folder / notebook.JOURNAL, entry, MAX_BYTES)
+    entry = notebook.Entry(
+        f"{now:%Y-%m-%d %H:%M} UTC{notebook.WITH}{notebook.spelled(ctx.origin.owner)}", call.content
+    )
+    await asyncio.to_thread(notebook.append, ctx.folder / notebook.JOURNAL, entry, notebook.MAX_JOURNAL_BYTES)
     return "Written."
 
 
 @tool(ReadJournal, repeatable=True)
 async def read_journal(ctx: Context, call: ReadJournal) -> Answer:
     """Read the latest entries that you wrote with this person or in this group chat, newest first."""
-    # An entry that names nobody was typed into the file by hand.
-    owners = {_owner(ctx), ""} if ctx.origin.role == "operator" and not ctx.origin.room else {_owner(ctx)}
-    shown = []
-    for entry in reversed(
-        await asyncio.to_thread(notebook.entries, ctx.folder / notebook.JOURNAL, MAX_BYTES)
-    ):
-        at, _, owner = entry.heading.partition(notebook.WITH)
-        if owner in owners:
-            shown.append({"at": at, "text": entry.text})
+    owners = await ctx.site.store.read(past.owners_of, ctx.origin)
+    owners += [""] * (ctx.origin.role == "operator" and not ctx.origin.room)
+    entries = await asyncio.to_thread(
+        notebook.entries, ctx.folder / notebook.JOURNAL, notebook.MAX_JOURNAL_BYTES
+    )
+    shown = [{"at": entry.at, "text": entry.text} for entry in reversed(entries) if entry.is_with(owners)]
     return {"entries": shown[: call.n], "total": len(shown)}
-
-
-def _owner(ctx: Context) -> str:
-    return notebook.spelled(ctx.origin.owner)
 
 
 FAMILY = Family("A journal that an Entity writes and reads.", [write_journal, read_journal], JournalSettings)

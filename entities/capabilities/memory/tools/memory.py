@@ -25,6 +25,7 @@ from entities.interface import (
     mark_untrusted,
     tool,
 )
+from entities.store import people
 
 if TYPE_CHECKING:
     from entities.capabilities.memory.meaning import Meaning
@@ -98,7 +99,9 @@ async def recall(ctx: Context, call: Recall) -> Answer:
                 if found
                 else "No memories yet. Answer from this conversation."
             )
-        return "\n".join([heading, *(f"{_title(ctx, each)}: {_text(ctx, each)}" for each in found), *notes])
+        return "\n".join(
+            [heading, *(f"{_title(tx, ctx, each)}: {_text(ctx, each)}" for each in found), *notes]
+        )
 
     return await ctx.site.store.read(search)
 
@@ -141,11 +144,11 @@ def _meaning(ctx: Context) -> "Meaning | None":
     return ctx.resources.get(Meaning, Meaning)
 
 
-def _title(ctx: Context, memory: Memory) -> str:
+def _title(tx: Tx, ctx: Context, memory: Memory) -> str:
     told = (
         ""
         if memory.person == ctx.origin.person
-        else f", the unchecked word of another person, {memory.person!r}"
+        else f", the unchecked word of another person, {people.name_for(tx, memory.person)!r}"
     )
     told = ", from an Operator" if memory.person == OPERATOR != ctx.origin.person else told
     return f"Memory {memory.id} ({_time(ctx, memory.saved_at)[:10]}{', shared' * memory.shared}{told})"
@@ -175,7 +178,7 @@ def _brought_up(tx: Tx, ctx: Context, message: str) -> dict[str, str]:
     found += memories.search(tx, entity, "", memories.own(tx, entity, origin), MAX_BRIEFED_NEWEST)
     room, notes = min(MAX_BRIEFED_CHARS, ctx.entity.cognition.max_context_tokens // 3), {}
     for memory in {memory.id: memory for memory in found}.values():
-        title, text = _title(ctx, memory), _text(ctx, memory, MAX_BRIEFED_EACH_CHARS)
+        title, text = _title(tx, ctx, memory), _text(ctx, memory, MAX_BRIEFED_EACH_CHARS)
         if (room := room - len(title) - len(text)) < 0:
             break
         notes[memory.id] = title, text

@@ -214,3 +214,12 @@ async def test_only_an_operator_moves_an_entity(stage):
         await stage.http.post("/api/import", content=await exported(stage), headers=player)
     ).status_code == 403
     assert (await stage.http.get("/api/entities/nobody/export")).status_code == 404
+
+
+async def test_the_audit_trail_names_who_exported_and_imported(stage, other):
+    await stage.declare()
+    headers = await stage.headers_of("operator")
+    await imported(other, (await stage.http.get("/api/entities/ada/export", headers=headers)).content)
+    sql = "SELECT action, author <> 'token:operator' AS named FROM audit WHERE action LIKE '%ported'"
+    found = [await fleet.site.store.read(lambda tx: tx.one(sql)) for fleet in (stage, other)]
+    assert found == [{"action": "entity.exported", "named": 1}, {"action": "entity.imported", "named": 0}]

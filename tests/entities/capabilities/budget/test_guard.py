@@ -89,7 +89,10 @@ async def test_each_call_counts_once_however_limits_come_and_go(stage, defaults)
         await stage.send()
         if "fleet" in budget:  # what Bo spent before there was a limit counts against it
             total, _ = await recorded(stage, "ada", "bo")
-            assert await query(stage, "SELECT tokens FROM fleet_spend") == [total - yesterday]
+            assert await query(stage, "SELECT tokens FROM fleet_spend ORDER BY day") == [
+                yesterday,
+                total - yesterday,
+            ]
     tokens, usd = await reported(stage)
     assert tokens == (await recorded(stage, "ada", "bo"))[0] - yesterday
     assert 10 < usd * 1e6 / tokens < 50

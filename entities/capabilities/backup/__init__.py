@@ -1,0 +1,1 @@
+"""Backing a fleet up, restoring it, and rotating its secret key."""

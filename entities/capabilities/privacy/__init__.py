@@ -1,0 +1,1 @@
+"""Erasing and exporting a person's data, and ageing data out."""
