@@ -54,6 +54,6 @@ def erase_person(tx: Tx, ids: Sequence[str]) -> None:
         platform, _, user = id.partition(":")
         chat = user.removeprefix("room:") if user.startswith("room:") else f"@{user}"
         where = "WHERE surface LIKE ? ESCAPE '!' AND (address = ? OR address LIKE ? ESCAPE '!')"
-        for table in ("outbox", "contacts"):
+        for table in ("outbox", "contacts", "chat_drafts"):
             tx.run(f"DELETE FROM {table} {where}", f"surface/{like(platform)}/%", chat, f"{like(chat)}/%")
         tx.run("DELETE FROM strangers WHERE person = ?", id)

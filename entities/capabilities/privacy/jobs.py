@@ -81,7 +81,9 @@ async def do_next(site: Services) -> bool:
     """Return False if nothing is due. Erasures come before retention."""
     store, now = site.store, site.clock()
     erasure = await store.read(lambda tx: tx.one("SELECT * FROM erasures WHERE retry_at <= ? LIMIT 1", now))
-    aged = await store.read(lambda tx: tx.column("SELECT entity FROM retention WHERE due_at <= ? LIMIT 100", now))
+    aged = await store.read(
+        lambda tx: tx.column("SELECT entity FROM retention WHERE due_at <= ? LIMIT 100", now)
+    )
     try:
         if erasure:
             await erase(site, erasure)

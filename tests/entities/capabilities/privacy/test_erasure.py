@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from cluster.scripted import Step
 from entities.capabilities.archive.tables import every_table
 from entities.capabilities.execution.personal_data import personal_workspace
 from entities.capabilities.privacy import erasing, finding, jobs
@@ -186,6 +187,30 @@ async def test_one_conversation_goes_with_what_came_of_it(stage, ann, populace, 
     assert "walrus keeper" in await ann.use("read_journal")
     assert [event["text"] for event in await stage.events("message", to="bo")] == ["about walrus"]
     assert len(await query("SELECT id FROM routines")) == 1
+
+
+async def test_work_that_waits_goes_too_and_a_declared_routine_stays(stage, ann, query):
+    routine = {"description": "Look around.", "schedule": "every day at 9am"}
+    approval = {"enabled": True, "requires_approval": ["remember"]}
+    await stage.declare(
+        grants=["memory", "ambient", "projects"], approval=approval, routines={"rounds": routine}
+    )
+    await stage.use("start_ambient_mode", focus="quokka")
+    stage.will(Step(status=400, error="no quokka"))
+    assert (await stage.send("fail"))["status"] == "failed"
+    assert any(name.endswith("entity.log") for name in holding("error", stage.site.home.root))
+    stage.will(calls("remember", text="quokka"))
+    await stage.send("remember it", wait=0)
+    await stage.question()
+
+    assert (await stage.api("DELETE", "/api/people/token:operator"))["done"]
+
+    assert holding("quokka", stage.site.home.root) == []
+    assert (stage.site.home.folder("ada") / "logs/entity.log").read_text() == ""
+    assert (await stage.api("GET", "/api/approvals"))["approvals"] == []
+    (timer,) = await query("SELECT id FROM inbox WHERE due_at < ?", finding.PARKED)
+    assert [json.loads(body)["timer"] for body in await query("SELECT body FROM routines")] == [timer]
+    assert (await stage.send("hello"))["reply"] == "heard: hello"
 
 
 async def nothing_runs(query):
