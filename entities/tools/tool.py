@@ -94,6 +94,8 @@ class Context:
     """Like `call_key`, but for other programs: it is unique among all fleets."""
     files: Mapping[str, Attachment] = field(default_factory=dict)
     """The latest that were attached in this conversation, by name."""
+    working_folder: str = ""
+    """Where in the workspace paths and commands start, if not at its top."""
 
     @property
     def caller(self) -> dict[str, str]:

@@ -41,7 +41,7 @@ def compose(ctx: Context, from_tools: Sequence[str]) -> list[str]:
     layers = [
         identity(ctx.entity),
         CONDUCT,
-        _standing_knowledge(ctx.entity),
+        standing_knowledge(ctx.entity),
         _listed("How you work", rules),
         *about_tools(ctx, from_tools),
     ]
@@ -87,7 +87,7 @@ def identity(entity: Declaration) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
-def _standing_knowledge(entity: Declaration) -> str:
+def standing_knowledge(entity: Declaration) -> str:
     """`knowledge.sections` needs no grant: that is for writing more."""
     sections = entity.merged.get("knowledge", {}).get("sections", {})
     return f"Your knowledge:{headed(sections)}" if sections else ""

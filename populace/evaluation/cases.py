@@ -104,16 +104,30 @@ class Step(Block):
         return self
 
 
+class Task(Block):
+    objective: Text = Field(min_length=1)
+    check: Text = ""
+    """A command that the agent is told must pass."""
+
+
 class Case(Block):
     name: Text = Field(min_length=1)
     entity: Text
     now: Moment | None = None
     files: dict[str, Text] = {}
-    steps: list[Step] = Field(min_length=1)
+    steps: list[Step] = []
+    goal: Task | None = None
+    hidden_tests: Text = ""
+    """The input of `hidden_command`, which runs in the workspace afterwards. No agent sees it."""
+    hidden_command: Text = "python3 -"
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
-        if all(step.expect == Expectation() for step in self.steps):
+        if bool(self.steps) == bool(self.goal):
+            raise ValueError("a case has either `steps` or `goal`")
+        if self.goal and not self.hidden_tests:
+            raise ValueError("a case with `goal` needs `hidden_tests`")
+        if self.steps and all(step.expect == Expectation() for step in self.steps):
             raise ValueError("no step of this case has `expect`")
         return self
 

@@ -10,6 +10,19 @@ from entities.base.output import cap
 from populace.evaluation.runner import Run
 
 MAX_RESULT_CHARS = 1000
+COLUMNS = [
+    *(
+        "AGENT",
+        "SOLVED",
+        "COMPLETED",
+        "FALSELY",
+        "CHECK FAILS",
+        "MODEL CALLS",
+        "TOKENS IN",
+        "TOKENS OUT",
+        "SECONDS",
+    )
+]
 _NOT_IN_XML = re.compile("[^\t\n\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -32,6 +45,26 @@ def summary(runs: Sequence[Run]) -> str:
         f"Tokens: {sum(run.input_tokens for run in runs):,} in, {sum(run.output_tokens for run in runs):,} out. "
         f"Cost: {cost}."
     )
+
+
+def comparison(runs: Sequence[Run]) -> list[list[object]]:
+    """A row of `COLUMNS` for each agent that ran coding cases."""
+    rows: list[list[object]] = []
+    for agent in dict.fromkeys(run.agent for run in runs if run.attempt):
+        own = [run for run in runs if run.agent == agent and run.attempt]
+        attempts = [run.attempt for run in own if run.attempt]
+        completed = [attempt for attempt in attempts if attempt.completed]
+        counts = [
+            len(completed),
+            sum(not attempt.solved for attempt in completed),
+            sum(not attempt.check_passes for attempt in completed),
+            sum(attempt.calls for attempt in attempts),
+            *(sum(attempt.tokens[side] for attempt in attempts) for side in (0, 1)),
+            round(sum(run.seconds for run in own)),
+        ]
+        solved = sum(attempt.solved for attempt in attempts)
+        rows.append([agent, f"{solved} of {len(own)}", *(f"{count:,}" for count in counts)])
+    return rows
 
 
 def write_junit(runs: Sequence[Run], path: Path) -> None:

@@ -14,7 +14,7 @@ from pathlib import Path
 from cluster.in_process import LocalFleet, local_fleet
 from entities.api import messages
 from entities.api.feeds import Feeds, Status
-from entities.base.errors import ToolError
+from entities.base.errors import ToolError, UserError
 from entities.base.events import ApprovalAsked, Delayed, Event, Replied, ToolFinished, TurnEnded, decode
 from entities.base.home import Home
 from entities.base.origin import CALLS, OPERATOR, Origin
@@ -38,8 +38,10 @@ from entities.store.database import Tx
 from entities.store.declarations import require_declaration
 from entities.store.log import Entry
 from entities.tools.tool import Context
+from populace.evaluation import coding
 from populace.evaluation.cases import Case, Step
 from populace.evaluation.checks import Observed, misses
+from populace.evaluation.mini import with_mini
 
 MAX_FILE_BYTES = 2**20
 MAX_MEMORIES = 1000
@@ -63,6 +65,9 @@ class Run:
     output_tokens: int = 0
     usd: float | None = 0
     """None if a model has no known price."""
+    agent: str = coding.POPULACE
+    attempt: coding.Attempt | None = None
+    """Of a coding case."""
 
 
 class _Offline:
@@ -93,13 +98,21 @@ class Runner:
         self._site, self._clock = fleet.site, fleet.clock
         self._began = time.time()
 
-    async def run(self, file: str, case: Case, timeout: float, on_status: Callable[[str], None]) -> Run:
+    async def run(
+        self, file: str, case: Case, agent: str, limits: coding.Limits, on_status: Callable[[str], None]
+    ) -> Run:
         """Every case finds the Entities new. It stops at the first step that misses."""
-        run = Run(file, case.name)
+        run, timeout = Run(file, case.name, agent=agent), limits.seconds
         entity = await self._start(case)
         try:
             for path, text in case.files.items():
                 await self._workspace(entity).write(path, text.encode())
+            if case.goal:
+                work = with_mini if agent == coding.MINI else coding.as_a_goal
+                run.attempt, run.misses = await coding.attempt(
+                    work, self._context(entity), case, limits, on_status
+                )
+                run.events = run.attempt.events
             for number, step in enumerate(case.steps, 1):
                 async with asyncio.timeout(timeout):
                     found = await self._take(entity, step, run.events, on_status)
@@ -110,15 +123,19 @@ class Runner:
             run.misses = [f"A step took more than {timeout:g} s (--timeout)."]
         except ToolError as error:
             run.misses = [f"Its files can't be reached. {error}"]
+        except UserError as error:
+            run.misses = [str(error)]
         run.seconds = time.time() - self._began
         await self._finish(run)
+        if run.attempt and agent == coding.MINI:  # its calls pass by the fleet's ledger
+            (run.input_tokens, run.output_tokens), run.usd = run.attempt.tokens, None
         return run
 
     async def _start(self, case: Case) -> Declaration:
         await apply(self._site.store, self._bundle)
         await self._site.store.write(_confine)
         entity = await self._site.store.read(require_declaration, case.entity.lower())
-        here = zone(case.steps[0].timezone or entity.timezone)
+        here = zone((case.steps[0].timezone if case.steps else None) or entity.timezone)
         self._began = time.time()
         now = case.now.replace(tzinfo=case.now.tzinfo or here).timestamp() if case.now else self._began
         self._clock.ahead = now - self._began
@@ -203,7 +220,10 @@ class Runner:
         return await self._site.store.read(read)
 
     def _workspace(self, entity: Declaration) -> Execution:
-        return execution(Context(self._site, entity, Origin(OPERATOR, "operator"), f"eval/{entity.id}", 0))
+        return execution(self._context(entity))
+
+    def _context(self, entity: Declaration) -> Context:
+        return Context(self._site, entity, Origin(OPERATOR, "operator"), f"eval/{entity.id}", 0)
 
 
 _TOKENS = ("input_tokens", "output_tokens")

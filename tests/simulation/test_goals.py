@@ -10,7 +10,8 @@ import pytest
 from entities.base.events import decode
 from entities.base.messages import AssistantMessage, Reply, ToolCall, ToolMessage, Usage
 from entities.base.origin import OPERATOR, Origin
-from entities.capabilities.goals import orders, rows
+from entities.capabilities.execution.interface import Outcome
+from entities.capabilities.goals import orders, rows, wording
 from entities.capabilities.goals.folder import Folder
 from entities.capabilities.goals.record import ACTIVE, Goal
 from entities.catalog import entities
@@ -44,21 +45,27 @@ class World:
 
         self.family = Family("For the simulation", [run_command])
 
+    async def root(self):
+        return "/workspace"
+
+    async def run(self, command):
+        return Outcome(0, "", "")
+
     async def fingerprint(self, skip):
         return dict(self.files)
 
-    async def read(self, path, max_bytes):
-        return self.files[path].encode()
+    async def read(self, path, max_bytes=None):
+        return self.files.get(path, "").encode()
 
     async def write(self, path, data, expect=None):
         return True
 
     async def model(self, request):
-        id, mode = re.match(r"Goal (\w+), phase \d+\. Mode: (\w+)", request.messages[0].text).groups()
+        id, mode = re.search(r"Goal (\w+), phase \d+\. Mode: (\w+)", request.messages[0].text).groups()
         last = request.messages[-1]
         passed = isinstance(last, ToolMessage) and re.match(r'\[(e\d+)\] {"exit_code": 0', last.text)
         tested = passed and "test" in request.messages[-2].calls[0].arguments
-        if isinstance(last, ToolMessage) and last.name == "code_task_checkpoint":
+        if isinstance(last, ToolMessage) and last.name == "code_task_checkpoint":  # it was refused
             name, arguments = "end_turn", {}
         elif id == BOASTING or tested:
             cited = passed[1] if passed else "e1"
@@ -111,7 +118,7 @@ async def simulate(folder, monkeypatch, seed, faults):
 
     world = World()
     monkeypatch.setattr("entities.capabilities.execution.tools.shell.FAMILY", world.family)
-    for module in ("sources", "coder"):
+    for module in ("sources", "coder", "surroundings"):
         monkeypatch.setattr(f"entities.capabilities.goals.{module}.execution", lambda ctx: world)
     monkeypatch.setattr("entities.store.outages.WAITS_SECONDS", [0] * 9)
     monkeypatch.setattr("asyncio.to_thread", in_this_thread)
@@ -148,6 +155,8 @@ def violations(tx, simulation, world):
         shown = [
             event.text.split()[0] for event in own if event.type == "tool_result" and event.text[0] == "["
         ]
+        if id == CANCELLED and receipts[-1].result == wording.STOPPED:
+            shown.append(f"[{receipts[-1].id}]")
         if [f"[{receipt.id}]" for receipt in receipts] != shown or len(receipts) != goal.sequence:
             yield f"the receipts of {id} are not its results"
         if goal.usage.input_tokens != sum(

@@ -55,6 +55,10 @@ class Child(Process, asyncio.SubprocessProtocol):
                 self._stdin.close()
 
     @property
+    def pid(self) -> int:
+        return self._transport.get_pid()
+
+    @property
     def running(self) -> bool:
         return not self._ended.is_set()
 
@@ -77,7 +81,7 @@ class Child(Process, asyncio.SubprocessProtocol):
             self._stopped = why
             # Not `terminate`, which may collect the exit code before the event loop does.
             with suppress(ProcessLookupError):
-                os.kill(self._transport.get_pid(), signal.SIGTERM)
+                os.kill(self.pid, signal.SIGTERM)
 
     async def send(self, data: bytes) -> None:
         if self._stdin.is_closing() or self._stdin.get_write_buffer_size() > _MAX_UNSENT_BYTES:

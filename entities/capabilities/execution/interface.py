@@ -11,13 +11,16 @@ from entities.capabilities.execution.survey import Findings, Query
 from entities.capabilities.execution.workspace import MAX_FILE_BYTES, Chunk, Entry
 from entities.interface import Result, ToolError
 
-Stop = Literal["timeout", "killed", "flood", "abandoned"]
+Stop = Literal["timeout", "killed", "flood", "abandoned", "disk", "memory", "processes"]
 
 _STOPS: dict[Stop, str] = {
     "timeout": "It ran out of time and was killed.",
     "killed": "It was killed on request.",
     "flood": "It was killed for printing too much. Send its output to a file.",
     "abandoned": "The executor lost contact with this Entity and killed it.",
+    "disk": "It was killed because the workspace is full. Delete some files.",
+    "memory": "It was killed because this workspace's commands used too much memory.",
+    "processes": "It was killed because too many processes ran in this workspace.",
 }
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from importlib.util import find_spec
+from math import inf
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,9 +19,11 @@ from entities.capabilities.execution.bubblewrap import (
     Bubblewrap,
     Reach,
     find_bubblewrap,
+    ulimits,
 )
 from entities.capabilities.execution.child import Child
 from entities.capabilities.execution.interface import Command, Execution
+from entities.capabilities.execution.personal import Meter, Personal, free_bytes
 from entities.capabilities.execution.survey import Findings, Found, Query
 from entities.capabilities.execution.workspace import MAX_FILE_BYTES, Chunk, Entry, Forbidden, Workspace
 from entities.interface import Home, Refused, ToolError
@@ -60,6 +63,7 @@ class Machine:
     """What neither the sandbox nor a file tool shows."""
     attached: Mapping[str, Path] = field(default_factory=dict)
     """By name."""
+    personal: Personal | None = None
 
 
 class LocalExecution(Execution):
@@ -71,6 +75,8 @@ class LocalExecution(Execution):
         updating: asyncio.Lock | None = None,
     ) -> None:
         super().__init__(updating or asyncio.Lock())
+        if machine.personal and not machine.confined:
+            raise Refused("A trusted call runs only in the sandbox, and this executor is unconfined.")
         self._machine = machine
         self._terms = terms
         self._folder = folder.resolve()
@@ -89,10 +95,12 @@ class LocalExecution(Execution):
         self._workspace = Workspace(str(self._folder), aliases, [str(path) for path in hidden])
 
     async def root(self) -> str:
-        return WORKSPACE if self._machine.confined else str(self._folder)
+        return WORKSPACE if self._machine.personal else str(self._folder)
 
     async def start(self, command: Command) -> Child:
         terms = self._with_packages(self._terms(), command.packages)
+        if personal := self._machine.personal:
+            command = replace(command, timeout=min(command.timeout or inf, personal.max_seconds))
         child = Child(command, MAX_DESKTOP_BYTES if command.desktop else terms.max_output_bytes)
         with _explained("The command could not be started"):
             if command.desktop:
@@ -116,11 +124,11 @@ class LocalExecution(Execution):
         return await self._on_disk(self._workspace.read, path, offset, limit)
 
     async def write(self, path: str, data: bytes | None, expect: str | None = None) -> bool:
-        check_size(data)
+        await self._check_room(data)
         return await self._on_disk(self._workspace.write, path, data, expect)
 
     async def append(self, path: str, data: bytes) -> None:
-        check_size(data)
+        await self._check_room(data)
         await self._on_disk(self._workspace.append, path, data)
 
     async def entries(self, path: str) -> list[Entry]:
@@ -135,7 +143,7 @@ class LocalExecution(Execution):
         try:
             outcome = await child.wait()
         finally:
-            child.stop("killed")
+            await child.kill()
         if outcome.stopped:
             raise ToolError(
                 f"The search took over {SURVEY_SECONDS} s. Narrow the path or simplify the pattern."
@@ -147,14 +155,21 @@ class LocalExecution(Execution):
             raise Refused(reply["refused"]) if "refused" in reply else ToolError(reply["error"])
         return Findings([Found(**found) for found in reply["found"]], reply["truncated"])
 
+    async def _check_room(self, data: bytes | None) -> None:
+        check_size(data)
+        if data is not None and (personal := self._machine.personal):
+            free = await asyncio.to_thread(free_bytes, self._folder, personal)
+            if len(data) > free:
+                raise ToolError(
+                    f"The workspace has no room for that: it holds {personal.disk_mb} MB at most."
+                )
+
     def _with_packages(self, terms: CommandSettings, names: Sequence[str]) -> CommandSettings:
         env, mounts = dict(terms.env), list(terms.reach.mounts)
         for name in names:
             if name.isidentifier() and (spec := find_spec(name)) and spec.submodule_search_locations:
                 folder = Path(next(iter(spec.submodule_search_locations))).resolve()
-                if self._machine.confined and folder.is_relative_to(self._folder):
-                    folder = WORKSPACE / folder.relative_to(self._folder)
-                else:
+                if not folder.is_relative_to(self._folder):
                     mounts.append(str(folder))
                 env[f"PACKAGE_{name}"] = str(folder)
         return replace(terms, env=env, reach=replace(terms.reach, mounts=mounts))
@@ -175,14 +190,19 @@ class LocalExecution(Execution):
         sandbox = find_bubblewrap(self._machine.environ)
         if not isinstance(sandbox, Bubblewrap):
             raise ToolError(f"This runs only in the sandbox, and {sandbox}.")
-        attached = self._machine.attached if workspace else {}
-        options = sandbox.options(workspace, reach, {**_UNATTENDED, **env}, self._private, attached)
+        attached, personal = self._machine.attached if workspace else {}, self._machine.personal
+        env, in_place = {**_UNATTENDED, **env}, bool(workspace and not personal)
+        options = sandbox.options(workspace, reach, env, self._private, attached, in_place=in_place)
+        free = await asyncio.to_thread(free_bytes, self._folder, personal) if personal else 0
+        limits = ulimits(free, personal.max_processes) if personal else ""
         if any("\0" in option for option in options):
             raise ValueError("a variable or a mount holds a NUL character")
         with tempfile.TemporaryFile() as file:
             file.write(b"".join(os.fsencode(option) + b"\0" for option in options))
             file.seek(0)
-            await child.launch(sandbox.argv(file.fileno(), reach, argv), "/", {}, [file.fileno()])
+            await child.launch(sandbox.argv(file.fileno(), reach, argv, limits), "/", {}, [file.fileno()])
+        if personal:
+            Meter.of(self._folder).watch(child, personal, free)
 
     async def _on_disk(self, operation: Callable[..., T], path: str, *arguments: Any) -> T:
         def operate() -> T:

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from entities.capabilities.execution.interface import Command, Execution, Outcome, Process
 from entities.capabilities.execution.local import CommandSettings, check_size
+from entities.capabilities.execution.personal import Personal
 from entities.capabilities.execution.survey import Findings, Query
 from entities.capabilities.execution.wire import POLL_SECONDS, Action, Reply, Request
 from entities.capabilities.execution.workspace import Chunk, Entry
@@ -34,6 +35,7 @@ class ExecutorClient:
     actor: str
     epoch: int
     call_key: str
+    personal: Personal | None
 
     def new_id(self) -> str:
         return f"{self.call_key[:400]}/{uuid.uuid4().hex}"
@@ -42,7 +44,8 @@ class ExecutorClient:
         """Send one request, under one id, until it is answered or patience runs out."""
         sender = {"fleet": self.fleet, "entity": self.entity, "actor": self.actor, "epoch": self.epoch}
         try:
-            request = Request(id=request_id or self.new_id(), action=action, payload=payload, **sender)
+            id = request_id or self.new_id()
+            request = Request(id=id, personal=self.personal, action=action, payload=payload, **sender)
             body = request.model_dump_json().encode()
         except ValueError:
             raise ToolError("The request holds text that is not valid Unicode.") from None

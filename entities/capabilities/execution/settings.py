@@ -4,7 +4,15 @@ from typing import Annotated, ClassVar
 
 from pydantic import ConfigDict, Field
 
-from entities.config.section import Section
+from entities.config.section import Block, Section
+
+
+class Trusted(Block):
+    network: bool = Field(False, description="Share the machine's network, private addresses included.")
+    disk_mb: int = Field(256, ge=1)
+    memory_mb: int = Field(512, ge=64, description="For all of its commands together, and for /tmp.")
+    max_processes: int = Field(128, ge=16, description="Threads count too.")
+    max_timeout: float = Field(600, gt=0, description="Seconds for any command, in the background too.")
 
 
 class ExecutionSettings(Section):
@@ -24,6 +32,9 @@ class ExecutionSettings(Section):
     mounts: list[str] = Field([], description="Sandbox only. Paths that commands may read.")
     memory_mb: int = Field(4096, ge=32, description="Sandbox only. For each process, and for /tmp.")
     max_timeout: float = Field(3600, gt=0, description="The most seconds that a call may ask for.")
+    trusted: Trusted = Field(
+        Trusted(), description="For each workspace that `approval.trusted` gives a person."
+    )
     max_output_bytes: int = Field(
         100_000, ge=100, le=10_000_000, description="Kept of each stream: its head and its tail."
     )

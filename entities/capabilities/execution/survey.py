@@ -7,11 +7,11 @@ import json
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from hashlib import file_digest
-from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal
 
 from entities.capabilities.execution.workspace import (
@@ -50,6 +50,8 @@ class Query:
     regex: str = ""
     skip: list[str] = field(default_factory=list)
     limit: int = 200
+    context: int = 0
+    """Lines before and after each that matches. They don't count against `limit`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,7 @@ class Found:
     path: str
     line: int = 0
     text: str = ""
+    is_context: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,8 +69,12 @@ class Findings:
 
 
 def survey(workspace: Workspace, query: Query) -> Findings:
-    found = list(islice(_found(workspace, query), query.limit + 1))
-    return Findings(found[: query.limit], len(found) > query.limit)
+    kept, room = [], query.limit
+    for found in _found(workspace, query):
+        if (room := room - (not found.is_context)) < 0:
+            break
+        kept.append(found)
+    return Findings(kept, room < 0)
 
 
 def _found(workspace: Workspace, query: Query) -> Iterator[Found]:
@@ -85,7 +92,7 @@ def _found(workspace: Workspace, query: Query) -> Iterator[Found]:
                 elif query.want == "digests":
                     yield Found(path, text=_digest(place, entry))
                 elif entry.kind == "file":
-                    yield from _lines(place, path, regex)
+                    yield from _lines(place, path, regex, query.context)
 
 
 def _sources(workspace: Workspace, start: Place, skip: "GitIgnoreSpec") -> Iterator[tuple[Place, Entry]]:
@@ -131,14 +138,21 @@ def _is_valid(pattern: str) -> bool:
     return False
 
 
-def _lines(place: Place, path: str, regex: re.Pattern[str]) -> Iterator[Found]:
+def _lines(place: Place, path: str, regex: re.Pattern[str], context: int) -> Iterator[Found]:
     with place.open() as file:
-        number = 1
+        number, after, before = 1, 0, deque[Found](maxlen=context)
         while (raw := file.readline(_MAX_LINE_BYTES)) and b"\0" not in raw:
             line = raw.decode("utf-8-sig", "replace").rstrip("\r\n")
             if match := regex.search(line):
                 start = max(0, match.start() - 100) if len(line) > _MAX_SHOWN_CHARS else 0
-                yield Found(path, number, line[start : start + _MAX_SHOWN_CHARS])
+                yield from (*before, Found(path, number, line[start : start + _MAX_SHOWN_CHARS]))
+                before.clear()
+                after = context
+            elif after:
+                yield Found(path, number, line[:_MAX_SHOWN_CHARS], is_context=True)
+                after -= 1
+            elif context:
+                before.append(Found(path, number, line[:_MAX_SHOWN_CHARS], is_context=True))
             number += raw.endswith(b"\n")
 
 

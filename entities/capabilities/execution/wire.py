@@ -4,6 +4,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from entities.capabilities.execution.personal import Personal
 from entities.config.declaration import ID_PATTERN
 
 T = TypeVar("T")
@@ -14,7 +15,7 @@ POLL_SECONDS = 10
 BYTES_AS_BASE64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
 Action = Literal[
-    "root", "read", "write", "append", "entries", "survey", "start", "wait", "kill", "send", "receive"
+    "root", "read", "write", "append", "entries", "survey", "start", "wait", "kill", "send", "receive", "erase"
 ]  # fmt: skip
 
 
@@ -27,6 +28,8 @@ class Request(BaseModel):
     entity: str = Field(pattern=f"^{ID_PATTERN}$")
     actor: str = Field(min_length=1, max_length=200)
     epoch: int = Field(ge=0, lt=2**63)
+    personal: Personal | None = None
+    """In place of the Entity's own workspace."""
     action: Action
     payload: dict[str, Any] = {}
 

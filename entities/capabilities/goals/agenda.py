@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from entities.capabilities.goals import rows, rules, wording
-from entities.capabilities.goals.record import ACTIVE, STOPPING, Goal
+from entities.capabilities.goals.record import ACTIVE, Goal
 from entities.capabilities.goals.rows import coder_actor
 from entities.interface import OPERATOR, Origin, Tx, entity_actor, inbox
 
@@ -13,7 +13,7 @@ HOUSEKEEPING = Origin(OPERATOR, "operator", "goals")
 
 def commit(tx: Tx, goal: Goal, now: float) -> None:
     """Save the goal. If it has just stopped, say so. Then see that the first goal in line has a step."""
-    if goal.status in STOPPING and goal.step and goal.in_flight is None:
+    if goal.step and (goal.status == "cancelling" or (goal.status == "pausing" and goal.in_flight is None)):
         inbox.cancel(tx, coder_actor(goal.entity), goal.origin.owner, goal.step.id)
     if goal.status not in ACTIVE and goal.report is None:
         goal.report = wording.report(goal)
@@ -34,7 +34,7 @@ def advance(tx: Tx, entity: str, now: float) -> None:
         # A conversation of its own gives the phase a fresh context, which no surface delivers.
         origin = replace(goal.origin, conversation=step.id, surface=None, address=None)
         due_at = now + 2**goal.errors if goal.errors else now
-        actor, body = coder_actor(entity), {"task_id": task_id}
+        actor, body = coder_actor(entity), {"task_id": task_id, "text": goal.objective}
         inbox.enqueue(
             tx, actor, step.id, inbox.MESSAGE, body, origin, now=now, background=True, due_at=due_at
         )

@@ -10,8 +10,9 @@ from functools import partial
 
 from entities.base.events import ApprovalAsked, ApprovalDecided, encode
 from entities.capabilities.execution.client import execution
-from entities.capabilities.goals import agenda, orders, rows, rules, wording
+from entities.capabilities.goals import agenda, orders, rows, rules, wording, worktree
 from entities.capabilities.goals.file_sync import GoalFileSync
+from entities.capabilities.goals.metering import Metered
 from entities.capabilities.goals.phase import Phase
 from entities.capabilities.goals.record import ACTIVE, STOPPING, Goal, Receipt
 from entities.capabilities.goals.rules import Inspection
@@ -85,7 +86,8 @@ class Coder(Worker):
         self._phase = phase
         try:
             await self._write_out(entity)
-            await phase.run(goal, self._model(item, entity), self.live.sink(item), self._should_yield)
+            model = Metered(self._model(item, entity), self.models, entity, in_dollars=bool(goal.limit.usd))
+            await phase.run(goal, model, self.live.sink(item), self._should_yield)
             await self._write_out(entity)
         finally:
             self.live.drop_sink(item)
@@ -93,7 +95,8 @@ class Coder(Worker):
 
     async def _write_out(self, entity: Declaration) -> None:
         await self._file_sync.file()
-        await self._file_sync.publish(lambda: execution(self._context(entity, agenda.HOUSEKEEPING)))
+        ctx = self._context(entity, agenda.HOUSEKEEPING)
+        await self._file_sync.publish(lambda goal: execution(worktree.in_workspace(ctx, goal)))
 
     async def _run_errand(self, item: Item, entity: Declaration) -> None:
         """It ends only once the files are written, so a crash before that wakes a successor."""
@@ -118,10 +121,13 @@ class Coder(Worker):
         goal = await self.writer.read(lambda tx: rows.under_way(tx, entity.id))
         if not (goal and goal.step and goal.step.id == step):
             return
-        sources = Sources(self._context(entity, goal.origin), self._file_sync.folder, goal.task_id)
-        seen, problem = None, None
+        ctx = worktree.at_work(self._context(entity, goal.origin), goal)
+        sources, seen, problem = Sources(ctx, self._file_sync.folder, goal.task_id), None, None
         try:
-            seen = await sources.inspect() if goal.step.begun else None
+            inspection = await sources.inspect() if goal.step.begun else None
+            if goal.worktree and rules.would_complete(goal, inspection):
+                await worktree.commit(ctx, goal)
+            seen = inspection
         except ToolError as error:
             problem = self.redactor(str(error))
         goal = await self.writer.write(partial(self._conclude, step, seen, problem))
@@ -130,6 +136,10 @@ class Coder(Worker):
             await self.resources.close()
             if goal.status == "complete":
                 await asyncio.to_thread(sources.drop_baseline)
+                try:
+                    await worktree.close(ctx, goal)
+                except ToolError as error:
+                    log.warning("%s", error)
 
     def _conclude(
         self, step: str, seen: Inspection | None, problem: str | None, fenced: FencedTx
@@ -188,7 +198,8 @@ class Coder(Worker):
         step = goal.step
         assert step
         if pending := goal.in_flight:
-            lost = {"tool": pending.tool, "arguments": pending.arguments, "result": OUTCOME_UNKNOWN}
+            result = wording.STOPPED if goal.status == "cancelling" else OUTCOME_UNKNOWN
+            lost = {"tool": pending.tool, "arguments": pending.arguments, "result": result}
             receipt = Receipt(id=f"e{goal.sequence + 1}", phase=goal.phase, success=False, **lost)
             rows.add_receipt(fenced.tx, goal, receipt)
             rules.note_interruption(goal)

@@ -15,6 +15,7 @@ from entities.cli.terminal import AsJson, EntityId, one_line, plain, print_json,
 FOLLOW_SECONDS = 0.5
 
 _GIT = "What it may do with git: none, commit or push."
+_PAUSES = "It pauses at this limit."
 GoalId = Annotated[str, typer.Argument(metavar="GOAL", help="The goal's id, or its start.")]
 
 command = typer.Typer(help="List, start, follow, steer, resume and cancel coding goals.")
@@ -56,9 +57,33 @@ def start(
     criteria: Annotated[str, typer.Option(help="How to tell that it is done.")] = "",
     check: Annotated[str, typer.Option(help="A command that must exit 0 in verification.")] = "",
     git: Annotated[str, typer.Option(help=_GIT)] = "none",
+    worktree: Annotated[
+        str,
+        typer.Option(
+            metavar="FOLDER", help="Work on a new worktree and branch of this repository, such as `.`"
+        ),
+    ] = "",
+    steps_per_phase: Annotated[
+        int | None, typer.Option(help="Model calls in one phase. Default: 24.")
+    ] = None,
+    max_phases: Annotated[int | None, typer.Option(help=_PAUSES)] = None,
+    max_runtime_seconds: Annotated[float | None, typer.Option(help=f"{_PAUSES} Default: six hours.")] = None,
+    max_model_calls: Annotated[int | None, typer.Option(help=_PAUSES)] = None,
+    max_tokens: Annotated[int | None, typer.Option(help=_PAUSES)] = None,
+    max_usd: Annotated[float | None, typer.Option(help=_PAUSES)] = None,
 ) -> None:
     """Queue a goal, and print its id."""
-    body = {"objective": objective, "success_criteria": criteria, "check_command": check, "git": git}
+    limits = {
+        "steps_per_phase": steps_per_phase,
+        "max_phases": max_phases,
+        "max_runtime_seconds": max_runtime_seconds,
+        "max_model_calls": max_model_calls,
+        "max_tokens": max_tokens,
+        "max_usd": max_usd,
+    }
+    body: dict[str, Any] = {name: limit for name, limit in limits.items() if limit is not None}
+    body |= {"objective": objective, "success_criteria": criteria, "check_command": check}
+    body |= {"git": git, "worktree": worktree}
     with Client() as client:
         print(client.request("POST", entity_path(entity, "code-tasks"), json=body)["task_id"])
 
@@ -77,7 +102,7 @@ def show(goal: GoalId, as_json: AsJson = False) -> None:
 
 @command.command()
 def diff(goal: GoalId) -> None:
-    """Print what a goal has changed, as a unified diff."""
+    """Print what a goal has changed, as a unified diff. Files whose lines it can't show are named first."""
     with Client() as client:
         text = client.request("GET", _path(goal, "/diff"))["diff"]
     print(plain(text) if sys.stdout.isatty() else text, end="")
@@ -131,7 +156,7 @@ def resume(
 
 @command.command()
 def cancel(goal: GoalId) -> None:
-    """Stop a goal. A tool that it is running finishes first."""
+    """Stop a goal, and any command that it is running."""
     _order(goal, "/cancel", {})
 
 

@@ -13,7 +13,9 @@ from entities.interface import Result, ToolError
 RUNNERS = ("run_command", "execute_python", "execute_javascript", "check_process")
 WITNESSES = (*RUNNERS, "read_file", "ar_request_capture", "ar_inspect_surface")
 """The tools whose success is evidence. Writing something proves nothing about it."""
-_IDLE = ("current_time", "search_tools", "describe_tool", "manage_messages")
+_IDLE = ("current_time", "search_tools", "describe_tool", "manage_messages", "recall")
+WITHOUT_CHANGES = "without_changes"
+"""The argument with which a verifier runs a command on the sources as they were."""
 _SAME_BLOCKER_SHARE = 0.5
 
 _VOLATILE = re.compile(
@@ -48,6 +50,8 @@ def succeeded(result: Result) -> bool:
 
 
 def is_witness(tool: str, arguments: str, result: Result) -> bool:
+    if result.facts.get(WITHOUT_CHANGES):
+        return False
     if tool.startswith("ar_"):
         given = _parsed(arguments)
         asked = [given.get("action"), given.get("command")] if isinstance(given, dict) else []
@@ -58,7 +62,9 @@ def is_witness(tool: str, arguments: str, result: Result) -> bool:
 
 def command_of(tool: str, arguments: str) -> str:
     given = _parsed(arguments)
-    return str(given["command"]) if isinstance(given, dict) and "command" in given else f"{tool} {arguments}"
+    if not (isinstance(given, dict) and "command" in given):
+        return f"{tool} {arguments}"
+    return "Without the changes: " * bool(given.get(WITHOUT_CHANGES)) + str(given["command"])
 
 
 def signature(tool: str, arguments: str, result: Result) -> str | None:
@@ -98,6 +104,14 @@ def require_proof(goal: Goal, cited: Mapping[str, Receipt | None], sources: str)
     own = [found for found in cited.values() if found and found.phase == goal.phase and not found.by_populace]
     if goal.mode == "verify" and not own:
         raise ToolError("Verification needs evidence of its own. Inspect the workspace now, and cite that.")
+
+
+def citable(goal: Goal, sources: str) -> list[str]:
+    """The ids of the latest receipts that `require_proof` would take."""
+    own = [one for one in goal.receipts if one.phase == goal.phase and not one.by_populace]
+    return [
+        one.id for one in (own if goal.mode == "verify" else goal.receipts) if one.as_of(sources).evidence
+    ][-5:]
 
 
 def _fields(result: Result) -> Mapping[str, Any]:

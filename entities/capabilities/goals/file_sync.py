@@ -53,16 +53,16 @@ class GoalFileSync:
                     except OSError as error:
                         log.error("the record of goal %s can't be written: %s", task_id, error)
 
-    async def publish(self, workspace: Callable[[], Execution]) -> None:
+    async def publish(self, workspace: Callable[[Goal], Execution]) -> None:
         """Write the readable copies. Nothing depends on them."""
         async with self._publishing:
             goals, self._unpublished = self._unpublished, {}
             for goal in goals.values():
                 try:
                     if goal.task_record.startswith(f"{PROGRESS_FOLDER}/"):
-                        await workspace().write(f"{PROGRESS_FOLDER}/.gitignore", b"*\n", expect="")
+                        await workspace(goal).write(f"{PROGRESS_FOLDER}/.gitignore", b"*\n", expect="")
                     text = self._redact(wording.page(goal))
-                    await workspace().write(goal.task_record, text.encode(errors="replace"))
+                    await workspace(goal).write(goal.task_record, text.encode(errors="replace"))
                 except ToolError as error:
                     log.warning("the progress of goal %s can't be written: %s", goal.task_id, error)
 

@@ -23,9 +23,14 @@ _DISCARDS = re.compile(
 )
 
 
-def reason_to_ask(allowed: GitLevel, line: str) -> str | None:
+_FOR_A_WORKER = "Edit the files instead, or checkpoint `blocked` and say why."
+_FOR_A_VERIFIER = "To run a command on the sources as they were, call run_command with without_changes: true."
+
+
+def reason_to_ask(allowed: GitLevel, line: str, *, verifying: bool = False) -> str | None:
     """Raises `Refused` for what the goal's `git` does not allow."""
     levels, reason = get_args(GitLevel), None
+    instead = _FOR_A_VERIFIER if verifying else _FOR_A_WORKER
     for command in simple_commands(line):
         program, name = [*command.words, "", ""][:2]
         rest = " ".join(command.words[1:])
@@ -33,10 +38,14 @@ def reason_to_ask(allowed: GitLevel, line: str) -> str | None:
             continue
         discards = _DISCARDS.match(rest)
         needed = _NEEDS.get(name, "commit" if discards else "none")
+        if verifying and needed != "none":
+            raise Refused(
+                f"The command was not run: a verifier changes nothing, and `git {name}` would. {instead}"
+            )
         if levels.index(needed) > levels.index(allowed):
             raise Refused(
                 f"The command was not run: `git {name}` changes the person's files, branch, index or remote, and "
-                f"this goal has `git: {allowed}`. Edit the files instead, or checkpoint `blocked` and say why."
+                f"this goal has `git: {allowed}`. {instead}"
             )
         if discards:
             reason = f"`git {name}` can discard work or rewrite history"

@@ -8,15 +8,16 @@ import posixpath
 import re
 import uuid
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import ConfigDict, Field, field_validator
 
 from entities.base.errors import TooMany
-from entities.capabilities.execution.client import execution
-from entities.capabilities.goals import agenda, rows, rules
-from entities.capabilities.goals.record import ACTIVE, PROGRESS_FOLDER, GitLevel, Goal, Heading, Line
+from entities.capabilities.execution.client import execution, works_unasked
+from entities.capabilities.goals import agenda, rows, rules, worktree
+from entities.capabilities.goals.record import ACTIVE, PROGRESS_FOLDER, GitLevel, Goal, Heading, Line, Spend
 from entities.capabilities.goals.rows import coder_actor
 from entities.interface import Arguments, Conflict, Context, Origin, ToolError, Tx, UserError, actors, granted
 from entities.tools.toolbox import granted_families
@@ -46,7 +47,21 @@ class Start(Order):
     steps_per_phase: int = Field(24, ge=5, le=10_000, description="Model calls in one phase.")
     max_phases: int = Field(0, ge=0, le=1_000_000, description="0 is no limit.")
     max_runtime_seconds: float = Field(SIX_HOURS, gt=0, le=MAX_SECONDS)
+    max_model_calls: int = Field(0, ge=0, le=10**9)
+    max_tokens: int = Field(0, ge=0, le=10**12)
+    max_usd: float = Field(0, ge=0, le=10**9)
+    worktree: Line = Field(
+        "", description="A repository's folder, such as `.`, to work on a new branch of it."
+    )
     task_record_path: Line = Field("", description="A new file in the workspace for readable progress.")
+
+    @field_validator("worktree")
+    @classmethod
+    def _a_folder(cls, path: str) -> str:
+        path = path and posixpath.normpath(path)
+        if path.startswith("/") or path.partition("/")[0] == "..":
+            raise ValueError("it must name a folder, relative to the workspace and inside it")
+        return path
 
     @field_validator("task_record_path")
     @classmethod
@@ -72,10 +87,11 @@ async def draft(ctx: Context, order: Start, request_context: str = "", task_id: 
     families = granted_families(ctx.entity, await ctx.site.store.read(granted, ctx.entity.id))
     if GRANT not in families:
         raise NotGranted(f"{ctx.entity.id} can't take goals: it needs the grant `{GRANT}`, enabled.")
-    if order.check_command and "shell" not in families:
+    if (order.check_command or order.worktree) and "shell" not in families:
         raise NotGranted(
-            "check_command runs as run_command does, so it needs the grant `shell` or `sandbox`."
+            "check_command and worktree run commands, so they need the grant `shell` or `sandbox`."
         )
+    ctx = replace(ctx, unasked=ctx.unasked or works_unasked(ctx))
     try:
         workspace = execution(ctx)
         for tool in families["shell"].tools if order.check_command else ():
@@ -90,7 +106,7 @@ async def draft(ctx: Context, order: Start, request_context: str = "", task_id: 
     now, task_id = ctx.site.clock(), task_id or uuid.uuid4().hex
     slug = "-".join(re.findall("[a-z0-9]+", order.objective.lower()))[:40].strip("-") or "goal"
     name = f"{datetime.fromtimestamp(now, UTC):%Y%m%d-%H%M%S}_{slug}_{task_id[:8]}.md"
-    return Goal(
+    goal = Goal(
         task_id=task_id,
         entity=ctx.entity.id,
         origin=ctx.origin,
@@ -99,6 +115,11 @@ async def draft(ctx: Context, order: Start, request_context: str = "", task_id: 
         success_criteria=order.success_criteria or order.objective,
         check_command=order.check_command or None,
         request_context=request_context,
+        terms=order.model_dump(exclude={"objective"}, exclude_defaults=True),
+        personal=ctx.unasked,
+        worktree=order.worktree or None,
+        branch=f"goal/{slug}-{task_id[:8]}" if order.worktree else None,
+        limit=Spend(calls=order.max_model_calls, tokens=order.max_tokens, usd=order.max_usd),
         task_record=order.task_record_path or f"{PROGRESS_FOLDER}/{name}",
         steps_per_phase=order.steps_per_phase,
         max_phases=order.max_phases,
@@ -107,6 +128,11 @@ async def draft(ctx: Context, order: Start, request_context: str = "", task_id: 
         created_at=now,
         updated_at=now,
     )
+    try:
+        await worktree.check(ctx, goal)
+    except ToolError as error:
+        raise UserError(str(error)) from None
+    return goal
 
 
 def start(tx: Tx, drafted: Goal, now: float) -> dict[str, Any]:
@@ -116,6 +142,12 @@ def start(tx: Tx, drafted: Goal, now: float) -> dict[str, Any]:
     active = rows.headings(tx, goal.entity, ACTIVE)
     for other in active:
         if (other.origin.person, other.objective) == (goal.origin.person, goal.objective):
+            terms = rows.load(tx, other.entity, other.task_id).terms
+            if differing := [name for name, value in goal.terms.items() if terms.get(name) != value]:
+                raise Conflict(
+                    f"Goal {other.task_id} has this objective under way, with another {', '.join(differing)}. "
+                    "Nothing was changed. Cancel it and start again, or reword the objective."
+                )
             return answer(other) | {"existing": True}
         if other.task_record == goal.task_record:
             raise Conflict(f"Another goal writes to {goal.task_record}. Choose another task_record_path.")
@@ -153,8 +185,10 @@ def pause_all(tx: Tx, entity: str | None, reason: str, now: float) -> list[Headi
 
 
 def may_see(who: Origin, goal: Heading) -> bool:
-    """Steering a goal borrows its rights, so an Operator's is for Operators alone."""
-    return who.role == "operator" or (who.person == goal.origin.person and goal.origin.role != "operator")
+    """Steering a goal borrows its rights, so it is closed to its own asker where they now have fewer."""
+    asker = goal.origin
+    has_its_rights = asker.role != "operator" and (who.may_use_tools or not asker.may_use_tools)
+    return who.role == "operator" or (asker.person in (who.person, who.account) and has_its_rights)
 
 
 def answer(goal: Heading) -> dict[str, Any]:

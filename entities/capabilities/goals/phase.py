@@ -4,18 +4,19 @@ import asyncio
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from entities.capabilities.goals import agenda, rows, rules, wording
+from entities.base.messages import UserMessage
+from entities.capabilities.goals import agenda, rows, rules, surroundings, wording, worktree
 from entities.capabilities.goals.file_sync import GoalFileSync
-from entities.capabilities.goals.record import STOPPING, Goal
+from entities.capabilities.goals.metering import Metered
+from entities.capabilities.goals.record import STOPPING, Goal, Spend
 from entities.capabilities.goals.runner import GoalToolRunner, PhaseCallbacks
 from entities.capabilities.goals.sources import Sources
-from entities.capabilities.goals.toolkit import coding_toolbox
+from entities.capabilities.goals.toolkit import CHECKPOINT, coding_grants, coding_toolbox
 from entities.interface import (
     Context,
     FencedTx,
     FencedWriter,
     Item,
-    Model,
     ModelError,
     Postponed,
     Received,
@@ -42,6 +43,10 @@ MAX_CHARGE_SECONDS = 3 * CHARGE_EVERY_SECONDS
 """A longer gap means that the process or its machine stood still, which is downtime."""
 
 
+class _LimitReached(Exception):
+    pass
+
+
 class Phase:
     """It lasts until the turn ends or is put back. All that a successor needs is in the record and the log."""
 
@@ -53,9 +58,10 @@ class Phase:
         self.amendments_shown = 0
         self._writer, self._file_sync, self._ctx, self._grants = writer, file_sync, ctx, grants
         self._task_id: str = item.body["task_id"]
-        self._sources = Sources(ctx, file_sync.folder, self._task_id)
         self._history = History()
-        self._model: Model
+        self._model: Metered | None = None
+        self._known: dict[str, str] = {}
+        self._reminded = False
         self._charged_at = ctx.site.clock()
         self._spent = False
 
@@ -69,7 +75,7 @@ class Phase:
         if not goal.step.begun:
             rules.begin(goal)
             agenda.commit(fenced.tx, goal, fenced.now)
-            text = self._ctx.redactor(wording.brief(goal))
+            text = self._ctx.redactor(wording.brief(goal, rows.diff(fenced.tx, goal), self._ctx.entity))
             stamp = prompt.stamp(fenced.now, self._ctx.entity.zone_of(goal.origin), None)
             fenced.append(
                 self.item, Received(text=text, person=goal.origin.person, role=goal.origin.role, stamp=stamp)
@@ -84,7 +90,7 @@ class Phase:
     async def run(
         self,
         goal: Goal,
-        model: Model,
+        model: Metered,
         sink: TextSink,
         should_yield: Callable[[], bool],
     ) -> None:
@@ -93,8 +99,9 @@ class Phase:
         allowance = asyncio.timeout(goal.remaining_seconds)
         try:
             async with allowance:
-                await self._sources.keep_baseline()
                 await self._take(goal, sink, should_yield)
+        except _LimitReached:
+            await end_turn(self._writer, self.item, "cancelled")
         except (ModelError, UserError, ToolError, OSError) as error:  # a TimeoutError is an OSError
             self._spent = allowance.expired()
             problem = None if self._spent else self._ctx.redactor(str(error) or repr(error))
@@ -104,7 +111,9 @@ class Phase:
         await self._writer.write(self._charge_now)
 
     def charge(self, goal: Goal, now: float) -> None:
-        """Take the time since the last charge off the allowance."""
+        """Take the time and the model calls since the last charge off the allowances."""
+        if self._model:
+            goal.spent, self._model.uncharged = goal.spent + self._model.uncharged, Spend()
         seconds, self._charged_at = min(max(now - self._charged_at, 0), MAX_CHARGE_SECONDS), now
         goal.remaining_seconds = 0 if self._spent else max(round(goal.remaining_seconds - seconds, 3), 0)
 
@@ -116,9 +125,28 @@ class Phase:
         return stuck or progress.steps >= goal.steps_per_phase
 
     async def complete(self, request: Request, sink: TextSink) -> Reply:
-        """The `Model` that the turn sees. Each call heeds an order to stop."""
-        if (await self._goal()).status in STOPPING:
+        """The `Model` that the turn sees. A model that stops with no checkpoint is reminded of it, once."""
+        reply = await self._ask(request, sink)
+        if reply.message.calls or self._reminded or all(tool.name != CHECKPOINT for tool in request.tools):
+            return reply
+        if not reply.message.text.strip() or reply.stop != "end":
+            return reply
+        self._reminded = True
+        sink.reset()
+        messages = [*request.messages, reply.message, UserMessage(wording.REMINDER)]
+        try:
+            second = await self._ask(replace(request, messages=messages, memo={}), sink)
+        except (_LimitReached, Postponed, ModelError):
+            return reply
+        return replace(second if second.message.calls else reply, usage=reply.usage + second.usage)
+
+    async def _ask(self, request: Request, sink: TextSink) -> Reply:
+        """Each call heeds an order to stop, and the limit on spend."""
+        assert self._model
+        if (goal := await self._goal()).status in STOPPING:
             raise Postponed(self._ctx.site.clock())
+        if rules.limit_reached(goal, goal.spent + self._model.uncharged):
+            raise _LimitReached
         try:
             return await self._model.complete(request, sink)
         except Postponed as postponed:
@@ -131,7 +159,7 @@ class Phase:
         assert self._history.progress
         if goal.mode == "work" and goal.checkpoint is None and goal.status not in STOPPING:
             self.amendments_shown = len(goal.amendments)
-        return wording.news(goal, goal.steps_per_phase - self._history.progress.steps)
+        return self._known | wording.news(goal, goal.steps_per_phase - self._history.progress.steps)
 
     def _tell_of_wait(self, fenced: FencedTx) -> None:
         goal = rows.load(fenced.tx, fenced.entity, self._task_id)
@@ -148,20 +176,33 @@ class Phase:
         should_yield: Callable[[], bool],
     ) -> None:
         assert goal.step
-        entity, digest = self._ctx.entity, self._sources.digest
-        box = await coding_toolbox(self._ctx, self._grants, self._task_id, goal.step, digest)
-        ctx = replace(self._ctx, tools=box.tools(self._grants))
-        duties = PhaseCallbacks(self._goal, digest, self._file_sync.file)
+        entity, ctx = self._ctx.entity, replace(worktree.at_work(self._ctx, goal), message=goal.objective)
+        await worktree.open(ctx, goal)
+        sources = Sources(ctx, self._file_sync.folder, self._task_id)
+        paths = [] if goal.step.kind == "check" else await sources.keep_baseline()
+        box = await coding_toolbox(ctx, self._grants, self._task_id, goal.step, sources)
+        ctx = replace(ctx, tools=box.tools(self._grants))
+        duties = PhaseCallbacks(self._goal, sources.digest, self._file_sync.file)
         self.runner = GoalToolRunner(self._writer, self.item, self._history, ctx, box, duties)
         if goal.step.kind == "check":
             return await self._check(self.runner)
+        # A repository's settings can make `git status` run any program.
+        place = self._history.notes.get(surroundings.TITLE) or await surroundings.describe(
+            ctx, paths, may_run_git=self.runner.would_run_unasked("git status")
+        )
+        self._known = await prompt.notes(ctx, coding_grants(self._grants), self._history.notes)
+        self._known |= box.notes | {surroundings.TITLE: place}
+        system = [
+            *(wording.CONDUCT, prompt.identity(entity), prompt.standing_knowledge(entity)),
+            *(*prompt.about_tools(ctx, box.prompts), await surroundings.rules(ctx, paths)),
+        ]
         await Turn(
             writer=self._writer,
             item=self.item,
             history=self._history,
             runner=self.runner,
             model=self,
-            system=[wording.CONDUCT, prompt.identity(entity), *prompt.about_tools(ctx, box.prompts)],
+            system=[layer for layer in system if layer],
             notes=self._notes,
             retry_seconds=entity.inference.retry_seconds,
             cognition=entity.cognition.model_copy(update={"max_steps": goal.steps_per_phase}),

@@ -1,6 +1,6 @@
 """A goal's record. It is complete by itself: the store and `.code_tasks/` hold the same JSON."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -48,10 +48,27 @@ class Receipt(Part):
     """The digest of the workspace's sources that it speaks of."""
     by_populace: bool = False
     """It is a run of the goal's `check_command`."""
+    outdated: bool = False
+    """It was evidence until the sources changed. This is set as it is shown, and never stored."""
+
+    def as_of(self, sources: str | None) -> "Receipt":
+        if self.evidence and sources not in (None, self.sources):
+            return self.model_copy(update={"evidence": False, "outdated": True})
+        return self
 
     @property
     def number(self) -> int:
         return int(self.id[1:])
+
+
+class Spend(Part):
+    calls: int = 0
+    tokens: int = 0
+    usd: float = 0
+    """Counted only under a limit in dollars."""
+
+    def __add__(self, other: "Spend") -> "Spend":
+        return Spend(**{name: amount + getattr(other, name) for name, amount in self})
 
 
 class Pending(Part):
@@ -107,6 +124,8 @@ class FileChange(Part):
     removed: int | None = None
     """Lines. None for a file that is binary or too large to compare."""
     digest: str = ""
+    note: str = ""
+    """Why the diff does not show its lines."""
 
 
 class FileChanges(Part):
@@ -144,6 +163,13 @@ class Goal(Heading):
     success_criteria: str
     check_command: str | None = None
     request_context: str = ""
+    terms: dict[str, Any] = {}
+    """The arguments that it was started with, less the objective and the defaults."""
+    personal: bool = False
+    """It works in the asker's own workspace, as their trusted calls do."""
+    worktree: Line | None = None
+    """The repository of which it has a worktree, as a folder of the workspace."""
+    branch: Line | None = None
     amendments: list[str] = []
     amendments_heard: Count = 0
 
@@ -151,6 +177,10 @@ class Goal(Heading):
     max_phases: Count = 0
     phase_allowance: Count = 0
     remaining_seconds: float
+    limit: Spend = Field(default_factory=Spend)
+    """0 is none. It counts from `spent_at_resume`."""
+    spent: Spend = Field(default_factory=Spend)
+    spent_at_resume: Spend = Field(default_factory=Spend)
 
     summary: str = ""
     next_steps: str = ""
@@ -165,6 +195,8 @@ class Goal(Heading):
 
     sequence: Count = 0
     receipts: list[Receipt] = []
+    sources: str | None = None
+    """Their digest, as last seen."""
     world_edits: Count = 0
     """Its calls that may have changed the Entity's world. Like a change to a file, each outdates evidence."""
     candidate_evidence: list[str] = []

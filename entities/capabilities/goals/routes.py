@@ -49,7 +49,7 @@ class Ordered:
     task_record: str
     objective: str
     existing: bool = False
-    """The same person had this objective under way, and this is that goal."""
+    """The same person had this objective under way on these terms, and this is that goal."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Diff:
     diff: str
 
 
-@route("POST", "/api/entities/{id}/code-tasks", status=201)
+@route("POST", "/api/entities/{id}/code-tasks", "member", status=201)
 async def start_goal(call: Call, body: NewGoal) -> Ordered:
     """Queue a goal. It takes the arguments of `code_task_session`, and the Entity needs that grant."""
     site = call.site
@@ -76,56 +76,71 @@ async def start_goal(call: Call, body: NewGoal) -> Ordered:
     return Ordered(**answer)
 
 
-@route("GET", "/code-tasks")
+@route("GET", "/code-tasks", "member")
 async def list_goals(call: Call, query: Listing) -> Tasks:
-    """The goals of an Entity or of the fleet, and the records that were set aside as damaged."""
+    """The goals of an Entity or of the fleet, and the records that were set aside as damaged.
+
+    A member gets only their own.
+    """
     if query.entity:
         await call.site.store.read(require_entity, call.reach(query.entity))
+    if call.token.role != "operator":
+        goals = await call.site.store.read(rows.headings, query.entity)
+        return Tasks([goal for goal in goals if _visible(call, goal)][-query.limit :], [])
     damaged = await discovery.pick_up(call.site, query.entity)
     return Tasks(await call.site.store.read(rows.headings, query.entity, limit=query.limit), damaged)
 
 
-@route("GET", "/code-tasks/{task_id}")
+@route("GET", "/code-tasks/{task_id}", "member")
 async def get_goal(call: Call, query: Whose) -> Detail:
     """The start of an id will do. `revision` grows with each change."""
     return await call.site.store.read(detail, await _goal(call, query))
 
 
-@route("GET", "/code-tasks/{task_id}/receipts")
+@route("GET", "/code-tasks/{task_id}/receipts", "member")
 async def list_receipts(call: Call, query: Receipting) -> Receipts:
     """Every receipt, including those that have left the record."""
     goal = await _goal(call, query)
-    return Receipts(await call.site.store.read(rows.receipts, goal, query.after, query.limit), goal.sequence)
+    receipts = await call.site.store.read(rows.receipts, goal, query.after, query.limit)
+    return Receipts([receipt.as_of(goal.sources) for receipt in receipts], goal.sequence)
 
 
-@route("GET", "/code-tasks/{task_id}/diff")
+@route("GET", "/code-tasks/{task_id}/diff", "member")
 async def get_diff(call: Call, query: Whose) -> Diff:
-    """How the sources differed at the end of the last phase from when the goal began, as a unified diff."""
+    """How the sources differed at the end of the last phase from when the goal began, as a unified diff.
+
+    Before it, a line that starts with `# ` names each changed file whose lines it does not show.
+    """
     goal = await _goal(call, query)
     return Diff(goal.changes, await call.site.store.read(rows.diff, goal))
 
 
-@route("POST", "/code-tasks/{task_id}/resume")
+@route("POST", "/code-tasks/{task_id}/resume", "member")
 async def resume_goal(call: Call, query: Whose, body: Resume) -> Ordered:
     """409 if it is active or complete."""
     return await _order(call, query, partial(orders.resume, order=body))
 
 
-@route("POST", "/code-tasks/{task_id}/steer")
+@route("POST", "/code-tasks/{task_id}/steer", "member")
 async def steer_goal(call: Call, query: Whose, body: Steer) -> Ordered:
     """Add guidance to an active goal."""
     return await _order(call, query, partial(orders.steer, order=body))
 
 
-@route("POST", "/code-tasks/{task_id}/cancel")
+@route("POST", "/code-tasks/{task_id}/cancel", "member")
 async def cancel_goal(call: Call, query: Whose) -> Ordered:
-    """It is `cancelling` until the tool that it is running returns."""
+    """It is `cancelling` until the tool that it is running has been stopped."""
     return await _order(call, query, orders.cancel)
+
+
+def _visible(call: Call, goal: Heading) -> bool:
+    return call.token.reaches(goal.entity) and orders.may_see(call.token.origin("main"), goal)
 
 
 async def _goal(call: Call, query: Whose) -> Goal:
     entity = query.entity and call.reach(query.entity)
-    locate = partial(rows.locate, start=call.request.match_info["task_id"], entity=entity)
+    start = call.request.match_info["task_id"]
+    locate = partial(rows.locate, start=start, entity=entity, visible=partial(_visible, call))
     try:
         return await call.site.store.read(locate)
     except NotFound:

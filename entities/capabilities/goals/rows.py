@@ -1,7 +1,7 @@
 """Goals and their receipts in the store. A writer holds the coder's row, by its fence or by `actors.lock`."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from entities.capabilities.goals.record import RECEIPTS_KEPT, Goal, Heading, Receipt, Status
 from entities.interface import Conflict, NotFound, Tx, to_json
@@ -26,18 +26,19 @@ def under_way(tx: Tx, entity: str) -> Goal | None:
     return _goal(tx.value("SELECT record FROM goals WHERE entity = ? AND step IS NOT NULL", entity))
 
 
-def locate(tx: Tx, start: str, entity: str | None) -> Goal:
+def locate(tx: Tx, start: str, entity: str | None, visible: Callable[[Heading], bool]) -> Goal:
     """The goal whose id is or starts with `start`."""
     start = start.strip().lower()
     if len(start) < 4 or not (start.isascii() and start.isalnum()):
         raise no_such_goal(start)
-    sql = "SELECT entity, task_id FROM goals WHERE task_id BETWEEN ? AND ? AND entity = COALESCE(?, entity)"
-    found = tx.all(f"{sql} LIMIT 2", start.ljust(32, "0"), start.ljust(32, "f"), entity)
+    sql = "SELECT heading FROM goals WHERE task_id BETWEEN ? AND ? AND entity = COALESCE(?, entity)"
+    texts = tx.column(sql, start.ljust(32, "0"), start.ljust(32, "f"), entity)
+    found = list(filter(visible, (Heading.model_validate(json.loads(text)) for text in texts)))
     if len(found) > 1:
         raise Conflict(f"More than one goal has the id {start!r}. Give the whole id, and its Entity.")
     if not found:
         raise no_such_goal(start)
-    return load(tx, found[0]["entity"], found[0]["task_id"])
+    return load(tx, found[0].entity, found[0].task_id)
 
 
 def no_such_goal(task_id: str) -> NotFound:

@@ -10,6 +10,7 @@ from entities.capabilities.goals.record import (
     FileChanges,
     Goal,
     Logged,
+    Spend,
     Status,
     Step,
 )
@@ -76,7 +77,16 @@ def resume(goal: Goal, instructions: str, seconds: float) -> None:
     goal.status, goal.reason, goal.report = "queued", None, None
     goal.stalled_phases = goal.blocker_count = goal.errors = 0
     goal.remaining_seconds += max(seconds, 1)
+    goal.spent_at_resume = goal.spent
     goal.max_phases = goal.phase_allowance and min(goal.phase + goal.phase_allowance, MAX_PHASES)
+
+
+def limit_reached(goal: Goal, spent: Spend) -> str | None:
+    for name, argument in (("calls", "max_model_calls"), ("tokens", "max_tokens"), ("usd", "max_usd")):
+        limit = getattr(goal.limit, name)
+        if limit and getattr(spent, name) - getattr(goal.spent_at_resume, name) >= limit:
+            return f"Its limit on spend ({argument}: {limit}) is reached."
+    return None
 
 
 def note_interruption(goal: Goal) -> None:
@@ -108,15 +118,13 @@ def conclude(goal: Goal, seen: Inspection | None, now: float) -> None:
     step, mode = goal.step, goal.mode
     assert step
     outcome = "interrupted" if goal.status in STOPPING else _judge(goal, step, seen)
+    summary = _account(goal, step, outcome)
     goal.step = goal.checkpoint = goal.approval = None
     goal.checked = outcome == "checked"
     if seen:
-        goal.changes = seen.changes
+        goal.changes, goal.sources = seen.changes, seen.sources
     if step.begun and not goal.checked:
-        summary = step.error if outcome == "error" else goal.summary
-        entry = Logged(
-            phase=goal.phase, mode=mode, outcome=outcome, summary=cap(summary or "", 1000), ended_at=now
-        )
+        entry = Logged(phase=goal.phase, mode=mode, outcome=outcome, summary=cap(summary, 1000), ended_at=now)
         goal.phase_log = [*goal.phase_log, entry][-PHASES_KEPT:]
 
     if goal.status in STOPPING:
@@ -125,10 +133,42 @@ def conclude(goal: Goal, seen: Inspection | None, now: float) -> None:
         return
     elif goal.remaining_seconds <= 0:
         _stop(goal, "paused", "The runtime allowance is spent.")
+    elif reason := limit_reached(goal, goal.spent):
+        _stop(goal, "paused", reason)
     elif goal.max_phases and goal.phase >= goal.max_phases and not goal.checked:
         _stop(goal, "paused", f"The allowance of phases (max_phases: {goal.phase_allowance}) is spent.")
     elif goal.phase:
         goal.status = "running" if goal.mode == "work" else "verifying"
+
+
+def would_complete(goal: Goal, seen: Inspection | None) -> bool:
+    conclude(trial := goal.model_copy(deep=True), seen, 0)
+    return trial.status == "complete"
+
+
+def _account(goal: Goal, step: Step, outcome: str) -> str:
+    """What happened in the step. The worker's summary serves only if it was written in this one, and stood."""
+    own = [receipt for receipt in goal.receipts if receipt.phase == goal.phase]
+    match outcome:
+        case "error":
+            return step.error or ""
+        case "check refused":
+            return f"The check could not run. {step.refusal}"
+        case "check failed":
+            last_line = goal.receipts[-1].result.strip().rpartition("\n")[2]
+            return f"The check `{goal.check_command}` failed: {last_line}"
+        case "sources changed":
+            return goal.next_steps
+        case "new guidance":
+            return "Guidance came after the claim of completion, so the work goes on."
+    if goal.checkpoint:
+        return goal.summary
+    ending = "It was interrupted" if outcome == "interrupted" else "It ended with no checkpoint"
+    if not own:
+        return f"{ending}, before any tool ran."
+    last = own[-1]
+    verdict = "succeeded" if last.success else "did not succeed"
+    return f"{ending}. Its last call {verdict}: {last.tool} {cap(last.arguments, 200)}"
 
 
 def _judge(goal: Goal, step: Step, seen: Inspection | None) -> str:

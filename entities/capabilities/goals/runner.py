@@ -26,12 +26,14 @@ from entities.interface import (
 )
 from entities.services.history import History
 from entities.services.progress import CallState
-from entities.tools.family import Slot
+from entities.tools.approval import reason_to_ask
+from entities.tools.family import Family, Slot
 from entities.tools.runner import OUTCOME_UNKNOWN, ToolRunner
 from entities.tools.toolbox import Toolbox
 
 MAX_ARGUMENT_CHARS = 4000
 MAX_RESULT_CHARS = 5000
+_IN_THE_WORKSPACE = ("files", "shell", "code", "lsp")
 _UNRECEIPTED = (CHECKPOINT, "say", "end_turn")
 
 
@@ -66,6 +68,7 @@ class GoalToolRunner(ToolRunner):
         duties: PhaseCallbacks,
     ) -> None:
         box.slots = {name: replace(slot, tool=self._watched(slot.tool)) for name, slot in box.slots.items()}
+        box.families = {name: self._in_its_workspace(family) for name, family in box.families.items()}
         super().__init__(writer, item, history, ctx, box)
         self._duties = duties
         self._in_order = asyncio.Lock()
@@ -76,6 +79,9 @@ class GoalToolRunner(ToolRunner):
         self._spoken_of: str | None = None
         self._written: tuple[str, Receipt] | None = None
         self._refusal: str | None = None
+
+    async def listed(self) -> list[Tool[Any]]:
+        return [tool for tool in await super().listed() if tool.name != "end_turn"]
 
     async def call(self, state: CallState) -> None:
         """Calls run in the order given, so that a test never races the edit before it."""
@@ -91,6 +97,12 @@ class GoalToolRunner(ToolRunner):
                 await super().call(state)
             await self._duties.file()
 
+    def would_run_unasked(self, command: str) -> bool:
+        if (slot := self.slots.get("run_command")) is None:
+            return False
+        raw, ctx = {"command": command}, replace(self._ctx, doubt=self._doubt())
+        return reason_to_ask(ctx, slot, raw, slot.tool.parse(raw)) is None
+
     def take_receipt(self, fenced: FencedTx, goal: Goal, event: ToolFinished) -> None:
         """Called in the transaction that stores a call's result."""
         if self._written is None or self._written[0] != event.text:
@@ -98,7 +110,7 @@ class GoalToolRunner(ToolRunner):
         assert goal.step
         receipt, step = self._written[1], goal.step
         step.progressed |= rows.add_receipt(fenced.tx, goal, receipt) and not receipt.by_populace
-        goal.in_flight = None
+        goal.in_flight, goal.sources = None, receipt.sources or goal.sources
         if goal.mode == "verify":
             step.disturbed |= receipt.sources not in (None, goal.candidate_sources)
             if receipt.tool in evidence.RUNNERS and (receipt.exit_code is not None or receipt.by_populace):
@@ -114,12 +126,28 @@ class GoalToolRunner(ToolRunner):
             step.refusal = self._refusal
             step.error = "check_command was interrupted." if receipt.result == OUTCOME_UNKNOWN else None
 
+    async def _context(self, state: CallState, slot: Slot | None) -> Context:
+        """A goal stays in one workspace. So in the Entity's, a call that trust would send elsewhere waits instead."""
+        ctx = await super()._context(state, slot)
+        elsewhere = slot is not None and slot.family in _IN_THE_WORKSPACE and not self._goal.personal
+        return replace(ctx, unasked=False) if elsewhere else ctx
+
+    def _placed(self, ctx: Context) -> Context:
+        """And in a person's own, a call that was approved runs there too."""
+        return replace(ctx, unasked=True) if self._goal.personal else ctx
+
+    def _in_its_workspace(self, family: Family) -> Family:
+        if (after := family.after_tool) is None:
+            return family
+        return replace(family, after_tool=lambda ctx, *rest: after(self._placed(ctx), *rest))
+
     def _watched(self, tool: Tool[Any]) -> Tool[Any]:
         def gate(ctx: Context, arguments: Any) -> str | None:
             assert self._goal.step
             reason = None
             if tool.name in ("run_command", "run_background") and self._goal.step.kind != "check":
-                reason = git_guard.reason_to_ask(self._goal.git, arguments.command)
+                verifying = self._goal.mode == "verify"
+                reason = git_guard.reason_to_ask(self._goal.git, arguments.command, verifying=verifying)
             return (tool.gate(ctx, arguments) if tool.gate else None) or reason
 
         async def run(ctx: Context, arguments: Any) -> Answer | Commit:
@@ -131,12 +159,12 @@ class GoalToolRunner(ToolRunner):
                 self._sources = None
             if tool.name == "run_background":
                 await self._look()
-            return await tool.run(ctx, arguments)
+            return await tool.run(self._placed(ctx), arguments)
 
         return tool if tool.name in _UNRECEIPTED else replace(tool, gate=gate, run=run)
 
     def _announce(self, is_world_edit: bool, fenced: FencedTx) -> bool:
-        """Once this commits, a cancellation waits for the call."""
+        """Once this commits, a pause waits for the call."""
         goal, call = rows.load(fenced.tx, fenced.entity, self._goal.task_id), self._state.call
         if goal.status in STOPPING:
             return False

@@ -12,6 +12,7 @@ from contextlib import suppress
 from difflib import unified_diff
 from hashlib import sha256
 from io import StringIO
+from typing import NamedTuple
 
 from entities.capabilities.execution.client import execution
 from entities.capabilities.goals import rows
@@ -26,9 +27,15 @@ MAX_COPIED_CHARS = 32 * 2**20
 MAX_COMPARED_FILES = 200
 MAX_DIFF_CHARS = 2**20
 _READ_AT_ONCE = 16
+_PAST_THE_LIMIT = "past the limit of the diff"
 
-Baseline = dict[str, tuple[str, str | None]]
-"""Each file's digest and, within the limits, its text."""
+
+class Original(NamedTuple):
+    """A file as it was when the goal began. The default stands for none."""
+
+    digest: str | None = None
+    text: str | None = ""
+    """None if it was binary, or past the limits."""
 
 
 class Sources:
@@ -39,11 +46,11 @@ class Sources:
     async def digest(self) -> str:
         return await self._digest(await self._fingerprint())
 
-    async def keep_baseline(self) -> None:
-        """Copy the sources, unless that was done."""
-        if await asyncio.to_thread((self._folder.root / self._name).exists):
-            return
+    async def keep_baseline(self) -> list[str]:
+        """Copy the sources, unless that was done. Return their paths as they now are."""
         files = await self._fingerprint()
+        if await asyncio.to_thread((self._folder.root / self._name).exists):
+            return list(files)
         paths, room = list(files)[:MAX_COPIED_FILES], MAX_COPIED_CHARS
         texts: dict[str, str | None] = {}
         while paths and room > 0:
@@ -54,29 +61,48 @@ class Sources:
         await asyncio.to_thread(
             lambda: self._folder.put(self._name, gzip.compress(json.dumps(baseline).encode(), 1))
         )
+        return list(files)
 
     def drop_baseline(self) -> None:
         with suppress(OSError):
             (self._folder.root / self._name).unlink()
 
-    async def inspect(self) -> Inspection:
+    async def originals(self) -> tuple[dict[str, str], dict[str, Original]]:
+        """The digest of each source now, and the original of each that was added, changed or deleted."""
         files = await self._fingerprint()
         if (baseline := await asyncio.to_thread(self._baseline)) is None:
-            return Inspection(await self._digest(files), FileChanges())
-        before = {path: digest for path, (digest, _) in baseline.items()}
-        paths = sorted(path for path in before.keys() | files.keys() if before.get(path) != files.get(path))
-        changes, diff = FileChanges(total=len(paths)), ""
-        for path in paths[:MAX_COMPARED_FILES]:
+            return files, {}
+        every = {path: baseline.get(path, Original()) for path in sorted(baseline.keys() | files.keys())}
+        return files, {path: old for path, old in every.items() if old.digest != files.get(path)}
+
+    async def inspect(self) -> Inspection:
+        """Each changed file whose lines the diff lacks is named before it, where `git apply` passes over it."""
+        files, changed = await self.originals()
+        changes, diff, named = FileChanges(total=len(changed)), "", []
+        for path, old in changed.items():
             change = FileChange(path=path, kind="modified", digest=files.get(path, "")[:16])
-            old, new = baseline.get(path, ("", ""))[1], await self._text(path) if path in files else ""
-            change.kind = "added" if path not in before else "modified" if path in files else "deleted"
-            if old is not None and new is not None:
-                patch = await asyncio.to_thread(_compare, change, old, new)
-                diff += patch if len(diff) + len(patch) <= MAX_DIFF_CHARS else ""
-            changes.files.append(change)
-            changes.added += change.added or 0
-            changes.removed += change.removed or 0
-        return Inspection(await self._digest(files), changes, self._ctx.redactor(diff))
+            change.kind = "added" if old.digest is None else "modified" if path in files else "deleted"
+            if len(changes.files) < MAX_COMPARED_FILES:
+                patch = await self._patch(change, old)
+                if len(diff) + len(patch) > MAX_DIFF_CHARS:
+                    patch, change.note = "", _PAST_THE_LIMIT
+                diff += patch
+                changes.files.append(change)
+                changes.added += change.added or 0
+                changes.removed += change.removed or 0
+            else:
+                change.note = _PAST_THE_LIMIT
+            named += [f"# {_quoted(path)}: {change.kind}, {change.note}\n"] if change.note else []
+        return Inspection(await self._digest(files), changes, self._ctx.redactor("".join(named) + diff))
+
+    async def _patch(self, change: FileChange, old: Original) -> str:
+        new = "" if change.kind == "deleted" else await self._text(change.path)
+        if old.text is None or new is None:
+            change.note = "binary or too large to compare"
+            return ""
+        patch = await asyncio.to_thread(_compare, change, old.text, new)
+        change.note = "" if patch else "no line differs" if new else "empty"
+        return patch
 
     async def _digest(self, files: Mapping[str, str]) -> str:
         goal = await self._ctx.site.store.read(rows.load, self._ctx.entity.id, self._task_id)
@@ -95,16 +121,21 @@ class Sources:
             return None if b"\0" in data else data.decode()
         return None
 
-    def _baseline(self) -> Baseline | None:
+    def _baseline(self) -> dict[str, Original] | None:
         with suppress(OSError, EOFError, ValueError):
-            return dict(json.loads(gzip.decompress((self._folder.root / self._name).read_bytes())))
+            kept = json.loads(gzip.decompress((self._folder.root / self._name).read_bytes()))
+            return {path: Original(*original) for path, original in dict(kept).items()}
         return None
+
+
+def _quoted(path: str) -> str:
+    return path if path.isprintable() else json.dumps(path, ensure_ascii=False)
 
 
 def _compare(change: FileChange, old: str, new: str) -> str:
     """Count the lines in `change`, and return its part of a unified diff."""
-    source = "/dev/null" if change.kind == "added" else f"a/{change.path}"
-    target = "/dev/null" if change.kind == "deleted" else f"b/{change.path}"
+    source = "/dev/null" if change.kind == "added" else _quoted(f"a/{change.path}")
+    target = "/dev/null" if change.kind == "deleted" else _quoted(f"b/{change.path}")
     lines = list(unified_diff(list(StringIO(old)), list(StringIO(new)), source, target))
     change.added, change.removed = (sum(line[0] == sign for line in lines[2:]) for sign in "+-")
     return "".join(

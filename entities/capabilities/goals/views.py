@@ -11,7 +11,7 @@ from entities.interface import Tx, actors, cap
 
 _FOR_THE_MODEL = {
     *("task_id", "status", "mode", "phase", "reason", "approval", "task_record", "remaining_seconds"),
-    *("receipts_total", "worker_active", "executing_tool", "completion_evidence"),
+    *("receipts_total", "worker_active", "executing_tool", "completion_evidence", "branch"),
 }
 
 
@@ -28,7 +28,7 @@ class Detail(Goal):
 def detail(tx: Tx, goal: Goal) -> Detail:
     coder = actors.find(tx, coder_actor(goal.entity))
     return Detail(
-        **{**dict(goal), "receipts": goal.receipts[-RECEIPTS_SHOWN:]},
+        **{**dict(goal), "receipts": [one.as_of(goal.sources) for one in goal.receipts[-RECEIPTS_SHOWN:]]},
         receipts_total=goal.sequence,
         worker_active=bool(goal.step and goal.step.begun and coder and coder["awake"]),
         executing_tool=goal.in_flight.tool if goal.in_flight else None,

@@ -1,50 +1,64 @@
 """What the worker is told, and what people read."""
 
 from entities.capabilities.goals.record import FileChanges, Goal, Receipt
-from entities.interface import cap
+from entities.interface import Declaration, cap
 
 RECEIPTS_SHOWN = 8
 FILES_SHOWN = 15
+MAX_DIFF_CHARS = 24_000
 
 CONDUCT = """\
 You are working on a coding goal in the background, in phases. Each phase starts with a fresh context, so \
 hand over what the next one needs. Nobody answers questions; `say` sends the person brief progress.
 
-Each tool result begins with its evidence id, such as [e3]. End every phase with code_task_checkpoint and \
-then end_turn. end_turn alone never completes the goal. `complete` must cite commands that succeeded, or \
+Read a file before you change it, and run the tests after. Each tool result begins with its id, such as [e3]. \
+End every phase by calling code_task_checkpoint. `complete` must cite the ids of commands that succeeded, or \
 files you read, after the last change to the workspace. Use `blocked` only for what someone else must do.
 
 Leave the person's branch, index and unrelated changes as they are: do no more with git than the brief allows. \
 code_tasks/ is written for you; leave it alone."""
 
+REMINDER = (
+    "Words alone change nothing, and end no phase. If work is left, go on with the tools. "
+    "If not, call code_task_checkpoint."
+)
+STOPPED = "It was stopped, because the goal was cancelled. Check what it did before you repeat it."
+
 _GIT = {
-    "none": "Read only: do not stage, commit, switch branches or push.",
+    "none": "Do not stage, commit, switch branches or push.",
     "commit": "You may stage and commit, but not push.",
     "push": "You may stage, commit and push.",
 }
 _WORK = "Work on the goal. When it meets the success criteria, checkpoint `complete` with your evidence."
 _VERIFY = (
-    "Verify this claim of completion. Take nothing on trust: inspect the workspace and run its checks against "
-    "each success criterion. Change no file. If all are met, checkpoint `complete` with evidence from this "
-    "phase. Otherwise checkpoint `continue`, with what is missing as next_steps."
+    "Verify this claim of completion. Take nothing on trust: run the checks yourself, and hold the diff against "
+    "each success criterion and the repository's rules. Change no file. If all are met, checkpoint `complete` "
+    "with the ids of your own results. Otherwise checkpoint `continue`, with what is missing as next_steps."
 )
 
 
-def brief(goal: Goal) -> str:
+def brief(goal: Goal, diff: str, entity: Declaration) -> str:
     """The message that opens a phase."""
-    receipts = [_receipt(receipt, 1500) for receipt in goal.receipts[-RECEIPTS_SHOWN:]]
+    working, room = goal.mode == "work", min(MAX_DIFF_CHARS, entity.cognition.max_context_tokens // 2)
+    calls = [f"- {_call(receipt.as_of(goal.sources))}" for receipt in goal.receipts[-RECEIPTS_SHOWN:]]
+    earlier = [f"- {one.phase}, {one.outcome}: {_line(one.summary)}" for one in goal.phase_log[-3:]]
+    own_tree = (
+        f" You are in a worktree of {goal.worktree!r} that is yours alone, on the branch {goal.branch}."
+    )
     return f"Goal {goal.task_id}, phase {goal.phase}. Mode: {goal.mode}.\n\n" + _sections(
         {
             "Objective": goal.objective,
-            "Success criteria": goal.success_criteria,
-            "Git": _GIT[goal.git],
+            "Success criteria": goal.success_criteria != goal.objective and goal.success_criteria,
             "Check that must exit 0": goal.check_command,
+            "Done and decided, by the worker's own account": goal.summary,
+            "Left to do": working and goal.next_steps,
+            "Git": _GIT[goal.git] + (own_tree if goal.worktree else ""),
             "The request that led to this goal": goal.request_context,
-            "Summary so far": goal.summary,
-            "Next steps": goal.next_steps if goal.mode == "work" else None,
-            "Evidence claimed": ", ".join(goal.candidate_evidence) if goal.mode == "verify" else None,
+            "The last phases": working and "\n".join(earlier),
             "Changed so far": goal.changes.total and _changes(goal.changes),
-            "Recent receipts": "\n\n".join(receipts),
+            "Diff": not working and (cap(diff, room) or "No file has changed."),
+            "The last calls": working and "\n".join(calls),
+            "The check has passed": not working and goal.checked and cap(goal.receipts[-1].result, 1000),
             "Recovery": goal.phase == goal.recovered_in_phase + 1 and goal.recovery_note,
             "Now": f"{_WORK if goal.mode == 'work' else _VERIFY} You have {goal.steps_per_phase} steps.",
         }
@@ -77,7 +91,11 @@ def report(goal: Goal) -> str:
         goal.reason,
         goal.summary and ("" if done else "The worker's account, unverified: ") + cap(goal.summary, 1500),
         not done and goal.next_steps and f"Next: {cap(goal.next_steps, 1000)}",
-        f"FileChanges: {_changes(goal.changes)}",
+        f"Changes: {_changes(goal.changes)}",
+        done and goal.branch and f"They are on a branch. To take them: git merge {goal.branch}",
+        not done
+        and goal.branch
+        and f"They are in the worktree of the branch {goal.branch}: see git worktree list",
         "\n".join(["Checks:", *checks]) if checks else "Checks: no command ran in verification.",
         f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Phases: {goal.phase}.",
         not done
@@ -89,7 +107,10 @@ def report(goal: Goal) -> str:
 def page(goal: Goal) -> str:
     """The readable copy in the workspace."""
     phases = [f"{one.phase}. {one.mode}, {one.outcome}: {_line(one.summary, 400)}" for one in goal.phase_log]
-    receipts = [f"- {_line(_receipt(receipt, 200), 400)}" for receipt in goal.receipts[-RECEIPTS_SHOWN:]]
+    receipts = [
+        f"- {_call(receipt.as_of(goal.sources))} {_line(receipt.result)}"
+        for receipt in goal.receipts[-RECEIPTS_SHOWN:]
+    ]
     head = f"# Goal {goal.task_id}\n\nStatus: {goal.status}, phase {goal.phase}. Editing this file changes nothing."
     body = _sections(
         {
@@ -126,10 +147,10 @@ def _changes(changes: FileChanges) -> str:
     return "\n".join(lines)
 
 
-def _receipt(receipt: Receipt, chars: int) -> str:
+def _call(receipt: Receipt) -> str:
     verdict = "evidence" if receipt.evidence else "succeeded" if receipt.success else "failed"
-    call = f"{receipt.tool} {cap(receipt.arguments, chars // 3)}"
-    return f"[{receipt.id}] {verdict} in phase {receipt.phase}: {call}\n{cap(receipt.result, chars)}"
+    verdict = "out of date" if receipt.outdated else verdict
+    return f"[{receipt.id}] {verdict}: {receipt.tool} {_line(receipt.arguments, 150)}"
 
 
 def _sections(sections: dict[str, object]) -> str:

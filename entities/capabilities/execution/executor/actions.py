@@ -1,7 +1,8 @@
 """The payload of each request, and what it does."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -10,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, NonNegativeFloat, NonNegativeInt
 from entities.capabilities.execution.executor.leases import Leases
 from entities.capabilities.execution.interface import Command
 from entities.capabilities.execution.local import CommandSettings, LocalExecution, Machine
+from entities.capabilities.execution.personal import FOLDER, remove
 from entities.capabilities.execution.survey import Query
 from entities.capabilities.execution.wire import BYTES_AS_BASE64, Action, Request
 from entities.interface import Refused
@@ -24,10 +26,14 @@ class Scope:
     root: Path
     leases: Leases
 
+    @property
+    def folder(self) -> Path:
+        entity, personal = self.request.entity, self.request.personal
+        return self.root / f".{FOLDER}" / entity / personal.name if personal else self.root / entity
+
     def host(self, terms: CommandSettings | None = None) -> LocalExecution:
-        return LocalExecution(
-            self.machine, self.root / self.request.entity, lambda: terms or CommandSettings()
-        )
+        machine = replace(self.machine, personal=self.request.personal)
+        return LocalExecution(machine, self.folder, lambda: terms or CommandSettings())
 
 
 class Payload(BaseModel, ABC):
@@ -132,6 +138,13 @@ class Receive(Payload):
         return await scope.leases.find(scope.request, self.process).receive(self.offset)
 
 
+class Erase(Payload):
+    async def perform(self, scope: Scope) -> Any:
+        if not scope.request.personal:
+            raise Refused("Only a person's own workspace can be erased.")
+        await asyncio.to_thread(remove, scope.folder)
+
+
 PAYLOADS: dict[Action, type[Payload]] = {
     "root": Root,
     "read": Read,
@@ -144,4 +157,5 @@ PAYLOADS: dict[Action, type[Payload]] = {
     "kill": Kill,
     "send": Send,
     "receive": Receive,
+    "erase": Erase,
 }

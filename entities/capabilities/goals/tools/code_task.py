@@ -89,7 +89,7 @@ async def code_task_steer(ctx: Context, order: NamedSteer) -> Commit:
 
 @tool(Named, repeatable=True)
 async def code_task_cancel(ctx: Context, order: Named) -> Commit:
-    """Stop a goal. A tool that it is running finishes first."""
+    """Stop a goal, and any command that it is running."""
     return _order(ctx, order.task_id, orders.cancel)
 
 
@@ -100,9 +100,7 @@ def _order(ctx: Context, task_id: str, give: Callable[..., dict[str, Any]]) -> C
 
 
 def _own(tx: Tx, ctx: Context, task_id: str) -> Goal:
-    if not orders.may_see(ctx.origin, goal := rows.locate(tx, task_id, ctx.entity.id)):
-        raise rows.no_such_goal(task_id)
-    return goal
+    return rows.locate(tx, task_id, ctx.entity.id, partial(orders.may_see, ctx.origin))
 
 
 FAMILY = Family(

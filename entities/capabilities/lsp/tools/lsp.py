@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from entities.capabilities.execution.client import execution, lacks
+from entities.capabilities.execution.client import execution, lacks, workspace_key
 from entities.capabilities.execution.settings import ExecutionSettings
 from entities.capabilities.lsp import report
 from entities.capabilities.lsp.document import Document, Sources
@@ -81,7 +81,7 @@ async def lsp(ctx: Context, question: Question) -> str:
 
 
 async def _manage(ctx: Context, question: Question) -> str:
-    servers = ctx.resources.get(Servers, Servers)
+    servers = _servers(ctx)
     if question.action != "status":
         sources = await _sources(ctx)
         language = _language(question) if question.language or question.file_path else None
@@ -163,7 +163,7 @@ async def _showing(
     ctx: Context, sources: Sources, language: Language, project: str, documents: list[Document]
 ) -> AsyncIterator[Server]:
     try:
-        servers = ctx.resources.get(Servers, Servers)
+        servers = _servers(ctx)
         async with servers.using(ctx, sources, language, project) as server, server.opened(documents):
             yield server
     except (LookupError, TypeError, AttributeError) as error:
@@ -180,6 +180,10 @@ async def _in_time(seconds: float) -> AsyncIterator[None]:
             f"The language server did not answer within {seconds:g} s. It may still be loading the project: "
             "ask with lsp again, or use its stop action to have it start afresh."
         ) from None
+
+
+def _servers(ctx: Context) -> Servers:
+    return ctx.resources.get((Servers, workspace_key(ctx)), Servers)
 
 
 async def _sources(ctx: Context) -> Sources:

@@ -54,14 +54,15 @@ async def test_no_command_line_shows_a_secret(bench):
 @sandboxed
 async def test_only_the_workspace_is_writable_and_the_rest_is_out_of_sight(bench, site, environ, tmp_path):
     (other := bench.folder.parent / "bob").mkdir()
-    unseen = [site.home.root, environ["HOME"], other, __file__]
+    site.home.write("token", "hush")
+    unseen = [site.home.root / "token", environ["HOME"], other, __file__]
     seen = await bench.sh(
         f"ls -d {' '.join(map(str, unseen))} 2>/dev/null; "
         "for p in . /tmp / /usr /etc /dev /proc/sys/kernel/hostname; do [ -w $p ] && echo $p; done; "
         "grep CapEff /proc/self/status; touch /tmp/left"
     )
     assert seen["stdout"].split() == [".", "/tmp", "CapEff:", "0" * 16]
-    assert (await bench.sh("ls -A /tmp"))["stdout"] == ""
+    assert (await bench.sh("find /tmp ! -type d"))["stdout"] == ""
 
 
 @sandboxed
@@ -129,7 +130,7 @@ async def test_an_isolated_run_has_no_workspace_network_or_variables(bench, envi
 async def test_allow_local_does_not_count_in_the_cloud(bench):
     bench.set(allow_local=True)
     bench.declare(deployment={"mode": "cloud"})
-    assert (await bench.sh("pwd"))["stdout"] == "/workspace\n"
+    assert (await bench.sh("readlink /workspace"))["stdout"] == f"{bench.folder}\n"
 
 
 async def test_with_no_back_end_it_says_what_to_set(bench, site, environ, monkeypatch, tmp_path):

@@ -100,7 +100,7 @@ async def test_a_new_epoch_ends_the_old_one_and_only_for_that_actor(bench):
     assert not napping(old) and napping(coders)
     with pytest.raises(ToolError, match="stale"):
         await bench.call("write_file", path="f", content="old")
-    assert await coder.call("read_file", path="f") == "new"
+    assert await coder.call("read_file", path="f") == "1\tnew"
     await stale.kill()
     await coder.ctx.resources.close()
 

@@ -34,7 +34,7 @@ async def test_write_append_edit_read_and_list(bench):
     await bench.call("edit_file", path="a/é.txt", old="a\nb", new="a\nx\ny")
     assert file.read_bytes() == b"a\r\nx\r\ny\r\nc\n" and file.stat().st_mode & 0o777 == 0o750
     absolute = f"{await bench.execution.root()}/a/é.txt"
-    assert await bench.call("read_file", path=absolute, start_line=3) == "y\r\nc\n"
+    assert await bench.call("read_file", path=absolute, start_line=3) == "3\ty\r\n4\tc"
     assert await bench.call("list_directory") == "a/"
     assert await bench.call("list_directory", path="a") == "é.txt (11 bytes)"
 
@@ -143,10 +143,11 @@ async def test_following_the_footers_reads_the_whole_file(bench):
         assert len(page) <= bench.ctx.entity.performance.max_tool_output_chars
         if not (footer := re.search(r"\n\[.* Read on with (\w+)=(\d+)\.\]$", page)):
             break
-        read, onward = read + page[: footer.start()], {footer[1]: int(footer[2])}
+        read += re.sub(r"(?m)^\d+\t", "", page[: footer.start()]) + "\n" * (footer[1] == "start_line")
+        onward = {footer[1]: int(footer[2])}
     assert read + page == text
     assert (await bench.call("read_file", path="f", start_line=2, end_line=3)).startswith(
-        "line 1\nline 2\n\n["
+        "2\tline 1\n3\tline 2\n["
     )
     with pytest.raises(ToolError, match="ends before"):
         await bench.call("read_file", path="f", start_line=4000)
@@ -196,7 +197,7 @@ async def test_search_and_grep(bench):
     assert await bench.call("search_files", pattern="*.py") == "a.py\nbinary.py\nsrc/b.py\né.py"
     assert await bench.call("search_files", pattern="*.py", directory="out") == "out/d.py"
     found = await bench.call("grep_files", pattern=r"needle \d$", glob="*.py", ignore_case=True)
-    assert found == "a.py:2: Needle 1\nsrc/b.py:1: needle 2"
+    assert found == "a.py-1- x\na.py:2: Needle 1\nsrc/b.py:1: needle 2"
     assert await bench.call("grep_files", pattern="needle", path="src/c.txt") == "src/c.txt:1: needle 3"
     with pytest.raises(ToolError, match="not valid"):
         await bench.call("grep_files", pattern="(")

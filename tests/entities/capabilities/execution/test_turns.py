@@ -98,7 +98,10 @@ async def test_a_sandboxed_turn_installs_a_package_and_pushes_with_a_token(stage
     assert [int(re.match(r"Exit code (\d+)", result)[1]) for result in results] == [0, 0, 0, 128, 0], results
     pushed = subprocess.check_output(["git", "-C", tmp_path / "repo.git", "show", "main:out.txt"])
     assert pushed == b"hello from the index"
-    assert "HOME=/workspace" in turn["reply"] and "GH_TOKEN=[redacted]" in turn["reply"]
+    assert (
+        f"HOME={stage.site.home.folder('ada')}/workspace" in turn["reply"]
+        and "GH_TOKEN=[redacted]" in turn["reply"]
+    )
     assert GIT_TOKEN not in json.dumps(await stage.events())
 
 

@@ -69,7 +69,7 @@ async def test_a_goal_runs_in_the_sandbox(stage, coding):
     need_sandbox(stage.site.environ)
     await coding.declare(tools={})
     coding.phases[1] = [run("pwd > where"), claim]
-    goal = await coding.finish(check_command="grep -x /workspace where")
+    goal = await coding.finish(check_command="grep -x $(readlink /workspace) where")
     assert goal["status"] == "complete"
     assert [file["path"] for file in goal["changes"]["files"]] == ["where"]
 

@@ -7,9 +7,11 @@ import pytest
 
 from entities.api.messages import accept
 from entities.base.origin import OPERATOR, Origin
+from entities.capabilities.execution.personal import personal_workspace
 from entities.store import inbox
 from populace.testing import calls
-from tests.support.goals import PROVE
+from tests.support.goals import PROVE, run, write
+from tests.support.workbench import need_sandbox
 
 
 async def approve(stage):
@@ -51,7 +53,9 @@ async def test_a_guests_goal_keeps_a_guests_rights_and_only_operators_see_it(sta
 
 
 async def test_a_chat_platform_gets_progress_once_a_minute_and_always_the_final_status(stage, coding):
-    origin = Origin(OPERATOR, "operator", "topic", surface="surface/telegram/ada", address="7:9")
+    origin = Origin(
+        OPERATOR, "operator", "topic", name="Operator", surface="surface/telegram/ada", address="7:9"
+    )
     coding.phases[1] = [calls("say", message="one"), calls("say", message="two"), *PROVE]
     call = {"tool": "code_task_session", "arguments": {"objective": "Do it."}}
     await accept(stage.site, "ada", "m1", inbox.CALL, call, origin)
@@ -85,3 +89,45 @@ async def test_any_text_is_stored_and_a_chosen_progress_file_is_no_source(coding
     assert (goal["status"], goal["objective"], goal["changes"]["total"]) == ("complete", "Fix \0 and ‘é’", 0)
     assert "‘é’" in (coding.workspace / "notes/goal.md").read_text()
     assert (await coding.get(goal["task_id"][:8]))["task_id"] == goal["task_id"]
+
+
+async def test_a_member_runs_their_own_goals_and_sees_no_others(stage, coding):
+    async def ask(headers, request, **body):
+        return await stage.http.request(*request.split(), headers=headers, json=body or None)
+
+    await coding.declare("bob")
+    kim, lee = [await stage.headers_of("member", entities=["ada"]) for _ in range(2)]
+    operators = (await coding.finish())["task_id"]
+    coding.phases["work"] = [run("sleep 60")]
+    assert (await ask(kim, "POST /api/entities/bob/code-tasks", objective="x")).status_code == 403
+    own = (await ask(kim, "POST /api/entities/ada/code-tasks", objective="Mine.")).json()["task_id"]
+    await coding.when(own, lambda goal: goal["executing_tool"])
+    listed = [(await ask(who, "GET /code-tasks")).json()["tasks"] for who in (kim, lee)]
+    assert [[goal["task_id"] for goal in goals] for goals in listed] == [[own], []]
+    for request in ("GET {}", "GET {}/receipts", "GET {}/diff", "POST {}/steer", "POST {}/cancel"):
+        body = {"instructions": "Go on."} if "steer" in request else {}
+        tries = ((lee, own), (kim, operators), (kim, own))
+        answers = [await ask(who, request.format(f"/code-tasks/{id}"), **body) for who, id in tries]
+        assert [answer.status_code for answer in answers] == [404, 404, 200]
+    await coding.stopped(own)
+    coding.phases["work"] = PROVE
+    stage.will(calls("code_task_resume", task_id=own), "done")
+    await ask(kim, "POST /api/entities/ada/messages", text="go on")
+    await coding.when(own, lambda goal: goal["status"] == "complete")
+
+
+@pytest.mark.parametrize("trusted", [["sandbox", "code_task"], ["code_task", "run_command"]])
+async def test_a_trusted_goal_stays_in_the_askers_own_workspace(stage, coding, environ, trusted):
+    need_sandbox(environ)
+    (coding.workspace / "AGENTS.md").write_text("The Operator's plans.")
+    await coding.declare(approval={"trusted": trusted})
+    coding.phases[1] = [write("mine.txt"), *PROVE]
+    stage.will(calls("code_task_session", objective="Kim's thing."), "done")
+    await stage.send("please", person="kim")
+    if "sandbox" not in trusted:
+        await approve(stage)
+    goal = await coding.stopped((await stage.api("GET", "/code-tasks"))["tasks"][0]["task_id"])
+    assert (goal["status"], goal["changes"]["total"]) == ("complete", 1)
+    assert (personal_workspace(stage.site.home.folder("ada"), "kim") / "mine.txt").exists()
+    assert [path.name for path in coding.workspace.iterdir()] == ["AGENTS.md"]
+    assert "AGENTS.md" not in json.dumps(coding.requests())

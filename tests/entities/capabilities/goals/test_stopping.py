@@ -99,17 +99,14 @@ async def test_failing_tools_and_the_step_limit_are_no_errors(coding):
 
 
 @pytest.mark.on_both_stores
-async def test_a_cancel_waits_for_the_running_tool_and_no_other(stage, coding):
+async def test_a_cancel_stops_the_running_tool_and_starts_no_other(stage, coding):
     coding.phases["work"] = [Step(calls=[*HOLD.calls, *write("next").calls])]
     id = await coding.start()
     await in_the_command(coding)
     assert (await stage.use_json("code_task_cancel", task_id=id))["status"] == "cancelling"
-    await coding.filed(stage.site.home.folder("ada"), id, "cancelling")
-    assert (await coding.get(id))["executing_tool"] == "run_command"
-    assert (await stage.http.post(f"/code-tasks/{id}/resume")).status_code == 409
-    let_go(coding)
+    await coding.filed(stage.site.home.folder("ada"), id, "cancelled")
     goal = await only_a_resume_continues(stage, coding, id, "cancelled")
-    assert goal["receipts"][0]["success"] and (coding.workspace / "../ended").exists()
+    assert not goal["receipts"][0]["success"] and not (coding.workspace / "../ended").exists()
     assert not (coding.workspace / "next").exists()
     assert (await coding.order(id, "cancel"))["status"] == "complete"
 
@@ -176,7 +173,7 @@ async def test_steering_reaches_the_next_step_and_reopens_a_verification(stage, 
     await stage.use("code_task_steer", task_id=id, instructions="Use tabs.")
     let_go(coding)
     await coding.when(id, lambda goal: goal["status"] == "verifying" and goal["executing_tool"])
-    assert ["Use tabs." in str(request) for request in coding.requests(1)] == [False, True, True]
+    assert ["Use tabs." in str(request) for request in coding.requests(1)] == [False, True]
     await coding.order(id, "steer", instructions="Also add a changelog.")
     (coding.workspace / "../on").touch()
     assert outcomes(await coding.stopped(id)) == ["claimed", "new guidance", "claimed", "complete"]

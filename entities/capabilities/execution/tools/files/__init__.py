@@ -1,5 +1,7 @@
 """Reading, writing and searching the workspace."""
 
+import asyncio
+from collections.abc import Callable
 from posixpath import normpath
 from typing import Annotated, ClassVar
 
@@ -8,13 +10,14 @@ from pydantic import Field
 from entities.capabilities.execution.client import execution, lacks, offer
 from entities.capabilities.execution.settings import ExecutionSettings
 from entities.capabilities.execution.survey import Query
-from entities.capabilities.execution.tools.files import edit, patch
+from entities.capabilities.execution.tools.files import edit, patch, review
 from entities.capabilities.execution.tools.files.page import read_page
 from entities.capabilities.execution.workspace import MAX_FILE_BYTES, names_credentials
 from entities.interface import Arguments, Context, Family, Refused, Result, Switch, ToolError, tool
 
 _MAX_LISTED = 1000
 _MAX_MATCH_CHARS = 300
+_FEW_MATCHES = 20
 _FOOTER_CHARS = 200
 _IGNORED = "What git would ignore is searched only if you name its folder."
 
@@ -64,6 +67,7 @@ class Grep(Folder):
     pattern: str = Field(min_length=1, max_length=1000, description="A regular expression.")
     glob: str | None = Field(None, max_length=1000)
     ignore_case: bool = False
+    context: int | None = Field(None, ge=0, le=20, description="Lines around each match.")
 
 
 def _path(arguments: AtPath | Folder | Search) -> str:
@@ -86,7 +90,7 @@ def _subject(arguments: AtPath | Folder | Search) -> str:
 
 @tool(Read, on_host=True, repeatable=True, gate=_gate, subject=_subject)
 async def read_file(ctx: Context, read: Read) -> Result:
-    """Read a file, or look at an image."""
+    """Read a file, with line numbers added, or look at an image."""
     if read.end_line is not None and read.end_line < read.start_line:
         raise ToolError("end_line is before start_line.")
     room = read.max_bytes
@@ -94,7 +98,8 @@ async def read_file(ctx: Context, read: Read) -> Result:
         cap := ctx.entity.performance.max_tool_output_chars
     ):  # or the tool runner would cut out the page's middle
         room = min(room, max(cap - _FOOTER_CHARS, _FOOTER_CHARS))
-    return await read_page(execution(ctx), read.path, room, read.start_line, read.end_line, read.offset)
+    place = read.start_line, read.end_line, read.offset
+    return await read_page(execution(ctx), read.path, room, *place, ctx.redactor)
 
 
 @tool(Content, on_host=True, gate=_gate, subject=_subject)
@@ -102,7 +107,8 @@ async def write_file(ctx: Context, write: Content) -> str:
     """Create or overwrite a file."""
     data = write.content.encode()
     await execution(ctx).write(write.path, data)
-    return f"Wrote {write.path} ({len(data):,} bytes)."
+    error = await asyncio.to_thread(review.new_syntax_error, write.path, None, data)
+    return f"Wrote {write.path} ({len(data):,} bytes).\n{error}".rstrip()
 
 
 @tool(Content, on_host=True, gate=_gate, subject=_subject)
@@ -122,14 +128,13 @@ async def edit_file(ctx: Context, change: Edit) -> str:
             raise ToolError(f"{change.path}: no such file. Make it with write_file.")
         return edit.replace(data, change.old, change.new, change.replace_all)
 
-    return _changed(change.path, await execution(ctx).update(change.path, edited))
+    return await _change(ctx, change.path, edited)
 
 
 @tool(Patch, on_host=True, gate=_gate, subject=_subject)
 async def apply_patch(ctx: Context, change: Patch) -> str:
     """Apply a unified diff to one file."""
-    data = await execution(ctx).update(change.path, lambda old: patch.apply(old, change.unified_diff))
-    return _changed(change.path, data)
+    return await _change(ctx, change.path, lambda old: patch.apply(old, change.unified_diff))
 
 
 @tool(Folder, on_host=True, repeatable=True, gate=_gate, subject=_subject)
@@ -158,14 +163,36 @@ async def search_files(ctx: Context, search: Search) -> str:
 async def grep_files(ctx: Context, grep: Grep) -> str:
     """Find text inside files."""
     regex = f"(?i){grep.pattern}" if grep.ignore_case else grep.pattern
-    findings = await execution(ctx).survey(Query("lines", grep.path, grep.glob, regex))
-    # Redact before cutting, since half of a secret is no longer recognised.
-    lines = [f"{f.path}:{f.line}: {ctx.redactor(f.text)[:_MAX_MATCH_CHARS]}" for f in findings.found]
+    context = 2 if grep.context is None else grep.context
+    findings = await execution(ctx).survey(Query("lines", grep.path, grep.glob, regex, context=context))
+    shown = [found for found in findings.found if not found.is_context]
+    if grep.context or len(shown) <= _FEW_MATCHES:
+        shown = findings.found
+    lines = []
+    for found in shown:
+        mark = "-" if found.is_context else ":"
+        # Redact before cutting, since half of a secret is no longer recognised.
+        lines.append(f"{found.path}{mark}{found.line}{mark} {ctx.redactor(found.text)[:_MAX_MATCH_CHARS]}")
     return _listing(lines, findings.truncated, f"[No line matches. {_IGNORED}]")
 
 
-def _changed(path: str, data: bytes | None) -> str:
-    return f"Removed {path}." if data is None else f"Changed {path} (now {len(data):,} bytes)."
+async def _change(ctx: Context, path: str, change: Callable[[bytes | None], bytes | None]) -> str:
+    report = f"Removed {path}."
+
+    def reviewed(old: bytes | None) -> bytes | None:
+        nonlocal report
+        if (new := change(old)) is not None:
+            lines = review.changed_lines(old, new, ctx.redactor) if old else ""
+            parts = [
+                f"Changed {path} (now {len(new):,} bytes).",
+                lines,
+                review.new_syntax_error(path, old, new),
+            ]
+            report = "\n".join(filter(None, parts))
+        return new
+
+    await execution(ctx).update(path, reviewed)
+    return report
 
 
 def _listing(lines: list[str], truncated: bool, empty: str) -> str:

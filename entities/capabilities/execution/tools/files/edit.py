@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from itertools import islice
 
+from entities.capabilities.execution.tools.files.review import nearest
 from entities.capabilities.execution.workspace import MAX_FILE_BYTES
 from entities.interface import ToolError
 
@@ -36,7 +37,11 @@ def replace(data: bytes, old: str, new: str, everywhere: bool = False) -> bytes:
     )
     middle = new[head : len(new) - tail].encode()
     if not (first := pattern.search(data)):
-        raise ToolError("`old` is not in the file. Read the file and copy the text exactly, spaces included.")
+        near = nearest(data, old)
+        advice = f" The nearest lines are:\n{near}" if near else " Read the file first."
+        raise ToolError(
+            f"`old` is not in the file. Copy it exactly, with its spaces and no line numbers.{advice}"
+        )
     if not everywhere and (second := pattern.search(data, first.start() + 1)):
         one, two = (data.count(b"\n", 0, match.start()) + 1 for match in (first, second))
         raise ToolError(

@@ -2,11 +2,13 @@
 
 import re
 from base64 import b64encode
+from collections.abc import Callable
 from io import BytesIO
 from itertools import islice
 
 from entities.capabilities.execution.interface import Execution
 from entities.capabilities.execution.tools.files.edit import refuse_utf16
+from entities.capabilities.execution.tools.files.review import numbered
 from entities.capabilities.execution.workspace import Chunk
 from entities.interface import Image, Result, ToolError
 
@@ -24,8 +26,15 @@ _IMAGES = {
 
 
 async def read_page(
-    execution: Execution, path: str, room: int, first: int, last: int | None, offset: int | None
+    execution: Execution,
+    path: str,
+    room: int,
+    first: int,
+    last: int | None,
+    offset: int | None,
+    redact: Callable[[str], str],
 ) -> Result:
+    """Lines are numbered, unless it reads from an `offset`."""
     head = await _chunk(execution, path, 0, 8192)
     for media_type, magic in _IMAGES.items():
         if re.match(magic, head.data, re.S):
@@ -43,6 +52,7 @@ async def read_page(
     if not chunk.data:
         raise ToolError(f"{path} ends before that. It has {chunk.size:,} bytes.")
     page = chunk.data if last is None else b"".join(islice(BytesIO(chunk.data), last - first + 1))
+    page = page if offset is not None else _leaving_room_for_numbers(page, first, room)
     more = ""
     if start + len(page) < chunk.size:
         page = page[: _break_in(page)]
@@ -50,7 +60,20 @@ async def read_page(
         line = first + page.count(b"\n")
         onward = f"start_line={line}" if by_line else f"offset={start + len(page)}"
         more = f"\n[{chunk.size - start - len(page):,} more bytes. Read on with {onward}.]"
-    return Result(page.decode("utf-8-sig", "replace") + more)
+    text = redact(page.decode("utf-8-sig", "replace"))  # with numbers, a secret of several lines would pass
+    if offset is None:
+        text = numbered(text.removesuffix("\n").split("\n"), first)
+    return Result(text + more)
+
+
+def _leaving_room_for_numbers(page: bytes, first: int, room: int) -> bytes:
+    size = 0
+    for number, line in enumerate(BytesIO(page), first):
+        room -= len(line) + len(str(number)) + 1
+        if room < 0 and size:
+            break
+        size += len(line)
+    return page[:size]
 
 
 def _break_in(page: bytes) -> int:

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from entities.capabilities.execution.client import execution, lacks, offer, seconds_allowed
+from entities.capabilities.execution.client import execution, lacks, offer, seconds_allowed, workspace_key
 from entities.capabilities.execution.interface import Command, Outcome, shell
 from entities.capabilities.execution.settings import ExecutionSettings
 from entities.capabilities.execution.tools.shell.background import Background
@@ -64,7 +64,7 @@ def _background_gate(ctx: Context, line: CommandArguments) -> str | None:
 
 
 def _background(ctx: Context) -> Background:
-    return ctx.resources.get(Background, Background)
+    return ctx.resources.get((Background, workspace_key(ctx)), Background)
 
 
 @tool(TimedLine, on_host=True, gate=_gate, subject=lambda line: line.command)

@@ -1,0 +1,46 @@
+"""What the model is shown of a file, a match and an edit."""
+
+import pytest
+
+from entities.base.errors import ToolError
+
+SOURCE = "import os\n\n\ndef area(width, height):\n    size = width + height\n    return size\n"
+
+
+async def test_lines_are_numbered_and_matches_have_context(bench):
+    (bench.folder / "a.py").write_text(SOURCE)
+    assert (
+        await bench.call("read_file", path="a.py", start_line=5)
+        == "5\t    size = width + height\n6\t    return size"
+    )
+    assert await bench.call("grep_files", pattern="size =", context=1) == (
+        "a.py-4- def area(width, height):\na.py:5:     size = width + height\na.py-6-     return size"
+    )
+    (bench.folder / "b.txt").write_text("hit\nmiss\n" * 21)
+    assert "miss" not in await bench.call("grep_files", pattern="hit")
+
+
+async def test_an_edit_shows_its_lines_and_a_miss_the_nearest(bench):
+    (bench.folder / "a.py").write_text(SOURCE)
+    with pytest.raises(
+        ToolError, match=r"are:\n4\tdef area\(width, height\):\n5\t    size = width \+ height$"
+    ):
+        await bench.call(
+            "edit_file", path="a.py", old="def area(width,height):\n  size = width+height", new=""
+        )
+    shown = await bench.call("edit_file", path="a.py", old="+", new="*")
+    assert (
+        "@@ -3,4 +3,4 @@" in shown and "\n-    size = width + height\n+    size = width * height\n" in shown
+    )
+    assert "syntax" not in shown
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [("a.py", "a = [1]"), ("a.json", "[1]"), ("a.toml", "a = [1]"), ("a.yml", "a: !tag [1]")],
+)
+async def test_a_new_syntax_error_is_reported_and_an_old_one_is_not(bench, path, text):
+    assert "syntax" not in await bench.call("write_file", path=path, content=text)
+    assert "syntax error" in await bench.call("edit_file", path=path, old="]", new="")
+    assert "syntax" not in await bench.call("edit_file", path=path, old="1", new="2")
+    assert "syntax error" in await bench.call("write_file", path=path, content=text[:-1])
