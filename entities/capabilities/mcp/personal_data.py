@@ -5,6 +5,7 @@ from typing import Any
 
 from entities.capabilities.mcp import registry
 from entities.interface import Place, Selection, Tx
+from entities.store import audit
 
 
 def erase_events(tx: Tx, it: Selection, place: Place, events: Sequence[Mapping[str, Any]]) -> None:
@@ -18,3 +19,4 @@ def erase_person(tx: Tx, ids: Sequence[str]) -> None:
     for id in ids:
         for name in tx.column("SELECT name FROM servers WHERE owner = ?", id):
             registry.remove(tx, name, None)
+            audit.blank(tx, name, "server")

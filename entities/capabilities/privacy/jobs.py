@@ -127,10 +127,12 @@ async def erase(site: Services, job: Row, *, is_stopped: bool = False) -> None:
             if entities and not only:
                 entities |= await store.read(finding.entities_of, ids) - visited
                 visited |= entities
-        await empty_trash(site)
-        for id in sorted(visited):
-            for erasing in parts.call("erase_elsewhere", site, select(id)):
+        try:
+            for erasing in [] if conversation else parts.call("erase_elsewhere", site, ids, only):
                 await erasing
+        except Exception:
+            await _clean(site, thoroughly=False)  # what is here does not wait for another machine
+            raise
         await store.write(finish)
     await _clean(site, thoroughly=is_stopped or _is_small(site))
     await store.write(

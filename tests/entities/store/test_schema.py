@@ -28,9 +28,9 @@ async def test_a_store_from_a_newer_release_is_refused_untouched(site):
 
 
 async def test_a_migration_that_fails_leaves_nothing_behind(site, monkeypatch):
-    known = schema.migrations("sqlite")
-    broken = known | {900: "CREATE TABLE half (a INTEGER);\nINSERT INTO nowhere VALUES (1);"}
-    monkeypatch.setattr(schema, "migrations", lambda dialect, folder=None: {} if folder else broken)
+    every = schema.migrations
+    broken = every("sqlite") | {900: "CREATE TABLE half (a INTEGER);\nINSERT INTO nowhere VALUES (1);"}
+    monkeypatch.setattr(schema, "migrations", lambda dialect, *own: every(dialect, *own) if own else broken)
     with pytest.raises(Exception, match="nowhere"):
         await site.store.write(schema.prepare, site.home)
     broken[900] = "CREATE TABLE half (a INTEGER);"

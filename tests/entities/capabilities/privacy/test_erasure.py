@@ -11,7 +11,8 @@ import pytest
 
 from cluster.scripted import Step
 from entities.capabilities.archive.tables import every_table
-from entities.capabilities.execution.personal_data import personal_workspace
+from entities.capabilities.execution.executor.server import serving
+from entities.capabilities.execution.personal import personal_workspace
 from entities.capabilities.privacy import erasing, finding, jobs
 from entities.capabilities.privacy.actor import NAME
 from populace.testing import calls, eventually
@@ -19,6 +20,7 @@ from tests.entities.capabilities.privacy.conftest import ROOM, Speaker
 from tests.support.command import Command, holding
 from tests.support.goals import Coding
 from tests.support.ray_fleet import RayFleet
+from tests.support.workbench import TOKEN, need_sandbox
 from tests.support.world import create
 
 GRANTS = ["memory", "journal", "reminders", "automations", "projects", "entity:bo"]
@@ -211,6 +213,28 @@ async def test_work_that_waits_goes_too_and_a_declared_routine_stays(stage, ann,
     (timer,) = await query("SELECT id FROM inbox WHERE due_at < ?", finding.PARKED)
     assert [json.loads(body)["timer"] for body in await query("SELECT body FROM routines")] == [timer]
     assert (await stage.send("hello"))["reply"] == "heard: hello"
+
+
+async def test_their_workspace_on_an_executor_is_tried_until_it_is_gone(stage, ann, bob, environ, tmp_path):
+    need_sandbox(environ)
+    environ["EXECUTOR_TOKEN"] = TOKEN
+    executor = partial(serving, tmp_path / "executor", TOKEN, environ, confined=True, host="127.0.0.1")
+    async with executor(port=0) as port:
+        tools = {"execution": {"base_url": f"http://127.0.0.1:{port}", "timeout": 1}}
+        await stage.declare(grants=["sandbox"], approval={"trusted": ["sandbox"]}, tools=tools)
+        await ann.use("write_file", path="diary", content="quokka")
+        await bob.use("write_file", path="diary", content="walrus")
+    path = f"/api/erasures/{(await stage.api('DELETE', '/api/people/ann', wait=0))['id']}"
+
+    async def failure():
+        return (await stage.api("GET", path, wait=0))["error"]
+
+    assert "executor" in await eventually(failure)
+    assert holding("quokka", stage.site.home.root) == [] != holding("quokka", tmp_path / "executor")
+    async with executor(port=port):
+        stage.skip(jobs.RETRY_SECONDS)
+        assert (await stage.api("GET", path))["done"]
+    assert holding("quokka", tmp_path / "executor") == [] != holding("walrus", tmp_path / "executor")
 
 
 async def nothing_runs(query):
