@@ -47,7 +47,7 @@ lint-js: $(JS)/tsc
 
 $(JS)/tsc: Makefile
 	npm install --silent --no-audit --no-fund --prefix .cache/js typescript@5.9.3 @biomejs/biome@2 @types/three@0.188 \
-	  openapi-typescript@7 openapi-fetch@0.17
+	  openapi-typescript@7 openapi-fetch@0.17 axe-core@4.14
 	@touch $@
 
 # Only the step that installs the peers needs the network. ARGS="--help" lists the parts and their sizes.

@@ -29,7 +29,8 @@ JSON, BYTES, LINES, EVENTS = (
 SOCKET = "websocket"
 
 T = TypeVar("T")
-Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+NAME_PATTERN = r"^ *[^\x00-\x20\x7f][^\x00-\x1f\x7f]*$"
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=NAME_PATTERN)]
 Wait = Annotated[float, Field(ge=0, le=3600, description="Seconds to wait for the turn to end.")]
 Seq = Annotated[int, Field(ge=0, lt=2**62)]
 Audience = Role | Literal["anyone"]

@@ -25,6 +25,7 @@ NAME_RULE = "use up to 64 of a-z, 0-9, _ and -, starting with a letter or a digi
 
 _ANYTHING = Shape()
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_ADDRESS = re.compile(r"\s*(?i:https?)://[^\s/]\S*\s*")
 _FROM_TEXT: dict[str, TypeAdapter[Any]] = {
     "integer": TypeAdapter(int),
     "number": TypeAdapter(float, config={"allow_inf_nan": False}),
@@ -137,6 +138,12 @@ class _Cleaner:
         if "${" in text and path[0] not in PERSONA:
             for match in PLACEHOLDER.finditer(text):
                 self._variable(match["name"], path, needed=match["default"] is None)
+        if (
+            path[-1] in ("base_url", "embedding_base_url")
+            and "${" not in text
+            and not _ADDRESS.fullmatch(text)
+        ):
+            self._report(path, "expected an address that starts with http:// or https://")
         if shape.choices and text not in shape.choices and text.strip().lower() in shape.choices:
             return text.strip().lower()
         if "string" not in shape.types:

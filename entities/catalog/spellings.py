@@ -1,9 +1,11 @@
 """Says in populace's words what a document says in ngram's, AETHON's or an MCP client's."""
 
+from functools import reduce
 from typing import Any
 
 from entities.base.errors import ConfigError
 from entities.base.secrets import PLACEHOLDER
+from entities.catalog.parsing import MAX_DEPTH
 from entities.catalog.problems import Document, KeyPath, find
 from entities.config.servers import is_disabled, name_for, respell_server
 
@@ -41,6 +43,7 @@ _BLOCKS_CHANGED = {"approval", "cognition", "deployment", "inference", "memory",
 
 def respell(document: Document) -> Document:
     """The given document is left as it is. What is moved keeps its line."""
+    document = _undotted(document)
     body = {key: _copy(value) if key in _BLOCKS_CHANGED else value for key, value in document.body.items()}
     ours = Document(body, document.source, document.lines)
     if "mcp_servers" in body or "mcpServers" in body:
@@ -53,6 +56,25 @@ def respell(document: Document) -> Document:
         _preset(ours)
         _approvals(ours)
     return ours
+
+
+def _undotted(document: Document) -> Document:
+    """Messages and the manual name a setting as `tools.browser.enabled`, so that is a key too."""
+    dotted = [key for key in document.body if 0 < key.count(".") < MAX_DEPTH]
+    if not dotted:
+        return document
+    layers = [{key: value for key, value in document.body.items() if key not in dotted}]
+    for key in dotted:
+        path = tuple(key.split("."))
+        layers.append(reduce(lambda inner, name: {name: inner}, reversed(path), document.body[key]))
+        _moved(document, (key,), path)
+    return Document(reduce(_overlaid, layers), document.source, document.lines)
+
+
+def _overlaid(below: Any, above: Any) -> Any:
+    if not (isinstance(below, dict) and isinstance(above, dict)):
+        return above
+    return below | {key: _overlaid(below.get(key), value) for key, value in above.items()}
 
 
 def _copy(block: Any) -> Any:

@@ -53,7 +53,7 @@ from entities.store.database import Row, Tx
 from entities.store.declarations import granted, load_declaration, require_declaration, require_entity
 from entities.store.inbox import Item
 from entities.tools.excerpt import excerpt
-from entities.tools.family import Family, Offer
+from entities.tools.family import Family, Finding, Offer
 from entities.tools.hooks import Eraser, ModelUse, Problem, Reason, Revocation, pay
 from entities.tools.personal_data import Place, Selection
 from entities.tools.tool import Answer, Arguments, Commit, Context, Result, Tool, tool

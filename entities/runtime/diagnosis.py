@@ -45,8 +45,8 @@ def reasons(tx: Tx, id: str, now: float) -> list[Reason]:
         raise no_such_entity(id)
     actor = actors.entity_actor(id)
     recent = tx.all(
-        "SELECT id, status, error FROM inbox WHERE actor = ? AND kind = ? AND status IN ('done', 'failed') "
-        "ORDER BY number DESC LIMIT ?",
+        "SELECT id, status, error, background FROM inbox WHERE actor = ? AND kind = ? "
+        "AND status IN ('done', 'failed') ORDER BY number DESC LIMIT ?",
         *(actor, inbox.MESSAGE, RECENT_TURNS),
     )
     row = actors.find(tx, actor)
@@ -142,7 +142,8 @@ def _model_failing(it: Subject) -> Iterator[Reason]:
             "model_failing", f"It is waiting for a model, in {len(delays)} of its conversations. {delays[0]}"
         )
         return
-    tried = (row for row in it.recent if _error(row) != SET_ASIDE)
+    # Background work, such as a routine, reports its own failures, and they say nothing of the next chat.
+    tried = (row for row in it.recent if _error(row) != SET_ASIDE and not (row["background"] and _error(row)))
     if failed := list(takewhile(lambda row: row["status"] == "failed", tried)):
         count = "turn" if len(failed) == 1 else f"{len(failed)} turns"
         yield Reason("model_failing", f"Its last {count} failed. {_error(failed[0])}")

@@ -28,7 +28,7 @@ from entities.store.residents import ALONE_AFTER_CRASHES
 from entities.tools.hooks import ON_EVENT, WRAP_MODEL, ModelUse
 from entities.tools.rights import has_lapsed
 from entities.tools.tool import Context, Resources
-from entities.turn.ending import end_turn
+from entities.turn.ending import cancel_turn, end_turn
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,8 @@ class Running:
     item: Item
     task: "asyncio.Task[None]"
     cancelled: bool = False
+    said: str = ""
+    """What it had streamed of a reply when it was cancelled."""
 
 
 class Worker(ABC):
@@ -203,7 +205,7 @@ class Worker(ABC):
                 if not (running.cancelled and running.task.cancelled()):
                     running.task.result()  # a broken invariant ends the actor, and its successor recovers
                 else:
-                    self._start(running.item, cancelled=True)
+                    self._start(running.item, cancelled=True, said=running.said)
 
         ready, cancelling, lapsed = await self.site.store.read_little(self._look)
         if lapsed:
@@ -211,6 +213,7 @@ class Worker(ABC):
             ready, cancelling, _ = await self.writer.read(self._look)
         for number in cancelling:
             if (held := self._running.get(number)) and not held.cancelled:
+                held.said = self.live.text_so_far(held.item)
                 held.cancelled = held.task.cancel()
         if not ready:
             self._served_at.clear()
@@ -270,9 +273,9 @@ class Worker(ABC):
         lapsed = any(has_lapsed(tx, entity, origin, now) for origin in origins)
         return ready, inbox.being_cancelled(tx, self.name) if self._running else [], lapsed
 
-    def _start(self, item: Item, *, cancelled: bool) -> None:
+    def _start(self, item: Item, *, cancelled: bool, said: str = "") -> None:
         if cancelled:
-            work = end_turn(self.writer, item, "cancelled")
+            work = cancel_turn(self.writer, item, self.redactor(said))
         elif item.strikes >= MAX_STRIKES:
             log.error("%s set message %r aside", self.name, item.id)
             work = end_turn(self.writer, item, "failed", SET_ASIDE, withheld=True)

@@ -75,6 +75,10 @@ class Live:
         sink = self._sinks[item.origin.owner, item.id] = DraftSink(self, item)
         return sink
 
+    def text_so_far(self, item: Item) -> str:
+        sink = self._sinks.get((item.origin.owner, item.id))
+        return "".join(sink.parts) if sink else ""
+
     def drop_sink(self, item: Item) -> None:
         self._sinks.pop((item.origin.owner, item.id), None)
 

@@ -37,6 +37,14 @@ class Offer:
 
 
 @dataclass(frozen=True, slots=True)
+class Finding:
+    """What a capability's `checks.check` learnt of a family, beyond what `Family.lacks` reads from settings."""
+
+    status: Literal["partly", "unchecked", "lacking"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Family:
     summary: str
     tools: Sequence[Tool[Any]] = ()

@@ -60,3 +60,12 @@ async def end_turn(
         inbox.finish(fenced.tx, item.number, fenced.append(item, end))
 
     await writer.write(close)
+
+
+async def cancel_turn(writer: FencedWriter, item: Item, said: str) -> None:
+    """What had been `said` of a reply stays, unless the whole reply was stored just then."""
+    progress = (await writer.history(item)).progress
+    is_kept = said.strip() and progress and not progress.open_calls
+    if progress and progress.said and progress.said[-1].strip().startswith(said.strip()):
+        is_kept = False
+    await end_turn(writer, item, "cancelled", last=Replied(text=said) if is_kept else None)

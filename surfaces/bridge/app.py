@@ -17,7 +17,8 @@ from entities.api.feeds import Feeds
 from entities.api.routing import ADMITTED, BYTES, MAX_BODY_BYTES, Answer, Call, Route
 from entities.api.supervisor_watch import SupervisorWatch
 from entities.api.tail import Tail
-from entities.base.errors import NotFound, NotOperator, StoreUnavailable, UserError, explain
+from entities.api.wording import problems_of
+from entities.base.errors import NotFound, NotOperator, StoreUnavailable, UserError
 from entities.base.manifests import registry
 from entities.runtime.placement import HEAD_BRIDGE
 from entities.services.site import Services, Unreachable
@@ -118,12 +119,15 @@ def _json(answer: Answer[Any]) -> web.Response:
 
 @web.middleware
 async def _errors_as_json(request: web.Request, handler: Endpoint) -> web.StreamResponse:
+    more: dict[str, Any] = {}
     try:
         return await handler(request)
     except UserError as error:
         status, code, message = error.status, error.code, str(error)
     except ValidationError as error:
-        status, code, message = 400, UserError.code, explain(error)
+        more["fields"] = problems = problems_of(error)
+        status, code = 400, UserError.code
+        message = " ".join(f"{path}: {text}" if path else text for path, text in problems.items())
     except web.HTTPClientError as error:
         status, code = error.status, error.reason.upper().replace(" ", "_")
         message = f"{error.reason}. /openapi.json lists the routes."
@@ -137,4 +141,4 @@ async def _errors_as_json(request: web.Request, handler: Endpoint) -> web.Stream
         status, code, message = 503, "UNAVAILABLE", f"The fleet can't do this just now. {cause}. Try again."
     headers = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}, 503: {"Retry-After": "1"}}
     text = message.encode(errors="replace").decode()
-    return _json(Answer({"error": {"code": code, "message": text}}, status, headers.get(status, {})))
+    return _json(Answer({"error": {"code": code, "message": text, **more}}, status, headers.get(status, {})))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from entities.capabilities.memory import forgetting, memories, past
+from entities.capabilities.memory import browsing, forgetting, memories, past
 from entities.capabilities.memory.index import lock
 from entities.capabilities.memory.memories import Memory
 from entities.capabilities.memory.text import MAX_ID, MemoryText, Query
@@ -14,6 +14,7 @@ from entities.interface.routes import Call, Name, Shape, readable, route
 
 class Listing(Shape):
     search: Query = Field("", description="Rank by these words. Without them, the newest come first.")
+    containing: Query = Field("", description="In place of `search`: the newest with these words, or parts.")
     person: Name | None = Field(None, description="Only those saved with this person, or in this room.")
     before: int | None = Field(None, ge=0, le=MAX_ID, description="The last id of the page before.")
     limit: int = Field(100, ge=1, le=1000)
@@ -29,6 +30,8 @@ class Memories:
     memories: list[Memory]
     total: int
     """Regardless of `search` and `before`."""
+    next: int | None = None
+    """For `before`, if there may be more. A `search` is ranked, and has none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,12 @@ async def list_memories(call: Call, query: Listing) -> Memories:
         among = own = _own(tx, call, query.person)
         if query.before is not None:
             among ^= own >> query.before << query.before
-        return Memories(memories.search(tx, call.entity, query.search, among, query.limit), own.bit_count())
+        if query.search:
+            return Memories(
+                memories.search(tx, call.entity, query.search, among, query.limit), own.bit_count()
+            )
+        found, before = browsing.containing(tx, call.entity, query.containing, among, query.limit)
+        return Memories(found, own.bit_count(), before)
 
     return await call.site.store.read(read)
 

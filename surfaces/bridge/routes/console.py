@@ -19,7 +19,7 @@ from entities.base.errors import NotFound, TooLarge
 from entities.base.manifests import NAME_PATTERN, ConsolePage, registry
 from entities.config.declaration import ID_PATTERN
 from entities.runtime import diagnosis
-from entities.store import inbox
+from entities.store import inbox, people
 from entities.store.actors import entity_actor
 from entities.store.database import Tx
 from entities.store.declarations import count_entities, require_entity
@@ -64,6 +64,10 @@ class Among(Shape):
     )
 
 
+class Unnamed(Shape):
+    people: list[Name] = Field(max_length=1000)
+
+
 class Edited(Shape):
     text: str
     version: str | None = Field(None, description="As it was read. Leave it out to declare a new Entity.")
@@ -72,6 +76,7 @@ class Edited(Shape):
 class Place(Shape):
     conversation: Name = "main"
     person: Name | None = None
+    message: Name | None = Field(None, description="Only this one, even if its turn has ended.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,6 +129,10 @@ class Unanswered:
 @dataclass(frozen=True, slots=True)
 class Inbox:
     messages: list[Unanswered]
+    resets: list[str]
+    """Requests to start over, which wait for the turns before them."""
+    decided: dict[str, str]
+    """The decision on each approval that these turns asked for."""
 
 
 @cache
@@ -251,15 +260,26 @@ async def list_unanswered(call: Call, query: Place) -> Inbox:
 
     def read(tx: Tx) -> Inbox:
         require_entity(tx, id)
-        rows = tx.all(
-            "SELECT id, body FROM inbox WHERE actor = ? AND owner = ? AND conversation = ? AND kind = ?"
-            " AND due_at IS NOT NULL ORDER BY number LIMIT ?",
-            *(entity_actor(id), owner, query.conversation, inbox.MESSAGE, MAX_LISTED),
+        where = "i.actor = ? AND i.owner = ? AND i.conversation = ? AND "
+        where += "i.id = ?" if query.message else "i.due_at IS NOT NULL"
+        given = (entity_actor(id), owner, query.conversation, *filter(None, [query.message]))
+        sql = f"SELECT id, kind, body FROM inbox i WHERE {where} AND kind IN (?, ?) ORDER BY number LIMIT ?"
+        rows = tx.all(sql, *given, inbox.MESSAGE, inbox.RESET, MAX_LISTED)
+        bodies = ((row["id"], json.loads(row["body"])) for row in rows if row["kind"] == inbox.MESSAGE)
+        sql = f"SELECT a.id, a.status FROM inbox i JOIN approvals a ON a.turn = i.number WHERE {where}"
+        return Inbox(
+            [
+                Unanswered(id, body.get("text", ""), [file["name"] for file in body.get("files", ())])
+                for id, body in bodies
+            ],
+            [row["id"] for row in rows if row["kind"] == inbox.RESET],
+            {row["id"]: row["status"] for row in tx.all(sql, *given) if row["status"] != "pending"},
         )
-        bodies = ((row["id"], json.loads(row["body"])) for row in rows)
-        return Inbox([
-            Unanswered(id, body.get("text", ""), [file["name"] for file in body.get("files", ())])
-            for id, body in bodies
-        ])  # fmt: skip
 
     return await call.site.store.read(read)
+
+
+@route("POST", "/api/names")
+async def name_people(call: Call, body: Unnamed) -> dict[str, str]:
+    """What each of these people is called."""
+    return await call.site.store.read(lambda tx: {id: people.name_for(tx, id) for id in body.people})

@@ -2,6 +2,7 @@
 
 import asyncio
 import shutil
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,15 +21,17 @@ from entities.runtime.supervisor import Supervisor
 from entities.services.site import SUPERVISOR, Unreachable
 from entities.store import actors, inbox
 from entities.store.actors import entity_actor
+from entities.store.batches import batches
 from entities.store.database import Row, Tx
 from entities.store.declarations import count_entities, require_entity
-from entities.store.patterns import id_matches, like
+from entities.store.patterns import id_matches
 from entities.store.tokens import Token
 
 SLEEP_TIMEOUT_SECONDS = 60.0
 PLAYERS_SEE = ("id", "name", "personality", "values", "boundaries")
 _SELECT = """
-    SELECT e.id, e.name, e.paused + (SELECT paused FROM fleet) AS paused, a.awake, a.epoch, a.pid, a.node_ip, a.host
+    SELECT e.id, e.name, e.paused + (SELECT paused FROM fleet) AS paused, a.awake, a.epoch, a.pid, a.node_ip, a.host,
+        (SELECT awake FROM actors WHERE name = 'coder/' || e.id) AS coding
     FROM entities e LEFT JOIN actors a ON a.name = 'entity/' || e.id
 """
 
@@ -46,6 +49,8 @@ class EntityStatus:
     paused: bool
     inbox: int
     """Messages not yet answered."""
+    coding: bool = False
+    """Its coder is awake, which it is for a goal whatever `state` says."""
     declaration: dict[str, Any] | None = None
     """As much of it as the caller may change. Lists leave it out."""
 
@@ -59,7 +64,7 @@ class Entities:
 class Paging(Shape):
     limit: int = Field(100, ge=1, description="At most 10,000 are returned.")
     after: Name | None = Field(None, description="The last id of the page before.")
-    search: Name | None = Field(None, description="Part of an id or a name.")
+    search: Name | None = Field(None, description="Part of an id or a name, whatever its case and accents.")
     deleted: bool = Field(False, description="List the deleted Entities whose data is kept. For Operators.")
 
 
@@ -96,6 +101,7 @@ def _status(tx: Tx, row: Row, token: Token, declaration: dict[str, Any] | None =
         host,
         bool(row["paused"]),
         depth,
+        bool(row["coding"]),
         declaration,
     )
 
@@ -117,18 +123,35 @@ async def list_entities(call: Call, query: Paging) -> Entities:
     if call.token.role != "operator":
         matches, values = id_matches(call.token.entities)
         where += f" AND e.id IN (SELECT id FROM entities WHERE {matches})"
-    if query.search:
-        values += [f"%{like(query.search)}%"] * 2
-        where += " AND (e.id LIKE LOWER(?) ESCAPE '!' OR LOWER(e.name) LIKE LOWER(?) ESCAPE '!')"
+    after, limit = query.after or "", min(query.limit, 10_000)
 
     def read(tx: Tx) -> Entities:
-        is_all = call.token.role == "operator" and not (query.search or query.deleted)
+        is_all = call.token.role == "operator" and not query.deleted
         total = count_entities(tx) if is_all else tx.value(f"SELECT COUNT(*) FROM entities e{where}", *values)
-        page = (query.after or "", min(query.limit, 10_000))
-        rows = tx.all(f"{_SELECT}{where} AND e.id > ? ORDER BY e.id LIMIT ?", *values, *page)
+        rows = tx.all(f"{_SELECT}{where} AND e.id > ? ORDER BY e.id LIMIT ?", *values, after, limit)
         return Entities([_status(tx, row, call.token) for row in rows], total)
 
-    return await call.site.store.read(read)
+    def search(tx: Tx, wanted: str) -> Entities:
+        """Not with LIKE, which folds only ASCII on SQLite, and on PostgreSQL goes by the locale."""
+        sql = f"SELECT e.id, e.name, e.id > ? AS is_later FROM entities e{where} ORDER BY e.id"
+        found = [
+            row for row in tx.all(sql, after, *values) if wanted in _folded(f"{row['id']}\n{row['name']}")
+        ]
+        statuses = [
+            _status(tx, row, call.token)
+            for marks, some in batches([row["id"] for row in found if row["is_later"]][:limit])
+            for row in tx.all(f"{_SELECT} WHERE e.id IN ({marks}) ORDER BY e.id", *some)
+        ]
+        return Entities(statuses, len(found))
+
+    store = call.site.store
+    return await (store.read(search, _folded(query.search)) if query.search else store.read(read))
+
+
+def _folded(text: str) -> str:
+    if text.isascii():
+        return text.lower()
+    return "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
 
 
 @route("GET", "/api/entities/{id}", "guest")

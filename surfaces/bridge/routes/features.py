@@ -1,7 +1,7 @@
 """What works on the bridge's node, and what each capability lacks if it can't."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import Field
@@ -9,6 +9,7 @@ from pydantic import Field
 from entities.api.routing import Call, Shape, route
 from entities.base.errors import UserError
 from entities.base.extras import missing_extra
+from entities.base.manifests import registry
 from entities.base.messages import ModelError
 from entities.base.secrets import Secrets
 from entities.config.declaration import Declaration
@@ -17,7 +18,7 @@ from entities.models.choice import choose, describe, read_key
 from entities.services.site import Services
 from entities.store.database import Tx
 from entities.store.declarations import load_settings, require_declaration
-from entities.tools.family import ALWAYS, families_of, family_names, load_family
+from entities.tools.family import ALWAYS, Finding, families_of, family_names, load_family
 
 
 class Whose(Shape):
@@ -28,7 +29,7 @@ class Whose(Shape):
 class Feature:
     name: str
     summary: str
-    status: Literal["ready", "lacking", "off"]
+    status: Literal["ready", "partly", "unchecked", "lacking", "off"]
     lacks: str | None = None
     """What is missing, and how to get it."""
     switch: str | None = None
@@ -64,7 +65,24 @@ async def list_features(call: Call, query: Whose) -> Features:
     families = await asyncio.to_thread(
         lambda: [_family(name, entity, site.secrets, name in granted) for name in family_names()]
     )
-    return Features(await _model(entity, site), families)
+    found = {
+        name: await each.load("checks").check(site, entity, grants if id else None)
+        for name, each in registry().usable.items()
+        if each.has("checks")
+    }
+    return Features(await _model(entity, site), [_judged(family, found) for family in families])
+
+
+def _judged(feature: Feature, found: dict[str, dict[str, Finding]]) -> Feature:
+    """The gravest finding counts. Only a family's own capability can say that what it lacks is only a part."""
+    findings = {name: each[feature.name] for name, each in found.items() if feature.name in each}
+    if feature.status == "off" or not findings:
+        return feature
+    own = findings.get(registry().families[feature.name].name)
+    if feature.status == "lacking" and not (own and own.status == "partly"):
+        return feature
+    gravest = max(findings.values(), key=lambda each: ("unchecked", "partly", "lacking").index(each.status))
+    return replace(feature, status=gravest.status, lacks=gravest.text)
 
 
 def _family(name: str, entity: Declaration, secrets: Secrets, granted: bool) -> Feature:

@@ -1,14 +1,13 @@
 // Where a message is written. Its text outlasts a reload, and stays until the bridge has stored it.
 
 import { fill, h } from "../core/dom.js";
-import { bytes } from "../core/format.js";
+import { bytes, newId } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { iconButton } from "../core/shell.js";
 import { button, notice, prose, whileBusy } from "../core/widgets.js";
 
 const MAX_BYTES = 6_000_000; // in Base64, this fits the bridge's 8 MiB
-
-const newId = () => crypto.getRandomValues(new Uint32Array(4)).reduce((id, part) => id + part.toString(36), "");
+const MAX_FILES = 10;
 
 function encoded(file) {
   return new Promise((resolve, reject) => {
@@ -20,16 +19,19 @@ function encoded(file) {
   });
 }
 
-export function composer({ key, name, onSend, onStop }) {
+/** `wasSent(id)` says whether the bridge has that message, as it may if only its answer was lost. */
+export function composer({ key, name, wasSent, onSend, onStop }) {
+  const kept = JSON.parse(sessionStorage.getItem(key));
+  const draft = kept && !wasSent(kept.id) ? kept : { id: newId(), text: "" };
   let files = [];
-  let id = newId(); // the same until the message changes, so sending again after a failure can't double it
+  let id = draft.id; // the same until the message changes, so sending again after a failure can't double it
   const problem = h("div.problem");
   const chips = h("div.attachments");
   const complain = ({ message }) => fill(problem, notice("bad", prose(message)));
 
   function changed() {
     id = newId();
-    sessionStorage.setItem(key, input.value);
+    sessionStorage.setItem(key, JSON.stringify({ id, text: input.value }));
     fill(problem);
     fill(
       chips,
@@ -53,6 +55,7 @@ export function composer({ key, name, onSend, onStop }) {
 
   function attach(added) {
     const all = [...files, ...added];
+    if (all.length > MAX_FILES) return complain({ message: `A message may have ${MAX_FILES} files at most.` });
     if (all.reduce((sum, { size }) => sum + size, 0) > MAX_BYTES) {
       return complain({ message: `A message's files may have ${bytes(MAX_BYTES)} in all.` });
     }
@@ -87,7 +90,7 @@ export function composer({ key, name, onSend, onStop }) {
     autofocus: true,
     placeholder: `Message ${name}`,
     "aria-label": "Message",
-    value: sessionStorage.getItem(key),
+    value: draft.text,
     oninput: changed,
     onpaste: (event) => take(event, event.clipboardData),
     onkeydown,

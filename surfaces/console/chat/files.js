@@ -1,6 +1,6 @@
 // The files and pictures in an event. Each is fetched with the token, so none has an address of its own.
 
-import { at, request } from "../core/api.js";
+import { at, download, request } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { bytes } from "../core/format.js";
 import { icon } from "../core/icons.js";
@@ -23,11 +23,6 @@ function attachment(path, { name, media_type, size, voice_seconds }, preview) {
   async function address(type) {
     return URL.createObjectURL(new Blob([await (await request("GET", path)).arrayBuffer()], { type }));
   }
-  async function download() {
-    const href = await address("application/octet-stream");
-    h("a", { href, download: name }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  }
   function loaded(node, type) {
     address(type).then(
       (src) => (node.src = src),
@@ -39,6 +34,6 @@ function attachment(path, { name, media_type, size, voice_seconds }, preview) {
   return [
     preview && PICTURES.includes(media_type) && loaded(h("img", { alt: name, onload }), media_type),
     voice_seconds != null && loaded(h("audio", { controls: true }), "audio/ogg"),
-    button([icon("file"), h("span", name), h("small", bytes(size))], download, "chip"),
+    button([icon("file"), h("span", name), h("small", bytes(size))], () => download(name, path), "chip"),
   ];
 }

@@ -53,5 +53,17 @@ function build(element) {
   const node = h(tag, attributes, children.map(build));
   if (tag === "a") return Object.assign(node, { target: "_blank", rel: "noopener noreferrer", title: node.href });
   if (tag === "pre") return h("div.listing", node, copyButton(node.textContent));
-  return tag === "table" ? h("div.wide", node) : node;
+  return tag === "table" ? h("div.wide", { tabindex: 0 }, node) : node;
+}
+
+/** What the text says, with no markup and no blocks of code. */
+export async function spoken(text) {
+  const texts = [text.slice(0, MAX_CHARS).toWellFormed()];
+  const { trees } = await send("POST", "api/markdown", { texts }).catch(() => ({ trees: [texts] }));
+  function said(element) {
+    if (typeof element === "string") return element;
+    const inner = element.tag === "pre" ? "" : element.children.map(said).join("");
+    return ["a", "code", "em", "s", "span", "strong"].includes(element.tag) ? inner : `${inner} `;
+  }
+  return trees[0].map(said).join("").trim();
 }

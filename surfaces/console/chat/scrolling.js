@@ -16,7 +16,7 @@ export function scrolling(signal, back, content) {
     following = atEnd || (following && node.scrollTop >= top);
     top = node.scrollTop;
   }
-  const node = h("div.scroller", { onscroll }, content);
+  const node = h("div.scroller", { onscroll, tabindex: 0, role: "group", "aria-label": "History" }, content);
   const observer = new ResizeObserver(() => {
     if (back || following) node.scrollTop = node.scrollHeight - back;
   });

@@ -1,11 +1,15 @@
 // Turns a conversation's events and live text into what the person reads.
 
-import { approvalCard } from "../core/approval.js";
+import { approvalCard, askedBy } from "../core/approval.js";
 import { fill, h } from "../core/dom.js";
 import { argumentLines, moment } from "../core/format.js";
-import { badge, notice, prose } from "../core/widgets.js";
+import { person } from "../core/names.js";
+import { badge, failureBadge, notice, prose, time } from "../core/widgets.js";
 import { attachments } from "./files.js";
 import { showMarkdown } from "./markdown.js";
+
+const unheard = ({ text, files }, remark) =>
+  h("div.message.mine.queued", h("p.bubble", [text, ...files].filter(Boolean).join("\n")), h("small", remark));
 
 export class Transcript {
   #log = h("div.log", { role: "log", "aria-label": "Messages" });
@@ -13,17 +17,23 @@ export class Transcript {
   #status = h("div.aside", { role: "status", hidden: true });
   #queue = h("div.log");
   #queued = new Map(); // by turn: messages that are stored, and whose turns have not begun
+  #reset = h("div.aside", { hidden: true }, "It starts over once the turns before have ended");
   #seen = new Set();
+  #begun = new Set();
   #active = null;
+  #asker = null;
+  #decided = {}; // by approval: decisions of which the turn may not have taken note yet
   #drafts = new Map(); // by turn
   #calls = new Map(); // by call: those that have no result yet
   #questions = new Map(); // by approval: those that are open
 
-  constructor(entity, me, onChange) {
+  /** `lookUp(turn)` gives the message of a turn that never began. */
+  constructor(entity, me, lookUp) {
     this.entity = entity;
     this.me = me;
-    this.onChange = onChange;
-    this.node = h("div.transcript", this.#log, this.#activity, this.#status, this.#queue);
+    this.lookUp = lookUp;
+    this.onChange = () => {};
+    this.node = h("div.transcript", this.#log, this.#activity, this.#status, this.#queue, this.#reset);
   }
 
   /** The turn that Stop would cancel. */
@@ -31,18 +41,27 @@ export class Transcript {
     return this.#active ?? this.#queued.keys().next().value;
   }
 
-  queue({ id, text, files }) {
-    if (this.#seen.has(id) || this.#queued.has(id)) return;
-    const node = h(
-      "div.message.mine.queued",
-      h("p.bubble", [text, ...files].filter(Boolean).join("\n")),
-      h("small", "Queued"),
-    );
-    this.#queued.set(id, this.#queue.appendChild(node));
+  has(turn) {
+    return this.#seen.has(turn) || this.#queued.has(turn);
+  }
+
+  queue(message) {
+    if (this.has(message.id)) return;
+    this.#queued.set(message.id, this.#queue.appendChild(unheard(message, "Queued")));
     this.onChange();
   }
 
+  /** What the inbox holds, and no event tells yet. */
+  takeInbox({ messages, resets, decided }) {
+    for (const message of messages) this.queue(message);
+    this.#reset.hidden = resets.every((id) => this.#seen.has(id));
+    this.#decided = decided;
+    for (const [id, decision] of Object.entries(decided)) this.#questions.get(id)?.settle(decision);
+  }
+
   take(frame) {
+    if (frame.type === "turn_ended" && frame.status !== "done" && !this.#begun.has(frame.turn)) this.#neverBegan(frame);
+    if (!["notice", "turn_ended"].includes(frame.type)) this.#begun.add(frame.turn);
     if (frame.type !== "notice") {
       this.#seen.add(frame.turn);
       this.#queued.get(frame.turn)?.remove();
@@ -63,11 +82,12 @@ export class Transcript {
   #show(frame) {
     switch (frame.type) {
       case "message":
+        this.#asker = frame;
         return this.#add(
           h(
             "div.message.mine",
             { title: moment(frame.at) },
-            frame.name && h("small", frame.name),
+            frame.name && frame.person !== this.me.person && h("small", frame.name),
             frame.text && h("p.bubble", frame.text),
             attachments(this.entity, frame),
           ),
@@ -88,18 +108,23 @@ export class Transcript {
           h(
             `div.message.${frame.type === "notice" ? "aside-note" : "theirs"}`,
             { title: moment(frame.at) },
-            showMarkdown(h("div.markdown"), frame.text),
+            frame.type === "notice" && !frame.markdown
+              ? h("p.text", frame.text)
+              : showMarkdown(h("div.markdown"), frame.text),
             attachments(this.entity, frame),
           ),
         );
       case "tool_result":
         return this.#finished(frame);
+      case "tools_requested":
+        return this.#requested(frame);
       case "approval_asked":
         return this.#asked(frame);
       case "approval_decided":
         this.#questions.get(frame.approval)?.settle(frame.decision);
         return this.#questions.delete(frame.approval);
       case "compacted":
+        this.#reset.hidden ||= !frame.summary;
         return this.#add(h("div.aside", frame.summary ? "Older messages were summarised" : "Started over"));
       case "inherited":
         return this.#inherited(frame);
@@ -134,14 +159,25 @@ export class Transcript {
   #fold(tool, given) {
     const state = h("span", badge("pending", "accent"));
     const summary = h("summary", h("code", tool), h("span.gist", given.slice(0, 200)), state);
-    return { node: this.#add(h("details.fold", summary, given && h("pre", given))), state };
+    return { node: this.#add(h("details.fold", summary, given && h("pre", given))), state, tool };
+  }
+
+  #requested({ calls, expires_at }) {
+    for (const { node, state, tool } of this.#calls.values()) {
+      if (!calls.some(({ name }) => name === tool)) continue;
+      fill(state, badge("waiting for the caller", "warn"));
+      node.append(
+        h("p.muted.asked", "The program that sent the message runs it. The wait ends ", time(expires_at), "."),
+      );
+    }
   }
 
   #finished(result) {
     const { node, state } = this.#calls.get(result.call_id) ?? this.#fold(result.tool, "");
     this.#calls.delete(result.call_id);
-    fill(state, result.is_error ? badge("failed", "bad") : badge("done", "good"));
-    node.append(h("pre", result.text || "No output"), attachments(this.entity, result) || "");
+    fill(state, result.is_error ? failureBadge(result.text) : badge("done", "good"));
+    node.querySelector(".asked")?.remove();
+    node.append(h("pre", argumentLines(result.text) || "No output"), attachments(this.entity, result) || "");
   }
 
   #inherited(passage) {
@@ -151,16 +187,26 @@ export class Transcript {
   }
 
   #asked(event) {
-    const card = approvalCard({ ...event, id: event.approval }, this.me);
+    const { name, person: id, role } = this.#asker ?? {};
+    const asker = id && askedBy(name ?? person(id, this.me), role);
+    const card = approvalCard({ ...event, id: event.approval }, this.me.role === "operator", asker);
+    if (event.approval in this.#decided) card.settle(this.#decided[event.approval]);
     this.#questions.set(event.approval, card);
     this.#add(card.node);
+  }
+
+  /** No event holds its words. */
+  async #neverBegan({ turn }) {
+    const place = this.#add(h("div", { hidden: true }));
+    const message = await this.lookUp(turn).catch(() => null);
+    place.replaceWith(message ? unheard(message, `${this.entity.name} did not get this`) : "");
   }
 
   #ended({ turn, status, error }) {
     if (turn === this.#active) {
       this.#active = null;
       this.dropDrafts();
-      for (const card of this.#questions.values()) card.settle("withdrawn");
+      for (const [id, card] of this.#questions) card.settle(this.#decided[id] ?? "withdrawn");
       this.#questions.clear();
     }
     if (status === "failed") this.#add(notice("bad", prose(error ?? "The turn failed.")));

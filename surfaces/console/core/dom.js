@@ -11,6 +11,7 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   if (classes.length) node.className = classes.join(" ");
   if (tag === "button") node.type = "button";
+  if (tag === "pre") node.tabIndex = 0; // it may scroll
   node.append(...nodesOf(children));
   for (const [name, value] of Object.entries(attributes)) {
     if (value == null || value === false) continue;
@@ -26,15 +27,28 @@ export function fill(parent, ...children) {
   return parent;
 }
 
-/** Fills again, and keeps the focus and what is unfolded. A row's `data-key` tells it from its neighbours. */
+/** Fills again, and keeps the focus, what is unfolded and what is scrolled. A row's `data-key` tells it from others. */
 export function redraw(parent, ...children) {
-  const identity = (node) =>
-    `${node.closest("[data-key]")?.dataset.key} ${node.tagName} ${node.getAttribute("href") ?? node.textContent}`;
-  const focused = parent.contains(document.activeElement) && identity(document.activeElement);
-  const open = new Set([...parent.querySelectorAll("details[open] > summary")].map(identity));
+  const before = new Map();
+  for (const [identity, node] of identified(parent)) {
+    const isOpen = node.matches("details[open]");
+    before.set(identity, [node === document.activeElement, isOpen, node.scrollLeft, node.scrollTop]);
+  }
   fill(parent, children);
-  for (const node of parent.querySelectorAll("a, button, summary")) {
-    if (open.has(identity(node))) node.parentElement.open = true;
-    if (identity(node) === focused) node.focus({ preventScroll: true });
+  for (const [identity, node] of identified(parent)) {
+    const [hadFocus, wasOpen, left, top] = before.get(identity) ?? [];
+    if (wasOpen) node.open = true;
+    if (left || top) node.scrollTo(left, top);
+    if (hadFocus) node.focus({ preventScroll: true });
+  }
+}
+
+/** A control is known by its row and its place there, since its label may change, as from Pause to Resume. */
+function* identified(parent) {
+  const counts = new Map();
+  for (const node of parent.querySelectorAll("a, button, details, summary, [tabindex]")) {
+    const kind = `${node.closest("[data-key]")?.dataset.key} ${node.tagName}`;
+    counts.set(kind, (counts.get(kind) ?? 0) + 1);
+    yield [`${kind} ${counts.get(kind)}`, node];
   }
 }

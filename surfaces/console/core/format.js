@@ -19,7 +19,15 @@ export const lines = (text) =>
     .split("\n")
     .map((line) => line.trim())
     .filter(Boolean);
-export const person = (id, me) => (id === me.person ? "you" : id);
+export const newId = () => crypto.getRandomValues(new Uint32Array(4)).reduce((id, part) => id + part.toString(36), "");
+export const words = (text) => text.split(/[\s,]+/).filter(Boolean);
+export const roleName = (role) => ({ operator: "Operator", player: "Player" })[role] ?? role;
+export const ROLES = [
+  ["guest", "Guest: talks"],
+  ["member", "Member: talks, uses tools, starts goals"],
+  ["player", "Player: talks, edits personas, grants some tools"],
+  ["operator", "Operator: everything"],
+];
 
 export function moment(seconds, timeZone) {
   const date = new Date(seconds * 1000);
@@ -34,10 +42,11 @@ export function relative(seconds) {
   return new Intl.RelativeTimeFormat("en").format(Math.round(gap / size), unit);
 }
 
-/** A call's arguments, a line each, so that a command or a file's text reads as it will be used. */
+/** A call's arguments or result, a line each, so that a command or a file's text reads as it is. */
 export function argumentLines(given) {
   try {
     const values = typeof given === "string" ? JSON.parse(given) : given;
+    if (values?.constructor !== Object) return given;
     const shown = (value) => (typeof value === "string" ? value : JSON.stringify(value));
     return Object.entries(values)
       .map(([name, value]) => `${name}: ${shown(value)}`)

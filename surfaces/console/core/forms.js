@@ -1,43 +1,128 @@
-// Forms and dialogs. A refusal is shown beside the button, and what was typed stays.
+// Forms and dialogs. A refusal is shown beside its field, or else beside the button, and what was typed stays.
 
+import { Refusal } from "./api.js";
 import { fill, h } from "./dom.js";
-import { notice, prose, whileBusy } from "./widgets.js";
+import { dropDraft, keepDraft } from "./drafts.js";
+import { button, notice, prose, reload, whileBusy } from "./widgets.js";
+
+export const invalid = (name, message) => new Refusal(message, 400, { [name]: message });
+
+/** For `catch`: a refusal of the input that names no field is about this one. */
+export const blame = (name) => (error) =>
+  Promise.reject(error.status === 400 && !error.fields ? invalid(name, error.message) : error);
 
 /** `tag` may be textarea, and with `options`, a list of [value, label, disabled], it is a select. */
 export function field(label, name, { hint, tag = "input", options, ...attributes } = Object()) {
   const id = `field-${Math.random().toString(36).slice(2)}`;
   const control = h(
     options ? "select" : tag,
-    { id, name, autocomplete: "off", "aria-describedby": hint && `${id}-hint`, ...attributes },
+    { id, name, autocomplete: "off", "aria-describedby": `${id}-fault ${id}-hint`, ...attributes },
     options?.map(([value, text, disabled]) => h("option", { value, disabled }, text)),
   );
-  return h("div.field", h("label", { for: id }, label), control, hint && h("small", { id: `${id}-hint` }, hint));
+  return h(
+    "div.field",
+    h("label", { for: id }, label),
+    control,
+    h("div.problem", { id: `${id}-fault` }),
+    h("small.problem", { id: `${id}-hint` }, hint),
+  );
 }
 
 export const checkbox = (label, name, checked) =>
   h("label.check", h("input", { type: "checkbox", name, checked }), label);
 
-/** `save` gets the values by name, and then the FormData. */
-export function form({ fields, submit, save, kind = "primary", beside = null }) {
-  const problem = h("div.problem");
-  const go = h(`button.${kind}`, { type: "submit" }, submit);
-  function onsubmit(event) {
-    event.preventDefault();
-    const data = new FormData(event.target);
-    fill(problem);
-    whileBusy(
-      go,
-      () => save(Object.fromEntries(data), data),
-      (error) => {
-        fill(problem, notice("bad", prose(error.message)));
-      },
-    );
-  }
-  return h("form.form", { onsubmit }, fields, h("footer", problem, h("div.actions", go, beside)));
+function markFault(control, message) {
+  control.ariaInvalid = message ? "true" : null;
+  fill(control.nextElementSibling, message && h("p.fault", { role: "alert" }, prose(message)));
 }
 
+/** Returns what belongs to no field. */
+function placeFaults(controls, { message, status, fields }) {
+  const alone = controls.length === 1 && status === 400 && controls[0];
+  const rest = [];
+  let first;
+  for (const [path, text] of Object.entries(fields ?? { "": message })) {
+    const own = controls.find(({ name }) => path.split(".").includes(name));
+    const worded = own || !path ? text : `\`${path}\`: ${text}`;
+    if (own || alone) markFault(own || alone, worded);
+    else rest.push(worded);
+    first ||= own || alone;
+  }
+  if (first) first.focus();
+  return rest;
+}
+
+/**
+ * `save` gets the values by name, and then the FormData. Under the key `keep`, unsaved edits outlast the page.
+ * With a `version`, `save` gets it among the values, and on 412 `latest()` gives the other's {version, text}.
+ */
+export function form({
+  fields,
+  submit,
+  save,
+  kind = "primary",
+  beside = null,
+  keep = "",
+  version = "",
+  latest = null,
+}) {
+  const problem = h("div.problem");
+  const go = h(`button.${kind}`, { type: "submit" }, submit);
+  const stamp = latest && h("input", { type: "hidden", name: "version", value: version });
+  const discard = () => {
+    dropDraft(keep);
+    reload();
+  };
+  const unsaved = h("span.actions", { hidden: true }, button("Discard", discard), h("small", "Not saved yet"));
+  const controls = () => [...node.querySelectorAll(".field > [name]:enabled")];
+
+  async function attempt() {
+    const blank = controls().find(({ required, value }) => required && !value.trim());
+    if (blank) throw invalid(blank.name, "This must be more than spaces.");
+    const data = new FormData(node);
+    await save(Object.fromEntries(data), data);
+    dropDraft(keep);
+    unsaved.hidden = true;
+  }
+
+  async function complain(error) {
+    const rest = placeFaults(controls(), error);
+    fill(problem, rest.length > 0 && notice("bad", prose(rest.join("\n"))));
+    if (error.status !== 412 || !latest) return;
+    const theirs = await latest();
+    const overwrite = () => {
+      stamp.value = theirs.version;
+      node.requestSubmit();
+    };
+    problem.append(
+      h("pre.theirs-now", { role: "group", "aria-label": "Their version" }, theirs.text),
+      h("div.actions", button("Save mine over it", overwrite, "risky"), button("Take theirs", discard)),
+    );
+  }
+
+  function onsubmit(event) {
+    event.preventDefault();
+    fill(problem);
+    for (const control of controls()) markFault(control, null);
+    whileBusy(go, attempt, complain);
+  }
+
+  const node = h("form.form", { onsubmit }, stamp, fields, h("footer", problem, h("div.actions", go, beside, unsaved)));
+  if (keep) keepDraft(node, keep, (isEdited) => (unsaved.hidden = !isEdited));
+  return node;
+}
+
+/** Once something is typed in it, the first Escape only asks. */
 export function dialog(title, content) {
-  const node = h("dialog", { "aria-label": title, onclose: () => node.remove() }, h("h2", title));
+  let isEdited = false;
+  function oncancel(event) {
+    if (!isEdited) return;
+    event.preventDefault();
+    isEdited = false;
+    fill(node.querySelector("footer > .problem"), notice("warn", "Press Escape again to drop what you typed."));
+  }
+  const listeners = { oncancel, onclose: () => node.remove(), oninput: () => (isEdited = true) };
+  const node = h("dialog", { "aria-label": title, ...listeners }, h("h2", title));
   node.append(content(() => node.close()));
   document.body.append(node);
   node.showModal();
@@ -47,8 +132,8 @@ export function formDialog(title, { save, fields, submit, ...rest }) {
   dialog(title, (close) =>
     form({
       ...{ fields, submit, ...rest },
-      save: async (values) => {
-        await save(values);
+      save: async (values, data) => {
+        await save(values, data);
         close();
       },
       beside: h("button", { onclick: close, autofocus: rest.kind === "danger" }, "Back"),

@@ -7,6 +7,7 @@ const PATHS = {
   fleet: ring(7, 7, 3) + ring(17, 7, 3) + ring(7, 17, 3) + ring(17, 17, 3),
   approvals: "M12 3l7 3v6c0 4-3 7-7 9c-4-2-7-5-7-9V6zM9 12l2 2l4-4",
   goals: "M6 21V4h12l-3 4.5l3 4.5H6",
+  spend: "M5 20v-7M12 20V4M19 20V9",
   features: "M13 3L5 14h6l-1 7l9-11h-6z",
   settings: `M4 7h8M18 7h2M4 17h2M12 17h8${ring(15, 7, 3)}${ring(9, 17, 3)}`,
   theme: `${ring(12, 12, 8)}M12 4v16M12 9h7M12 15h7`,

@@ -3,6 +3,7 @@
 import { get, session } from "./api.js";
 import { fill, h } from "./dom.js";
 import { SECTIONS } from "./navigation.js";
+import { keepScroll } from "./place.js";
 import { address, choose, failure, render } from "./router.js";
 import { applyTheme, shell } from "./shell.js";
 import { signIn, signInPage, takeLinkedToken } from "./sign-in.js";
@@ -38,7 +39,9 @@ async function start(linked) {
   try {
     const me = await get("api/whoami");
     if (signal.aborted) return;
+    session.begin(me.person);
     signedIn = { me, ...shell(me, signal) };
+    keepScroll(signedIn.main, signal);
     fill(app, signedIn.node);
     await show();
   } catch (error) {
@@ -53,6 +56,7 @@ async function show() {
     parts: [name, ...rest],
     query,
   } = address();
+  const chosenIn = document.activeElement.matches("select[aria-label]") && document.activeElement.ariaLabel;
   main.ariaBusy = "true";
   let content;
   try {
@@ -65,10 +69,12 @@ async function show() {
   if (signal.aborted) return;
   fill(main, h("div.page", content));
   main.ariaBusy = null;
-  main.scrollTop = 0;
   document.title = [main.querySelector("h1")?.textContent, "populace"].filter(Boolean).join(" · ");
   main.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-  const wanted = matchMedia("(pointer: fine)").matches && main.querySelector("[autofocus]");
+  main.scrollTop = history.state?.scroll ?? 0;
+  const wanted =
+    [...main.querySelectorAll("select")].find(({ ariaLabel }) => ariaLabel === chosenIn) ||
+    (matchMedia("(pointer: fine)").matches && main.querySelector("[autofocus]"));
   (wanted || main).focus({ preventScroll: true });
 }
 

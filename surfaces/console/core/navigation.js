@@ -2,7 +2,7 @@
 // lowest that sees it. Its default export takes {me, entity, rest, query, signal} and returns nodes. `signal` aborts
 // on leaving.
 
-const RANKS = ["guest", "player", "operator"];
+const ADMITTED = { guest: ["guest", "player", "member"], player: ["player"], member: ["member"], operator: [] };
 
 const added = await (await fetch("console/pages")).json();
 
@@ -13,7 +13,7 @@ function withAdded(place, own) {
 
 export const SECTIONS = withAdded("fleet", [
   { page: "fleet", title: "Fleet", role: "guest", order: 0 },
-  { page: "approvals", title: "Approvals", role: "operator", order: 10 },
+  { page: "approvals", title: "Approvals", role: "member", order: 10 },
   { page: "features", title: "Features", role: "operator", order: 90 },
   { page: "settings", title: "Settings", role: "player", order: 100 },
 ]);
@@ -25,6 +25,12 @@ export const ENTITY_TABS = withAdded("entity", [
   { page: "features", title: "Features", role: "operator", order: 90 },
 ]);
 
-export const SETTINGS_TABS = withAdded("settings", [{ page: "tokens", title: "Tokens", role: "operator", order: 90 }]);
+export const SETTINGS_TABS = withAdded("settings", [
+  { page: "people", title: "People", role: "operator", order: 85 },
+  { page: "audit", title: "Audit trail", role: "operator", order: 92 },
+  { page: "tokens", title: "Tokens", role: "operator", order: 90 },
+  { page: "hosts", title: "Hosts", role: "operator", order: 96 },
+]);
 
-export const openTo = (me, table) => table.filter(({ role }) => RANKS.indexOf(me.role) >= RANKS.indexOf(role));
+export const openTo = (me, table) =>
+  table.filter(({ role }) => me.role === "operator" || ADMITTED[role].includes(me.role));

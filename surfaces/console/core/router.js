@@ -10,7 +10,7 @@ export function address() {
   return { parts: path.split("/").filter(Boolean), query: new URLSearchParams(query) };
 }
 
-export const reload = () => dispatchEvent(new Event("hashchange"));
+export { reload } from "./widgets.js";
 
 /** The entry of `table` that `name` stands for; with no name, the first. */
 export function choose(me, table, name) {
@@ -34,7 +34,7 @@ export async function render({ folder = "pages", page }, context) {
 export function failure(error) {
   if (!(error instanceof Refusal)) reportError(error);
   const title = { 403: "Not for this token", 404: "Not found" }[error.status];
-  const node = empty(title ?? "This page could not be loaded", prose(error.message));
+  const node = empty(h("h1", title ?? "This page could not be loaded"), prose(error.message));
   node.append(
     title ? h("a.button", { href: "#/fleet" }, "Go to the fleet") : button("Try again", () => location.reload()),
   );

@@ -25,7 +25,7 @@ export const iconButton = (name, label, onclick) =>
   h("button.icon", { title: label, "aria-label": label, onclick }, icon(name));
 
 export function shell(me, signal) {
-  const main = h("main", { tabindex: -1 });
+  const main = h("main", { tabindex: 0 });
   const links = new Map(
     openTo(me, SECTIONS).map(({ page, title }) => [page, h("a", { href: `#/${page}` }, icon(page), title)]),
   );
@@ -35,14 +35,18 @@ export function shell(me, signal) {
   }
   const node = h(
     "div.shell",
-    h("button.skip", { onclick: () => main.focus() }, "Skip to the page"),
-    h("a.home", { href: "#/fleet" }, brand()),
+    h(
+      "header.top",
+      h("button.skip", { onclick: () => main.focus() }, "Skip to the page"),
+      h("a.home", { href: "#/fleet" }, brand()),
+    ),
     h("nav.sections", { "aria-label": "Sections" }, [...links.values()]),
     h(
-      "div.account",
+      "aside.account",
+      { "aria-label": "Account" },
       h("div.lead", h("strong", me.name), me.name.toLowerCase() !== me.role && h("small", me.role)),
       iconButton("theme", "Switch theme", switchTheme),
-      iconButton("leave", "Sign out", session.end),
+      iconButton("leave", "Sign out", () => session.end()),
     ),
     main,
   );

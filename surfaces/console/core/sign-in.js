@@ -1,27 +1,29 @@
 // Signing in, by a link or by pasting a token.
 
-import { Refusal, request, session } from "./api.js";
+import { request, session } from "./api.js";
 import { h } from "./dom.js";
-import { field, form } from "./forms.js";
+import { field, form, invalid } from "./forms.js";
 import { brand } from "./shell.js";
 import { notice, prose } from "./widgets.js";
 
 const WRONG = "That token is not valid. It may have expired or been revoked.";
+const ENDED = "You were signed out, because your token has expired or been revoked. An Operator can give you another.";
+
+const tokenIn = (text) => new URLSearchParams(text.split("#")[1]).get("token");
 
 /** The token in a sign-in link, which leaves the address bar before anything else happens. */
 export function takeLinkedToken() {
-  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  const token = tokenIn(location.hash);
   if (token !== null) history.replaceState(null, "", "#/fleet");
   return token;
 }
 
 /** A token that does not work leaves the present one in place. */
 export async function signIn(token) {
-  if (!/^[ -~]+$/.test(token)) throw new Refusal(WRONG);
+  if (!/^[ -~]+$/.test(token)) throw invalid("token", WRONG);
   await request("GET", "api/whoami", { token }).catch((error) => {
-    throw error.status === 401 ? new Refusal(WRONG) : error;
+    throw error.status === 401 ? invalid("token", WRONG) : error;
   });
-  if (token !== session.token()) sessionStorage.clear();
   session.keep(token);
 }
 
@@ -35,11 +37,11 @@ export function signInPage(problem, onSignedIn) {
       "div.card.padded.stack",
       brand(),
       h("h1", "Sign in"),
-      problem && notice("bad", problem),
+      problem ? notice("bad", problem) : session.wasRefused && notice("bad", ENDED),
       form({
         fields: field("Token", "token", { type: "password", required: true, hint }),
         submit: "Sign in",
-        save: ({ token }) => signIn(token.trim()).then(onSignedIn),
+        save: ({ token }) => signIn(tokenIn(token.trim()) ?? token.trim()).then(onSignedIn),
       }),
     ),
   );

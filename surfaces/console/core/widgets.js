@@ -8,7 +8,9 @@ const TOAST_MS = 6000;
 /** `tone` is good, warn, bad, accent or plain. */
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
 export const notice = (tone, ...content) => h(`div.notice.${tone}`, { role: tone === "bad" && "alert" }, content);
-export const empty = (title, ...help) => h("div.empty", h("h3", title), h("p", help));
+export const empty = (title, ...help) =>
+  h("div.empty", title instanceof Node ? title : h("strong", title), h("p", help));
+export const reload = () => dispatchEvent(new Event("hashchange"));
 export const time = (seconds) => h("time", { title: moment(seconds) }, relative(seconds));
 export const list = (rows) => h("ul.card.rows", rows);
 export const section = (title, ...content) => h("section", { "aria-label": title }, h("h2", title), content);
@@ -38,9 +40,35 @@ export function avatar({ id, name }) {
   return node;
 }
 
-export function stateBadge({ state, paused }) {
-  return paused ? badge("paused", "warn") : badge(state, state === "awake" ? "good" : "plain");
+export function stateBadge({ state, paused, coding }) {
+  if (paused) return badge("paused", "warn");
+  return coding ? badge("at work on a goal", "accent") : badge(state, state === "awake" ? "good" : "plain");
 }
+
+/** A call that was cut off may have had its effect all the same. */
+export function failureBadge(text, label = "failed") {
+  return /outcome (of this call )?is unknown/.test(text) ? badge("outcome unknown", "warn") : badge(label, "bad");
+}
+
+/** Each row is a list of cells. The columns from `numeric` on hold numbers. */
+export function table(label, columns, rows, numeric = Infinity) {
+  const cells = (tag, row) => row.map((cell, index) => h(index < numeric ? tag : `${tag}.number`, cell));
+  const body = h(
+    "tbody",
+    rows.map((row) => h("tr", cells("td", row))),
+  );
+  return h(
+    "div.card.wide",
+    { role: "group", "aria-label": label, tabindex: 0 },
+    h("table.figures", h("thead", h("tr", cells("th", columns))), body),
+  );
+}
+
+export const totals = (figures) =>
+  h(
+    "dl.totals",
+    Object.entries(figures).map(([name, value]) => h("div.card", h("dt", name), h("dd", value))),
+  );
 
 export function toast(text, tone = "good") {
   const node = h(`div.toast.${tone}`, prose(text));
@@ -50,7 +78,7 @@ export function toast(text, tone = "good") {
 
 /** Runs `work` unless `control` is already busy. It is not disabled meanwhile, which would drop the focus. */
 export async function whileBusy(control, work, onFailure = (error) => toast(error.message, "bad")) {
-  if (control.ariaBusy === "true") return;
+  if (control.ariaBusy === "true" || control.ariaDisabled === "true") return;
   control.ariaBusy = "true";
   try {
     await work();

@@ -1,6 +1,6 @@
 // What works here, and what each capability lacks if it can't.
 
-import { get } from "../core/api.js";
+import { get, ifMissing } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { live } from "../core/live.js";
@@ -9,16 +9,24 @@ import { badge, facts, heading, notice, prose, section, time, toolbar } from "..
 const STATUSES = {
   configured: ["configured", "good"],
   ready: ["ready", "good"],
+  partly: ["works in part", "warn"],
+  unchecked: ["not checked", "plain"],
   lacking: ["can't work", "bad"],
   off: ["off", "plain"],
 };
-const GROUPS = { lacking: "Needs something", ready: "Ready", off: "Switched off" };
+const GROUPS = {
+  lacking: "Needs something",
+  partly: "Works in part",
+  unchecked: "Not checked",
+  ready: "Ready",
+  off: "Switched off",
+};
 
 export default async function featuresPage({ entity, signal }) {
   async function load() {
     const [features, { bots }] = await Promise.all([
       get("api/features", { entity: entity?.id }),
-      get("api/bots").catch((error) => (error.status === 404 ? { bots: [] } : Promise.reject(error))),
+      get("api/bots").catch(ifMissing({ bots: [] })),
     ]);
     return { ...features, bots: bots.filter((bot) => !entity || bot.entities.includes(entity.id)) };
   }
@@ -51,7 +59,7 @@ function card({ name, summary, status, lacks, switch: setting, extra, tools, gra
     { "aria-label": name },
     h("div.title", h("h3.lead", name), badge(...STATUSES[status])),
     h("p", prose(summary)),
-    lacks && notice(status === "off" ? "plain" : "warn", prose(lacks)),
+    lacks && notice(status === "off" || status === "unchecked" ? "plain" : "warn", prose(lacks)),
     status === "off" && h("p.muted", "Turn it on with ", h("code", `${setting}: true`), "."),
     facts(
       granted !== null && holders[Number(granted)],

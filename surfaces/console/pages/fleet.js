@@ -1,37 +1,33 @@
 // The Entities, a page at a time. The bridge does the searching, so the fleet's size does not matter here.
 
 import { at, get, send, withQuery } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
+import { h } from "../core/dom.js";
 import { count, dollars, number, spending } from "../core/format.js";
-import { confirm, field, formDialog } from "../core/forms.js";
+import { confirm } from "../core/forms.js";
 import { icon } from "../core/icons.js";
 import { live, searchBox } from "../core/live.js";
-import { avatar, button, empty, heading, notice, prose, stateBadge } from "../core/widgets.js";
+import { Pages } from "../core/place.js";
+import { avatar, button, empty, heading, notice, prose, stateBadge, totals } from "../core/widgets.js";
+import { newEntity } from "./new-entity.js";
 
 const PAGE = 50;
 
 export default async function fleetPage({ me, query, signal }) {
   const isOperator = me.role === "operator";
   let search = query.get("search") ?? "";
-  let cursors = []; // the last id of each page before this one
-  const totals = h("dl.totals");
+  const pages = new Pages(() => table.refresh());
+  const figures = h("div");
 
   async function load() {
-    const skipped = cursors.length * PAGE;
-    const found = await get("api/entities", { limit: PAGE + 1, after: cursors.at(-1), search });
+    const skipped = pages.number * PAGE;
+    const found = await get("api/entities", { limit: PAGE + 1, after: pages.cursor, search });
     const entities = found.entities.slice(0, PAGE);
     const overview = isOperator && (await get("api/overview", { entities: entities.map(({ id }) => id).join() }));
     return { entities, total: found.total, more: found.entities.length > PAGE, skipped, overview, search };
   }
 
-  function turnTo(pages) {
-    cursors = pages;
-    return table.refresh();
-  }
-
   function draw({ entities, total, more, skipped, overview }) {
-    if (overview) drawTotals(totals, overview);
-    const before = cursors;
+    if (overview) figures.replaceChildren(fleetTotals(overview));
     return [
       overview.paused &&
         notice(
@@ -42,24 +38,18 @@ export default async function fleetPage({ me, query, signal }) {
       overview.queue && notice("warn", overview.queue),
       entities.length ? entityTable(entities, overview) : nobody(search, isOperator),
       total > 0 &&
-        h(
-          "div.toolbar",
-          h(
-            "small.lead",
-            total > PAGE
-              ? `${number(skipped + 1)}–${number(skipped + entities.length)} of ${number(total)}`
-              : count(total, "Entity", "Entities"),
-          ),
-          skipped > 0 && button("Previous", () => turnTo(before.slice(0, -1))),
-          more && button("Next", () => turnTo([...before, entities.at(-1).id])),
+        pages.footer(
+          total > PAGE
+            ? `${number(skipped + 1)}–${number(skipped + entities.length)} of ${number(total)}`
+            : count(total, "Entity", "Entities"),
+          more && entities.at(-1).id,
         ),
     ];
   }
 
   function onSearch(text) {
     search = text;
-    history.replaceState(null, "", withQuery("#/fleet", { search }));
-    turnTo([]);
+    pages.restart(withQuery("#/fleet", { search }));
   }
 
   const pause = () =>
@@ -75,25 +65,21 @@ export default async function fleetPage({ me, query, signal }) {
     heading(
       "Fleet",
       isOperator ? "Every Entity, awake or asleep." : "The Entities that your token reaches.",
-      isOperator && [button("Pause all", pause), button([icon("plus"), "New Entity"], create, "primary")],
+      isOperator && [button("Pause all", pause), button([icon("plus"), "New Entity"], newEntity, "primary")],
     ),
-    isOperator && totals,
+    isOperator && figures,
     searchBox("Search by name or id", search, onSearch),
     table.node,
   ];
 }
 
-function drawTotals(node, { total, awake, spend }) {
-  const figures = {
+function fleetTotals({ total, awake, spend }) {
+  return totals({
     Entities: number(total),
     Awake: number(awake),
     "Spent today": spend.tokens && !spend.usd ? "No price" : dollars(spend.usd),
     "Tokens today": number(spend.tokens),
-  };
-  fill(
-    node,
-    Object.entries(figures).map(([name, value]) => h("div.card", h("dt", name), h("dd", value))),
-  );
+  });
 }
 
 function entityTable(entities, overview) {
@@ -144,40 +130,4 @@ function nobody(search, isOperator) {
   if (search) return empty("No match", `No Entity has “${search}” in its name or id.`);
   if (!isOperator) return empty("No Entities", "Your token reaches none. Ask an Operator for one that does.");
   return empty("No Entities yet", prose("Press New Entity, or declare some in files and run `populace apply FOLDER`."));
-}
-
-function create() {
-  const id = field("Id", "id", {
-    required: true,
-    pattern: "[a-z0-9][a-z0-9_\\-]{0,63}",
-    hint: "Lower-case letters, digits, - and _. It can't be changed later.",
-    oninput: () => (suggesting = false),
-  });
-  let suggesting = true;
-  function suggest({ target }) {
-    const words =
-      target.value
-        .normalize("NFKD")
-        .replace(/\p{M}/gu, "")
-        .toLowerCase()
-        .match(/[a-z0-9]+/g) ?? [];
-    if (suggesting) id.querySelector("input").value = words.join("-").slice(0, 64);
-  }
-  formDialog("New Entity", {
-    fields: [
-      field("Name", "name", { required: true, maxlength: 200, oninput: suggest }),
-      id,
-      field("Backstory", "backstory", {
-        tag: "textarea",
-        rows: 4,
-        hint: "Who it is. It starts with the fleet's model and no tools.",
-      }),
-    ],
-    submit: "Create",
-    async save({ id, name, backstory }) {
-      const text = JSON.stringify({ name, personality: backstory ? { backstory } : undefined });
-      await send("PUT", at`api/entities/${id}/yaml`, { text });
-      location.hash = at`#/entities/${id}`;
-    },
-  });
 }

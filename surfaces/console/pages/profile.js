@@ -2,84 +2,92 @@
 
 import { at, get, send } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { hasDraft } from "../core/drafts.js";
 import { lines } from "../core/format.js";
 import { checkbox, confirm, field, form } from "../core/forms.js";
-import { reload } from "../core/router.js";
-import { button, notice, prose, toast, toolbar } from "../core/widgets.js";
+import { button, notice, prose, reload, toast, toolbar } from "../core/widgets.js";
+import { revisions } from "./revisions.js";
 
-const SAVED = "Saved. It holds from the next turn.";
+const VIEWS = {
+  "": ["Edit as a form", "Who it is. Its model, budget and the rest are in the YAML.", personaForm],
+  yaml: ["Edit as YAML", "Every setting, without what templates and defaults add.", yamlForm],
+  revisions: ["Revisions", "Its last 100 declarations and sets of grants, the newest first.", revisions],
+};
 
-export default async function profilePage({ me, entity, rest }) {
+export default async function profilePage({ me, entity, rest: [part = ""] }) {
   if (me.role !== "operator") return personaForm(entity);
-  const source = await get(at`api/entities/${entity.id}/yaml`);
-  const here = at`#/entities/${entity.id}/profile`;
-  const asYaml = rest[0] === "yaml";
+  const open = Object.hasOwn(VIEWS, part) ? part : "";
+  const others = Object.keys(VIEWS).filter((view) => view !== open);
+  const link = (kind, view) => h(kind, { href: at`#/entities/${entity.id}/profile/${view}` }, VIEWS[view][0]);
+  const [, about, draw] = VIEWS[open];
   return [
     toolbar(
-      asYaml
-        ? "Every setting, without what templates and defaults add."
-        : "Who it is. Its model, budget and the rest are in the YAML.",
-      h("a.button", { href: asYaml ? here : `${here}/yaml` }, asYaml ? "Edit as a form" : "Edit as YAML"),
+      about,
+      others.map((view) => link("a.button", view)),
       button("Delete", () => remove(entity), "risky"),
     ),
-    source.from_file &&
-      notice("plain", prose("It was declared in a file. Applying that file again keeps what you save here.")),
-    asYaml ? yamlForm(entity, source) : personaForm(entity),
+    others
+      .filter((view) => hasDraft(`profile ${entity.id} ${view}`))
+      .map((view) =>
+        notice("warn", `What you typed in the ${view ? "YAML" : "form"} is kept there, and is not saved yet.`),
+      ),
+    await draw(entity),
   ];
 }
 
-function personaForm({ id, name, declaration }) {
-  const shown = {
-    name,
-    backstory: declaration?.personality?.backstory ?? "",
-    values: declaration?.values?.join("\n") ?? "",
-    boundaries: declaration?.boundaries?.join("\n") ?? "",
-  };
-  /** Only what was edited is written, so the rest still follows its template and others' changes. */
-  async function save(given) {
-    const declared = (await get(at`api/entities/${id}`)).declaration ?? {};
-    if (given.name !== shown.name) declared.name = given.name;
-    if (given.backstory !== shown.backstory)
-      declared.personality = { ...declared.personality, backstory: given.backstory };
-    for (const key of ["values", "boundaries"]) if (given[key] !== shown[key]) declared[key] = lines(given[key]);
-    await send("PUT", at`api/entities/${id}`, declared);
-    toast(SAVED);
-    reload();
+function saved() {
+  toast("Saved. It holds from the next turn.");
+  reload();
+}
+
+async function personaForm({ id }) {
+  const path = at`api/entities/${id}/persona`;
+  const asText = (it) => ({ ...it, values: it.values.join("\n"), boundaries: it.boundaries.join("\n") });
+  const persona = await get(path);
+  const shown = asText(persona);
+
+  async function save({ version, ...given }) {
+    const was = JSON.parse(version);
+    const now = { ...was };
+    for (const [key, text] of Object.entries(given)) {
+      if (text !== shown[key].replace(/\r\n?/g, "\n")) now[key] = Array.isArray(was[key]) ? lines(text) : text;
+    }
+    await send("PATCH", path, { was, now });
+    saved();
   }
+  async function latest() {
+    const theirs = await get(path);
+    const text = Object.entries(asText(theirs)).map(([key, value]) => `${key}: ${value}`);
+    return { version: JSON.stringify(theirs), text: text.join("\n") };
+  }
+  const area = (label, name, rows, hint) => field(label, name, { tag: "textarea", rows, value: shown[name], hint });
   const fields = [
     field("Name", "name", { value: shown.name, required: true, maxlength: 200 }),
-    field("Backstory", "backstory", { tag: "textarea", rows: 6, value: shown.backstory }),
-    field("Values", "values", {
-      tag: "textarea",
-      rows: 3,
-      value: shown.values,
-      hint: "What it cares about, one a line.",
-    }),
-    field("Boundaries", "boundaries", {
-      tag: "textarea",
-      rows: 3,
-      value: shown.boundaries,
-      hint: "What it will not do, one a line.",
-    }),
+    area("Backstory", "backstory", 6),
+    area("Values", "values", 3, "What it cares about, one a line."),
+    area("Boundaries", "boundaries", 3, "What it will not do, one a line."),
   ];
-  return h("div.card.padded", form({ fields, submit: "Save", save }));
+  const kept = { keep: `profile ${id} `, version: JSON.stringify(persona), latest };
+  return h("div.card.padded", form({ fields, submit: "Save", save, ...kept }));
 }
 
-function yamlForm({ id }, { text, version }) {
-  async function save(given) {
-    ({ version } = await send("PUT", at`api/entities/${id}/yaml`, { text: given.text, version }));
-    toast(SAVED);
-  }
-  const hint = prose("Comments are not kept. Write a secret as `${NAME}`.");
+async function yamlForm({ id }) {
+  const path = at`api/entities/${id}/yaml`;
+  const { text, version, from_file } = await get(path);
   const fields = field("Declaration", "text", {
     tag: "textarea.mono",
     rows: 20,
     value: text,
     spellcheck: "false",
     wrap: "off",
-    hint,
+    hint: prose("`grants` are those in force. Comments are not kept. Write a secret as `${NAME}`."),
   });
-  return h("div.card.padded", form({ fields, submit: "Save", save }));
+  const save = (given) => send("PUT", path, given).then(saved);
+  const kept = { keep: `profile ${id} yaml`, version, latest: () => get(path) };
+  return [
+    from_file && notice("plain", "It was declared in a file. Applying that file again keeps what you save here."),
+    h("div.card.padded", form({ fields, submit: "Save", save, ...kept })),
+  ];
 }
 
 function remove({ id, name }) {

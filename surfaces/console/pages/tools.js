@@ -1,10 +1,10 @@
 // An Entity's grants: three sections, and one button that replaces the whole set.
 
-import { at, request } from "../core/api.js";
-import { h } from "../core/dom.js";
-import { form } from "../core/forms.js";
-import { reload } from "../core/router.js";
-import { badge, button, prose, section, toast, toolbar } from "../core/widgets.js";
+import { at, get, request } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { words } from "../core/format.js";
+import { blame, field, form } from "../core/forms.js";
+import { badge, prose, reload, section, toast, toolbar } from "../core/widgets.js";
 
 const KINDS = [
   { key: "builtin", title: "Built in", none: () => "There are none that you may grant." },
@@ -22,59 +22,93 @@ const KINDS = [
 ];
 
 const kindOf = (grant) => ({ mcp: "mcp_servers", skill: "skills" })[grant.split(":")[0]] ?? "builtin";
+const isNarrow = (grant) => /^entity:|^mcp:.*\//.test(grant);
+const covers = (wide, { grant, tools }) =>
+  wide.grant !== grant &&
+  (grant.startsWith(`${wide.grant}/`) ||
+    (tools.length > 0 && wide.tools.length > tools.length && tools.every((tool) => wide.tools.includes(tool))));
 
-export default async function toolsPage({ entity }) {
-  const path = at`api/entities/${entity.id}/tools`;
-  const response = await request("GET", path);
-  const view = await response.json();
-  let etag = response.headers.get("ETag");
-  const state = h("small");
+export default async function toolsPage({ me, entity }) {
+  const base = at`api/entities/${entity.id}`;
+  async function read() {
+    const response = await request("GET", `${base}/tools`);
+    const view = await response.json();
+    return { ...view, version: response.headers.get("ETag"), text: `grants: ${view.grants.join(", ") || "none"}` };
+  }
+  const [view, history] = await Promise.all([read(), me.role === "operator" && get(`${base}/revisions`)]);
+  const earlier = (history.revisions ?? []).flatMap(({ grants }) => grants).filter(isNarrow);
+  const options = optionsOf(view, earlier);
+  const choices = options.map((option) => choice(option, view));
 
-  async function save(_, data) {
-    const body = { grants: [...data.getAll("grant"), ...view.locked] };
-    const saved = await request("PUT", path, { body, headers: { "If-Match": etag } }).catch((error) => {
-      if (error.status === 412) state.replaceChildren(button("Read them again", reload));
-      throw error;
-    });
-    etag = saved.headers.get("ETag");
-    state.replaceChildren();
-    toast("Tools saved.");
+  async function save({ version, more }, data) {
+    const grants = [...data.getAll("grant"), ...words(more), ...view.locked];
+    const saving = request("PUT", `${base}/tools`, { body: { grants }, headers: { "If-Match": version } });
+    await (more.trim() ? saving.catch(blame("more")) : saving);
+    const idle = options.filter(({ grant, enabled }) => !enabled && grants.includes(grant)).map(({ name }) => name);
+    if (idle.length)
+      toast(`Tools saved. Switched off in its settings, and so of no use yet: ${idle.join(", ")}.`, "warn");
+    else toast("Tools saved.");
+    reload();
   }
 
-  const fields = KINDS.map(({ key, title, none }) => {
-    const options = optionsOf(view, key).map((option) => choice(option, view));
-    return section(title, options.length ? h("div.choices", options) : h("p.muted", none()));
+  function showCovered() {
+    for (const each of choices) each.coverBy(choices.find((wide) => wide.isTicked() && covers(wide, each)));
+  }
+
+  const sections = KINDS.map(({ key, title, none }) => {
+    const nodes = choices.filter(({ grant }) => kindOf(grant) === key).map(({ node }) => node);
+    return section(title, nodes.length ? h("div.choices", nodes) : h("p.muted", none()));
   });
-  const node = form({ fields, submit: "Save tools", save, beside: state });
+  const hint = prose("`entity:<id>` lets it talk to another Entity, and `mcp:<server>/<tool>` gives one tool.");
+  const fields = [h("div.stack", { onchange: showCovered }, sections), field("More grants", "more", { hint })];
+  showCovered();
+  const kept = { keep: `tools ${entity.id}`, version: view.version, latest: read };
+  const node = form({ fields, submit: "Save tools", save, ...kept });
   node.classList.add("sticky");
-  node.addEventListener("change", () => state.replaceChildren("Not saved yet"));
   return [toolbar(`Tick what ${entity.name} may use. It never sees a tool that is not granted.`), node];
 }
 
-/** What is held but not on offer, such as one tool of a server, is listed too. Saving would otherwise revoke it. */
-function optionsOf({ grants, available }, key) {
-  const offered = new Set(available[key].map(({ grant }) => grant));
-  const others = grants.filter((grant) => kindOf(grant) === key && !offered.has(grant));
-  return [...available[key], ...others.map((grant) => ({ grant, name: grant, tools: [], enabled: true }))];
+/** What is or was held but is not on offer, such as one tool of a server, is listed too. */
+function optionsOf({ grants, available }, earlier) {
+  const offered = Object.values(available).flat();
+  const others = [...new Set([...grants, ...earlier])].filter((grant) => !offered.some((it) => it.grant === grant));
+  return [...offered, ...others.sort().map((grant) => ({ grant, name: grant, tools: [], enabled: true }))];
 }
 
 function choice({ grant, name, description, tools, enabled }, { grants, locked }) {
   const isLocked = locked.includes(grant);
-  return h(
+  const checked = grants.includes(grant);
+  const box = h("input", {
+    type: "checkbox",
+    name: "grant",
+    value: grant,
+    checked,
+    disabled: isLocked,
+    "aria-label": name,
+  });
+  const source = h("span.problem");
+  const node = h(
     "label.choice",
     { title: tools.join(", ") || null },
-    h("input", {
-      type: "checkbox",
-      name: "grant",
-      value: grant,
-      checked: grants.includes(grant),
-      disabled: isLocked,
-      "aria-label": name,
-    }),
+    box,
     h(
       "span.lead",
-      h("span.title", h("strong", name), isLocked && badge("locked"), !enabled && badge("off in its settings", "warn")),
+      h(
+        "span.title",
+        h("strong", name),
+        isLocked && badge("locked"),
+        source,
+        !enabled && badge("switched off", "warn"),
+      ),
       h("small", isLocked ? "Only an Operator can change this." : description),
+      !enabled && h("small", "It gives nothing until its settings switch it on. Features says how."),
     ),
   );
+  /** A box that a wider grant ticks is disabled, and so is not saved as a grant of its own. */
+  function coverBy(wide) {
+    fill(source, wide && badge(`given by ${wide.name}`, "accent"));
+    if (isLocked) return;
+    if (wide ? !box.checked : box.disabled) box.checked = box.disabled = Boolean(wide);
+  }
+  return { grant, name, tools, node, coverBy, isTicked: () => box.checked && (isLocked || !box.disabled) };
 }

@@ -164,16 +164,20 @@ async def test_the_step_limit(stage):
     assert len(stage.model.requests) == len(await stage.events("tool_result")) == 4
 
 
-async def test_cancel_hangs_up_on_the_model_and_keeps_no_half_reply(stage):
+async def test_cancel_hangs_up_on_the_model_and_keeps_the_reply_so_far(stage):
     await stage.declare()
     stage.will(Step(text="half made", chunks=2, hold=asyncio.Event()))
     message = await stage.send(wait=0)
     await eventually(lambda: stage.model.requests)
-    assert (await stage.api("POST", f"/api/entities/ada/messages/{message['id']}/cancel"))[
-        "status"
-    ] == "cancelled"
+
+    async def drafts():
+        return (await stage.fleet.live["entity/ada"].watch(0, 0, -1, 0)).drafts
+
+    await eventually(drafts)
+    ended = await stage.api("POST", f"/api/entities/ada/messages/{message['id']}/cancel")
+    assert (ended["status"], ended["reply"]) == ("cancelled", "half")
     await stage.send("next")
-    assert texts(stage.model.requests[-1], "assistant") == []
+    assert texts(stage.model.requests[-1], "assistant") == ["half"]
     await eventually(lambda: stage.model.hangups)
 
 

@@ -90,14 +90,14 @@ async def test_calls_unfold_and_only_an_operator_approves(stage, visit):
     guest = await chatting(visit, "guest")
     stage.will(calls("current_time"), "I may not look.")
     await guest.say("And now?")
-    await guest.sees("waiting for an Operator")
+    await guest.sees("waiting for approval")
     await expect(guest.button("Approve")).to_have_count(0)
     await expect(guest.page.locator(".mine")).to_have_text(["And now?"])
     await expect(operator.page.get_by_role("link", name="Approvals")).to_have_attribute("data-count", "1")
     await operator.follow("Approvals")
     await operator.press("Deny")
     await guest.sees("I may not look.")
-    await expect(guest.page.get_by_role("group")).to_contain_text(["denied"])
+    await expect(guest.page.locator(".approval")).to_contain_text(["denied"])
 
 
 async def test_files_go_up_and_come_back(stage, visit):

@@ -12,11 +12,11 @@ async def test_signing_in_and_out_and_tokens(stage, visit):
     await operator.follow("Settings", "Tokens")
     await operator.press("New token")
     await operator.field("Role").select_option("player")
-    await operator.fill({"Name": "Kiosk", "Entities": "Bob, npc-*"})
+    await operator.fill({"Name": "Kiosk", "Entities": "Bob, a*"})
     await operator.press("Create")
     token = await operator.field("Token").input_value()
     await operator.press("Done")
-    await expect(operator.row("Kiosk")).to_contain_text("bob, npc-*")
+    await expect(operator.row("Kiosk")).to_contain_text("bob, a*")
 
     user = await visit(None)
     await user.open("entities/bob")

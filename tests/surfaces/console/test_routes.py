@@ -118,8 +118,8 @@ async def test_the_overview_and_whose_conversations_are_listed(stage):
 
     for headers, names in ((None, ["desk", "main"]), (guest, ["main"])):
         assert [it["conversation"] for it in (await read("conversations", headers))["conversations"]] == names
-    assert await read("inbox", guest) == {"messages": [{"id": "m", "text": "Theirs", "files": []}]}
-    assert await read("inbox") == {"messages": []}
+    assert (await read("inbox", guest))["messages"] == [{"id": "m", "text": "Theirs", "files": []}]
+    assert (await read("inbox"))["messages"] == (await read("inbox?message=m"))["messages"] == []
     assert (await read("inbox?person=someone", guest))["error"]["code"] == "NOT_OPERATOR"
 
 

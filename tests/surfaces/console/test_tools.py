@@ -49,6 +49,7 @@ async def register(user, values):
 async def save_tools(user):
     async with user.page.expect_response(lambda response: response.request.method == "PUT"):
         await user.press("Save tools")
+    await expect(user.page.locator("[aria-busy=true]")).to_have_count(0)
 
 
 async def test_an_operator_registers_tests_grants_and_removes(stage, visit, remote):
@@ -100,7 +101,7 @@ async def test_an_operator_registers_tests_grants_and_removes(stage, visit, remo
     assert {"mcp:web", "mcp:local"} & set(await grants(stage)) == {"mcp:local"}
 
     await user.follow("Fleet", "Ada", "Tools")
-    ticked = user.page.get_by_role("checkbox", checked=True)
+    ticked = user.page.locator("[type=checkbox]:checked:enabled")
     await expect(ticked).to_have_count(6)
     for _ in range(6):
         await ticked.first.click()
@@ -197,7 +198,7 @@ async def test_saving_keeps_narrow_grants_and_anothers_change(stage, visit):
     await save_tools(user)
     await user.sees("have changed since they were read")
     assert await grants(stage) == []
-    await user.press("Read them again")
+    await user.press("Take theirs")
     await expect(user.field("memory")).not_to_be_checked()
 
 

@@ -1,12 +1,12 @@
 // One coding goal as it goes: its phases, its evidence and its diff.
 
-import { at, get, send } from "../core/api.js";
-import { approvalCard } from "../core/approval.js";
+import { at, get, ifMissing, send } from "../core/api.js";
+import { approvalCard, askedBy } from "../core/approval.js";
 import { h } from "../core/dom.js";
-import { argumentLines, count, tokens } from "../core/format.js";
+import { argumentLines, count, dollars, number } from "../core/format.js";
 import { confirm, field, formDialog } from "../core/forms.js";
 import { live } from "../core/live.js";
-import { badge, button, facts, notice, prose, section, time } from "../core/widgets.js";
+import { badge, button, facts, failureBadge, heading, notice, prose, section, time } from "../core/widgets.js";
 
 const WORKING = ["queued", "running", "verifying"];
 const RESUMABLE = ["paused", "blocked", "failed", "cancelled"];
@@ -24,15 +24,17 @@ const MAX_DIFF_LINES = 5000;
 export const statusBadge = ({ status, approval }) =>
   approval ? badge("needs approval", "warn") : badge(status, TONES[status]);
 
-export default async function goalPage({ me, entity, rest: [id], signal }) {
+export default async function goalPage({ entity, rest: [id], query, signal }) {
   const path = at`code-tasks/${id}`;
-  const whose = { entity: entity?.id };
+  const whose = { entity: entity?.id ?? query.get("entity") };
+  let isDeleted = false;
   let wanted = RECEIPTS;
   let known = {};
 
   /** The receipts and the diff are read only when the record has changed. */
   async function load() {
     const goal = await get(path, whose);
+    isDeleted = !entity && !(await get(at`api/entities/${goal.entity}`).catch(ifMissing(null)));
     const stamp = `${goal.revision} ${wanted}`;
     if (stamp !== known.stamp) {
       const after = Math.max(0, goal.receipts_total - wanted);
@@ -77,28 +79,33 @@ export default async function goalPage({ me, entity, rest: [id], signal }) {
       h(
         "div.toolbar",
         h("div.lead.title", { role: "status" }, statusBadge(goal), h("code", goal.task_id.slice(0, 8))),
-        WORKING.includes(goal.status) && button("Steer", instruct("steer", "Steer", true)),
-        RESUMABLE.includes(goal.status) && button("Resume goal", instruct("resume", "Resume", false), "primary"),
-        [...WORKING, "paused", "blocked"].includes(goal.status) && button("Cancel goal", cancel, "risky"),
+        !isDeleted && [
+          WORKING.includes(goal.status) && button("Steer", instruct("steer", "Steer", true)),
+          RESUMABLE.includes(goal.status) && button("Resume goal", instruct("resume", "Resume", false), "primary"),
+          [...WORKING, "paused", "blocked"].includes(goal.status) && button("Cancel goal", cancel, "risky"),
+        ],
       ),
       h("h2.text", goal.objective),
+      isDeleted && notice("plain", `Its Entity, ${goal.entity}, was deleted, so this goal can only be read.`),
       goal.reason && notice("warn", prose(goal.reason)),
       terms(goal),
       facts(
+        !entity && !isDeleted && h("a", { href: at`#/entities/${goal.entity}/goals` }, goal.entity),
         ["Started ", time(goal.created_at)],
         count(goal.phase, "phase"),
-        tokens(goal.usage.input_tokens + goal.usage.output_tokens),
+        spent(goal),
         `${Math.max(0, Math.round(goal.remaining_seconds / 60))} min of its allowance left`,
       ),
     ),
-    question && approvalCard(question, me).node,
+    question && approvalCard(question, true, askedBy(question.name, question.role)).node,
+    goal.approval && !question && notice("warn", "A call waits for someone else's approval."),
     section("Phases", phases(goal)),
     section(
       "Evidence",
       receipts.length
         ? h(
             "div.folds",
-            receipts.map((receipt) => receiptFold(receipt, goal)),
+            receipts.map((receipt) => receiptFold(receipt, goal, receipts)),
           )
         : h("p.muted", "Each tool call will leave a receipt here."),
       receipts.length < Math.min(goal.receipts_total, 1000) && h("div", button("Show earlier receipts", more, "small")),
@@ -107,13 +114,20 @@ export default async function goalPage({ me, entity, rest: [id], signal }) {
   ];
 
   const view = await live(signal, load, draw, 1.5);
-  return view.node;
+  return [!entity && heading("Goal"), view.node];
+}
+
+function spent({ spent, limit }) {
+  const share = (key, shown) => shown(spent[key]) + (limit[key] ? ` of ${shown(limit[key])}` : "");
+  const parts = [`${share("calls", number)} model calls`, `${share("tokens", number)} tokens`];
+  return [...parts, ...(limit.usd ? [share("usd", dollars)] : [])].join(" · ");
 }
 
 function terms(goal) {
   const given = {
     "Done when": goal.success_criteria !== goal.objective && goal.success_criteria,
     Check: goal.check_command && h("code", goal.check_command),
+    Branch: goal.branch && h("code", goal.status === "complete" ? `git merge ${goal.branch}` : goal.branch),
     Guidance: goal.amendments.join("\n"),
     Summary: goal.summary,
     Next: goal.status !== "complete" && goal.next_steps,
@@ -131,11 +145,20 @@ function phases(goal) {
     entry("ended", it, [badge(it.outcome, TONES[it.outcome]), h("small", time(it.ended_at))], h("p.text", it.summary)),
   );
   const doing = goal.executing_tool ? ["Running ", h("code", goal.executing_tool)] : goal.last_said;
-  const current = goal.step && entry("current", goal, badge("under way", "accent"), h("p.text", doing));
+  const current = goal.step?.begun && entry("current", goal, badge("under way", "accent"), h("p.text", doing));
   return ended.length || current ? h("ol.phases", ended, current) : h("p.muted", "None has begun.");
 }
 
-function receiptFold(receipt, goal) {
+/** A goal with a check is proved by the check's last run, and one without by what the verifier cites. */
+function proofBadge(receipt, goal, receipts) {
+  const isCited = goal.completion_evidence.includes(receipt.id);
+  if (!goal.check_command) return isCited && badge("proves it", "good");
+  const isLastCheck = receipt === receipts.findLast(({ by_populace }) => by_populace);
+  if (isLastCheck && goal.status === "complete") return badge("proves it", "good");
+  return receipt.by_populace ? badge("the check") : isCited && badge("cited by the verifier");
+}
+
+function receiptFold(receipt, goal, receipts) {
   const given = argumentLines(receipt.arguments);
   return h(
     "details.fold",
@@ -145,24 +168,35 @@ function receiptFold(receipt, goal) {
       h("small", receipt.id),
       h("code", receipt.tool),
       h("span.gist", given.slice(0, 200)),
-      goal.completion_evidence.includes(receipt.id) && badge("proves it", "good"),
-      !receipt.success && badge(receipt.exit_code ? `exit ${receipt.exit_code}` : "failed", "bad"),
+      receipt.outdated ? badge("out of date") : proofBadge(receipt, goal, receipts),
+      !receipt.success &&
+        (receipt.exit_code ? badge(`exit ${receipt.exit_code}`, "bad") : failureBadge(receipt.result)),
     ),
     h("pre", given),
-    h("pre", receipt.result),
+    h("pre", argumentLines(receipt.result)),
   );
 }
 
 function changes({ total, added, removed }, diff) {
   if (!total) return h("p.muted", "No file had changed when the last phase ended.");
   const lines = diff.trimEnd().split("\n");
-  const kind = (line) =>
-    /^(\+\+\+|---) /.test(line) ? "file" : ({ "+": "added", "-": "removed", "@": "hunk" }[line[0]] ?? "same");
+  let left = 0; // of the hunk's old and new lines, by which alone a line is told from a file's header
+  function kind(line) {
+    const hunk = line.match(/^@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@/);
+    if (hunk) {
+      left = Number(hunk[1] ?? 1) + Number(hunk[2] ?? 1);
+      return "hunk";
+    }
+    if (line.startsWith("\\")) return "same";
+    if (left <= 0) return "file";
+    left -= line.startsWith(" ") ? 2 : 1;
+    return { "+": "added", "-": "removed" }[line[0]] ?? "same";
+  }
   return [
     facts(count(total, "file"), `${added} added`, `${removed} removed`),
     h(
       "pre.diff",
-      { tabindex: 0 },
+      { "data-key": "diff" },
       h(
         "div",
         lines.slice(0, MAX_DIFF_LINES).map((line) => h(`span.${kind(line)}`, `${line}\n`)),

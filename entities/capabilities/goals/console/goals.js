@@ -14,11 +14,14 @@ export default async function goalsPage(context) {
   const { entity, rest, signal } = context;
   if (rest.length) return goalPage(context);
 
+  // The fleet's own page also shows the goal of an Entity that was deleted.
+  const href = ({ entity: id, task_id }) =>
+    entity ? at`#/entities/${id}/goals/${task_id}` : at`#/goals/${task_id}?entity=${id}`;
   const line = (goal) =>
     row(
       goal.task_id,
       [
-        h("a.objective", { href: at`#/entities/${goal.entity}/goals/${goal.task_id}` }, goal.objective),
+        h("a.objective", { href: href(goal) }, goal.objective),
         facts(
           !entity && goal.entity,
           h("code", goal.task_id.slice(0, 8)),
@@ -77,6 +80,16 @@ function start({ id }) {
         placeholder: "pytest -q",
         hint: "Optional. It must exit 0 for the goal to be complete.",
       }),
+      field("Worktree", "worktree", {
+        tag: "input.mono",
+        placeholder: ".",
+        hint: "Optional. A repository's folder in the workspace. The goal then works on a branch of its own.",
+      }),
+      h(
+        "div.pair",
+        field("Minutes at most", "max_runtime_seconds", { type: "number", min: 1, placeholder: "The default" }),
+        field("Dollars at most", "max_usd", { type: "number", min: 0.01, step: 0.01, placeholder: "No limit" }),
+      ),
       field("Git", "git", {
         options: [
           ["none", "Read only"],
@@ -86,8 +99,13 @@ function start({ id }) {
       }),
     ],
     submit: "Start",
-    async save(values) {
-      const { task_id } = await send("POST", at`api/entities/${id}/code-tasks`, values);
+    async save({ worktree, max_runtime_seconds: minutes, max_usd, ...terms }) {
+      const { task_id } = await send("POST", at`api/entities/${id}/code-tasks`, {
+        ...terms,
+        worktree: worktree.trim() || undefined,
+        max_runtime_seconds: minutes * 60 || undefined,
+        max_usd: Number(max_usd) || undefined,
+      });
       location.hash = at`#/entities/${id}/goals/${task_id}`;
     },
   });

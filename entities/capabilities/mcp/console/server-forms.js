@@ -1,17 +1,20 @@
 // Registering, changing and importing MCP servers. Secrets go in here, and are never read back.
 
-import { at, send } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { at, get, send } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
 import { count, lines } from "../core/format.js";
-import { checkbox, field, form, formDialog } from "../core/forms.js";
-import { toast } from "../core/widgets.js";
+import { dropDraft } from "../core/drafts.js";
+import { blame, checkbox, field, form, formDialog, invalid } from "../core/forms.js";
+import { notice, prose, toast } from "../core/widgets.js";
 
 export function registerForm(me, onSaved) {
   const holder = h("div");
-  const fresh = () => holder.replaceChildren(form({ fields: fieldsOf(me), submit: "Register", save }));
+  const keep = "new server";
+  const fresh = () => holder.replaceChildren(form({ fields: fieldsOf(me), submit: "Register", save, keep }));
   async function save(values) {
     const { name } = await send("POST", "api/mcp-servers", { name: values.name.trim(), ...bodyOf(values) });
     toast(`Registered ${name}.`);
+    dropDraft(keep);
     fresh();
     await onSaved();
   }
@@ -23,28 +26,78 @@ export function editServer(server, me, onSaved) {
   formDialog(`Edit ${server.name}`, {
     fields: fieldsOf(me, server),
     submit: "Save",
-    save: (values) => send("PATCH", at`api/mcp-servers/${server.id}`, bodyOf(values)).then(onSaved),
+    save: (values, data) =>
+      send("PATCH", at`api/mcp-servers/${server.id}`, bodyOf(values, data.getAll("unset"))).then(onSaved),
+  });
+}
+
+export async function addPreset(onSaved) {
+  const { presets } = await get("api/mcp-presets");
+  const about = h("p.muted");
+  const secret = h(
+    "fieldset",
+    field("Token", "token", { type: "password", autocomplete: "new-password", required: true }),
+  );
+  function showFor(name) {
+    const { hint, docs, sign_in } = presets.find((preset) => preset.name === name);
+    fill(
+      about,
+      prose(hint ?? ""),
+      " ",
+      h("a", { href: docs, target: "_blank", rel: "noopener noreferrer" }, "Its manual"),
+    );
+    secret.hidden = secret.disabled = sign_in !== "token";
+  }
+  showFor(presets[0].name);
+  const options = presets.map(({ name, title }) => [name, title]);
+  formDialog("Add a preset", {
+    fields: [field("Service", "preset", { options, onchange: ({ target }) => showFor(target.value) }), about, secret],
+    submit: "Register",
+    async save({ preset, token }) {
+      const { name } = await send("POST", "api/mcp-servers", {
+        preset,
+        authorization: token && `Bearer ${token.trim()}`,
+      });
+      toast(`Registered ${name}. ${token ? "Test it" : "Sign in to it"}, then grant it in an Entity's Tools.`);
+      await onSaved();
+    },
   });
 }
 
 export function importServers(onSaved) {
   const placeholder = '{"mcpServers": {"search": {"url": "https://search.example/mcp"}}}';
-  formDialog("Paste servers", {
-    fields: field("JSON", "text", {
-      tag: "textarea.mono",
-      rows: 10,
-      required: true,
-      placeholder,
-      hint: "The block that a server's README gives for other MCP clients.",
-    }),
-    submit: "Register",
-    async save({ text }) {
-      const { servers, skipped } = await send("POST", "api/mcp-servers/import", JSON.parse(text.trim()));
-      toast(
-        `Registered ${count(servers.length, "server")}.${skipped.length ? ` Skipped as disabled: ${skipped.join(", ")}.` : ""}`,
+  const questions = h("fieldset");
+  let previewed;
+
+  /** The first press only shows what there is to fill in or to know, if anything. */
+  async function save({ text, ...values }) {
+    if (text !== previewed) {
+      const { inputs, warnings } = await send("POST", "api/mcp-servers/preview", { text }).catch(blame("text"));
+      previewed = text;
+      const ask = ({ id, description, secret }) =>
+        field(description || id, `input ${id}`, { type: secret ? "password" : "text", required: true });
+      fill(
+        questions,
+        warnings.map((warning) => notice("warn", prose(warning))),
+        inputs.map(ask),
       );
-      await onSaved();
-    },
+      if (inputs.length || warnings.length)
+        throw new Error(`${inputs.length ? "Fill these in" : "Read this"}, then press Register again.`);
+      values = {};
+    }
+    const given = Object.fromEntries(
+      Object.entries(values).map(([name, value]) => [name.slice("input ".length), value]),
+    );
+    const { servers, skipped } = await send("POST", "api/mcp-servers/import", { text, values: given });
+    toast(`Registered ${count(servers.length, "server")}.${skipped.length ? ` Skipped: ${skipped.join(", ")}.` : ""}`);
+    await onSaved();
+  }
+
+  const hint = "The block that a server's README gives, or another MCP client's file.";
+  formDialog("Paste servers", {
+    fields: [field("JSON", "text", { tag: "textarea.mono", rows: 10, required: true, placeholder, hint }), questions],
+    submit: "Register",
+    save,
   });
 }
 
@@ -68,16 +121,20 @@ function fieldsOf(me, server) {
       required: true,
       value: server?.command,
       placeholder: "npx",
-      hint: "The program alone. It runs on the fleet's host.",
+      hint: "A program, or a whole command line. It runs on the fleet's host.",
     }),
     field("Arguments", "args", { tag: "textarea.mono", rows: 3, value: server?.args.join("\n"), hint: "One a line." }),
     field("Environment", "env", {
       tag: "textarea.mono",
       rows: 2,
+      "data-secret": true,
       hint: server?.env_names.length
-        ? `Leave this empty to keep ${server.env_names.join(", ")}.`
+        ? "NAME=value, one a line. The stored ones that you leave out stay."
         : "NAME=value, one a line. It is stored encrypted.",
     }),
+    server?.env_names.map((name) =>
+      h("label.check", h("input", { type: "checkbox", name: "unset", value: name }), `Remove ${name}`),
+    ),
   );
   function showFor(transport) {
     remote.hidden = remote.disabled = transport === "stdio";
@@ -107,7 +164,7 @@ function fieldsOf(me, server) {
   ];
 }
 
-function bodyOf({ transport, url, authorization, clear, command, args, env }) {
+function bodyOf({ transport, url, authorization, clear, command, args, env }, unset = []) {
   if (transport !== "stdio") {
     return {
       transport,
@@ -120,9 +177,10 @@ function bodyOf({ transport, url, authorization, clear, command, args, env }) {
   }
   const variables = lines(env).map((line) => {
     const [name, value] = line.split(/=(.*)/);
-    if (value === undefined) throw new Error("Write each variable as `NAME=value`.");
+    if (value === undefined) throw invalid("env", "Write each variable as `NAME=value`.");
     return [name.trim(), value.trim()];
   });
+  variables.unshift(...unset.map((name) => [name, null]));
   return {
     transport,
     url: null,

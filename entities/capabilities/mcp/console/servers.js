@@ -1,14 +1,16 @@
-// The registered MCP servers, and testing and signing in to each.
+// The shared MCP servers, or those in one Entity's own declaration, and testing and signing in to each.
 
 import { at, get, send } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count } from "../core/format.js";
 import { confirm, field, formDialog } from "../core/forms.js";
 import { live } from "../core/live.js";
+import { person } from "../core/names.js";
 import { badge, button, empty, list, notice, prose, row, section, toolbar } from "../core/widgets.js";
-import { editServer, importServers, registerForm } from "./server-forms.js";
+import { addPreset, editServer, importServers, registerForm } from "./server-forms.js";
 
-export default async function serversPage({ me, signal }) {
+export default async function serversPage({ me, entity, signal }) {
+  const scope = { entity: entity?.id };
   const reports = new Map(); // by server, so that one outlasts a redraw
   const reportOf = ({ id }) => reports.get(id) ?? reports.set(id, h("div.report", { role: "status" })).get(id);
   const refresh = () => servers.refresh();
@@ -20,7 +22,7 @@ export default async function serversPage({ me, signal }) {
 
   async function test(server) {
     const report = fill(reportOf(server), notice("plain", "Connecting…"));
-    const found = await send("POST", at`api/mcp-servers/${server.id}/test`).catch((error) => ({
+    const found = await send("POST", at`api/mcp-servers/${server.id}/test`, undefined, scope).catch((error) => ({
       error: error.message,
     }));
     fill(report, found.ok ? offered(found.tools) : notice("bad", prose(found.error)));
@@ -28,7 +30,7 @@ export default async function serversPage({ me, signal }) {
 
   async function signIn(server, client = {}) {
     const public_url = new URL(".", location.href).href.replace(/\/$/, "");
-    const { url } = await send("POST", at`api/mcp-servers/${server.id}/oauth`, { public_url, ...client });
+    const { url } = await send("POST", at`api/mcp-servers/${server.id}/oauth`, { public_url, ...client }, scope);
     if (!/^https?:\/\//i.test(url)) throw new Error("The server's sign-in address is not a web address.");
     const link = h("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, "open it");
     fill(
@@ -69,32 +71,41 @@ export default async function serversPage({ me, signal }) {
   function line(server) {
     const report = reportOf(server);
     if (server.signed_in) report.querySelector(".signing-in")?.remove();
-    const signOut = () => send("DELETE", at`api/mcp-servers/${server.id}/oauth`).then(refresh);
+    const signOut = () => send("DELETE", at`api/mcp-servers/${server.id}/oauth`, undefined, scope).then(refresh);
     const node = row(
       server.id,
       [
-        h("div.title", h("h3", server.name), badge(server.transport), badges(server, me)),
+        h("div.title", h("strong", server.name), badge(server.transport), badges(server, me)),
         h("p.muted.mono", server.url ?? [server.command, ...server.args].join(" ")),
       ],
       button("Test", () => test(server)),
       server.url && (server.signed_in ? button("Sign out", signOut) : button("Sign in", () => trySignIn(server))),
-      server.source !== "file" && [
-        button("Edit", () => editServer(server, me, () => edited(server))),
-        button("Remove", () => remove(server), "risky"),
-      ],
+      !entity &&
+        server.source !== "file" && [
+          button("Edit", () => editServer(server, me, () => edited(server))),
+          button("Remove", () => remove(server), "risky"),
+        ],
     );
     node.append(report);
     return node;
   }
 
-  const draw = ({ servers }) =>
-    servers.length
-      ? list(servers.map(line))
-      : empty("No servers yet", "Register one below, test it, then grant it in an Entity's Tools.");
-  const servers = await live(signal, () => get("api/mcp-servers"), draw);
+  const none = entity
+    ? empty("No servers of its own", prose("They are declared under `mcp_servers` in its YAML."))
+    : empty("No servers yet", "Register one below, test it, then grant it in an Entity's Tools.");
+  const draw = ({ servers }) => (servers.length ? list(servers.map(line)) : none);
+  const servers = await live(signal, () => get("api/mcp-servers", scope), draw);
+  if (entity) {
+    const shared = h("a", { href: "#/settings/servers" }, "Settings");
+    return [
+      toolbar([`The MCP servers in ${entity.name}'s own declaration. The shared ones are in `, shared, "."]),
+      servers.node,
+    ];
+  }
   return [
     toolbar(
       "A server does nothing until an Entity is granted it.",
+      button("Add a preset", () => addPreset(refresh)),
       button("Paste JSON", () => importServers(refresh)),
     ),
     servers.node,
@@ -109,7 +120,8 @@ function badges(server, me) {
     server.has_auth && badge("auth", "accent"),
     server.signed_in && badge("signed in", "good"),
     server.source === "file" && badge("from a file"),
-    server.owner && server.owner !== me.person && badge("a Player's"),
+    server.owner && server.owner !== me.person && badge([person(server.owner, me), "'s"]),
+    server.suspended && badge("not used: its Player has no access", "warn"),
     failed,
   ];
 }

@@ -1,23 +1,20 @@
 // What an Entity remembers.
 
-import { at, get, send } from "../core/api.js";
+import { at, get, send, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count, person } from "../core/format.js";
+import { count } from "../core/format.js";
 import { checkbox, confirm, field, formDialog } from "../core/forms.js";
 import { live, searchBox } from "../core/live.js";
-import { badge, button, empty, facts, list, prose, row, time, toolbar } from "../core/widgets.js";
+import { person } from "../core/names.js";
+import { Pages } from "../core/place.js";
+import { badge, button, empty, facts, list, prose, row, time } from "../core/widgets.js";
 
 const PAGE = 50;
 
-export default async function memoryPage({ me, entity, signal }) {
+export default async function memoryPage({ me, entity, query, signal }) {
   const path = at`api/entities/${entity.id}/memories`;
-  let search = "";
-  let cursors = []; // the last id of each page before this one
-
-  function turnTo(pages) {
-    cursors = pages;
-    return view.refresh();
-  }
+  let search = query.get("search") ?? "";
+  const pages = new Pages(() => view.refresh());
 
   const edit = ({ id, text, shared }) =>
     formDialog("Edit the memory", {
@@ -37,34 +34,31 @@ export default async function memoryPage({ me, entity, signal }) {
       memory.id,
       [
         h("p.text", memory.text),
-        facts(time(memory.saved_at), `with ${person(memory.person, me)}`, memory.shared && badge("shared", "accent")),
+        facts(time(memory.saved_at), ["with ", person(memory.person, me)], memory.shared && badge("shared", "accent")),
       ],
       me.role === "operator" && button("Edit", () => edit(memory)),
       button("Forget", () => forget(memory), "risky"),
     );
 
-  function draw({ memories, total }) {
-    const [page, before] = [memories.slice(0, PAGE), cursors];
+  function draw({ memories, total, next }) {
     const none = search
-      ? empty("No match", `No memory is about “${search}”.`)
+      ? empty("No match", `No memory ${next ? "on this page " : ""}has “${search}”.`)
       : empty("No memories", prose(`With the \`memory\` tool, ${entity.name} keeps what it is asked to remember.`));
     return [
-      page.length ? list(page.map(line)) : none,
-      total > 0 &&
-        toolbar(
-          h("small", `${count(total, "memory", "memories")} in all`),
-          before.length > 0 && button("Newer", () => turnTo(before.slice(0, -1))),
-          !search && memories.length > PAGE && button("Older", () => turnTo([...before, page.at(-1).id])),
-        ),
+      memories.length ? list(memories.map(line)) : none,
+      total > 0 && pages.footer(`${count(total, "memory", "memories")} in all`, next, ["Newer", "Older"]),
     ];
   }
 
   function onSearch(text) {
     search = text;
-    turnTo([]);
+    pages.restart(withQuery(at`#/entities/${entity.id}/memory`, { search }));
   }
 
-  const load = async () => ({ search, ...(await get(path, { search, before: cursors.at(-1), limit: PAGE + 1 })) });
+  const load = async () => ({
+    search,
+    ...(await get(path, { containing: search, before: pages.cursor, limit: PAGE })),
+  });
   const view = await live(signal, load, draw, 10);
-  return [searchBox("Search the memories", "", onSearch), view.node];
+  return [searchBox("Search the memories", search, onSearch), view.node];
 }

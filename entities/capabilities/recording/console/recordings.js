@@ -1,11 +1,24 @@
 // An Entity's recordings: the list, one recording's snapshots and timeline, and a snapshot's replay preview.
 
-import { at, get, request, send, withQuery } from "../core/api.js";
+import { at, download, get, send, withQuery } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
-import { argumentLines, count, moment, person, tokens } from "../core/format.js";
+import { argumentLines, count, moment, tokens } from "../core/format.js";
 import { field, formDialog } from "../core/forms.js";
 import { live } from "../core/live.js";
-import { badge, button, empty, facts, list, notice, prose, row, toast, toolbar } from "../core/widgets.js";
+import { conversationName, person } from "../core/names.js";
+import {
+  badge,
+  button,
+  empty,
+  facts,
+  failureBadge,
+  list,
+  notice,
+  prose,
+  row,
+  toast,
+  toolbar,
+} from "../core/widgets.js";
 
 const PAGE = 50;
 const GIST_CHARS = 200;
@@ -64,12 +77,12 @@ async function recording({ me, entity, path, href }, number, asTimeline) {
       [
         h("strong.gist.line", snapshot.last_query.slice(0, GIST_CHARS) || "No text"),
         h("span.gist.line", (snapshot.error ?? snapshot.last_result).slice(0, GIST_CHARS)),
-        about(snapshot, me),
+        about(snapshot, entity, me),
       ],
       h("a.button", { href: href + at`/${number}/${snapshot.snapshot_id}` }, "Preview"),
     );
   const content = await (asTimeline
-    ? paged(path + at`/${number}/events`, "events", h("div.folds"), eventFold)
+    ? paged(path + at`/${number}/events`, "events", h("div.folds"), timeline(entity, me))
     : paged(path + at`/${number}/snapshots`, "snapshots", list([]), snapshotLine));
   const link = (title, end, isOpen) =>
     h("a", { href: href + at`/${number}` + end, "aria-current": isOpen && "page" }, title);
@@ -110,7 +123,7 @@ async function preview({ me, entity, path, href }, number, id) {
   ];
   return [
     toolbar(trail, button("Resume from here", resume, "primary")),
-    about(snapshot, me, count(messages.length, "message"), `about ${tokens(size)}`),
+    about(snapshot, entity, me, count(messages.length, "message"), `about ${tokens(size)}`),
     notice("plain", `This is what ${entity.name} would read after that turn, with secrets masked. Nothing is run.`),
     h("div.transcript", messages.map(messageNodes)),
   ];
@@ -119,7 +132,8 @@ async function preview({ me, entity, path, href }, number, id) {
 function messageNodes({ role, text, calls = [], images = [], tool, is_error }) {
   const pictures = images.length > 0 && h("small", `${count(images.length, "picture")}, not shown`);
   if (role === "user") return h("div.message.mine", text && h("p.bubble", text), pictures);
-  if (role === "tool") return fold([h("code", tool)], text, is_error ? badge("failed", "bad") : badge("result"), text);
+  if (role === "tool")
+    return fold([h("code", tool)], text, is_error ? failureBadge(text) : badge("result"), argumentLines(text));
   return [
     text && h("div.message.theirs", h("p.text", text)),
     calls.map(({ name, arguments: given }) =>
@@ -127,6 +141,23 @@ function messageNodes({ role, text, calls = [], images = [], tool, is_error }) {
     ),
   ];
 }
+
+/** A line says when, with whom and where, each time that one of them changes. */
+function timeline(entity, me) {
+  let last;
+  return (event) => {
+    const day = new Date(event.timestamp_ns / 1e6).toLocaleDateString([], { dateStyle: "medium" });
+    const isNew = last !== (last = JSON.stringify([day, event.owner, event.conversation]));
+    return [isNew && facts(day, withWhom(event, entity, me)), eventFold(event)];
+  };
+}
+
+const withWhom = ({ owner, conversation }, entity, me) => [
+  "with ",
+  person(owner, me),
+  ", in ",
+  conversationName(entity.id, conversation),
+];
 
 function eventFold({ timestamp_ns, layer, event_type, data, ...rest }) {
   const failed = data.is_error || data.status === "failed" || event_type === "tool.refused";
@@ -136,18 +167,18 @@ function eventFold({ timestamp_ns, layer, event_type, data, ...rest }) {
     [h("small", clock), badge(event_type, failed ? "bad" : TONES[layer]), data.tool && h("code", data.tool)],
     said ?? data.error ?? data.status ?? data.decision ?? "",
     null,
-    JSON.stringify({ ...rest, ...data }, null, 2),
+    argumentLines({ ...rest, ...data }),
   );
 }
 
 const fold = (lead, gist, mark, body) =>
   h("details.fold", h("summary", lead, h("span.gist", gist.slice(0, GIST_CHARS)), mark), h("pre", body));
 
-const about = ({ snapshot_id, timestamp, owner, conversation, status }, me, ...more) =>
+const about = ({ snapshot_id, timestamp, owner, conversation, status }, entity, me, ...more) =>
   facts(
     `#${snapshot_id}`,
     moment(timestamp),
-    `with ${person(owner, me)}, in ${conversation}`,
+    withWhom({ owner, conversation }, entity, me),
     ...more,
     status !== "done" && badge(status, status === "failed" ? "bad" : "warn"),
   );
@@ -157,7 +188,7 @@ async function paged(path, key, node, draw) {
   const more = h("div.actions");
   async function add(after) {
     const page = await get(path, { after, limit: PAGE });
-    node.append(...page[key].map(draw));
+    node.append(...page[key].flatMap(draw).filter(Boolean));
     fill(more, page.next && button(`More ${key}`, () => add(page.next)));
   }
   await add(0);
@@ -165,8 +196,4 @@ async function paged(path, key, node, draw) {
 }
 
 const downloadButton = (entity, path, number) =>
-  button("Download ZIP", async () => {
-    const href = URL.createObjectURL(await (await request("GET", path + at`/${number}/zip`)).blob());
-    h("a", { href, download: `${entity.id}-recording-${number}.zip` }).click();
-    setTimeout(() => URL.revokeObjectURL(href), 60_000);
-  });
+  button("Download ZIP", () => download(`${entity.id}-recording-${number}.zip`, path + at`/${number}/zip`));

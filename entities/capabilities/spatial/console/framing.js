@@ -7,19 +7,24 @@ const TILT = 0.135;
 const NEAREST = 5.2;
 const FARTHEST = 16;
 const MARGIN = 1.04;
+const CLICK_METRES = 0.05;
 const isStill = matchMedia("(prefers-reduced-motion: reduce)");
 
 export class Framing {
   #distance = NEAREST;
   #wanted = NEAREST;
   #isOn = true;
+  #heldAt = null;
 
-  constructor({ camera, orbit, renderer }) {
+  constructor({ camera, orbit }) {
     this.camera = camera;
     this.orbit = orbit;
-    for (const type of ["pointerdown", "wheel"]) {
-      renderer.domElement.addEventListener(type, () => (this.#isOn = false), { passive: true });
-    }
+    // Only a move of the camera takes it over. A click does not.
+    orbit.addEventListener("start", () => (this.#heldAt = camera.position.clone()));
+    orbit.addEventListener("end", () => {
+      if (this.#heldAt?.distanceTo(camera.position) > CLICK_METRES) this.#isOn = false;
+      this.#heldAt = null;
+    });
     this.#place();
   }
 
@@ -39,7 +44,7 @@ export class Framing {
   }
 
   step(dt) {
-    if (!this.#isOn || Math.abs(this.#wanted - this.#distance) < 0.01) return;
+    if (!this.#isOn || this.#heldAt || Math.abs(this.#wanted - this.#distance) < 0.01) return;
     this.#distance = isStill.matches ? this.#wanted : THREE.MathUtils.damp(this.#distance, this.#wanted, 3, dt);
     this.#place();
   }

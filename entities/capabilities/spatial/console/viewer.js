@@ -2,16 +2,17 @@
 
 import * as THREE from "three";
 import { OrbitControls } from "three/addons/controls/OrbitControls.js";
-import { follow } from "../chat/follow.js";
+import { spoken } from "../chat/markdown.js";
 import { at, get, Refusal } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { count } from "../core/format.js";
+import { connect, follow } from "../core/socket.js";
 import { button, toast } from "../core/widgets.js";
 import { Avatar } from "./avatar.js";
 import { capture } from "./capture.js";
 import { Framing } from "./framing.js";
 import { followPointer, Hand } from "./hand.js";
 import { Headset } from "./headset.js";
-import { link } from "./link.js";
 import { Overlay, read } from "./overlay.js";
 import { Simulation } from "./simulation.js";
 import { Surroundings } from "./surroundings.js";
@@ -40,6 +41,7 @@ export class Viewer {
   #line = "Connecting…";
   #refusal = null;
   #shown = -1;
+  #untold = 0;
   #last = { step: 0, draw: -Infinity, status: 0, said: "" };
   #allowed = [];
 
@@ -103,8 +105,8 @@ export class Viewer {
 
   #connect(signal) {
     let isFirst = true;
-    this.send = link(at`api/entities/${this.entity.id}/world/stream`, signal, {
-      isInView: () => !document.hidden || this.renderer.xr.isPresenting,
+    this.send = connect(() => at`api/entities/${this.entity.id}/world/stream`, signal, {
+      isWanted: () => !document.hidden || this.renderer.xr.isPresenting,
       onOpen: () => (isFirst = true),
       onFrame: (frame) => {
         this.#take(frame, isFirst);
@@ -124,6 +126,7 @@ export class Viewer {
   #take(frame, isFirst) {
     const { simulation, avatar } = this;
     this.#line = null;
+    this.#untold = frame.untold;
     this.#isDirty ||= frame.pulse !== simulation.pulse || isFirst;
     this.#isUnframed ||= Object.keys(frame.parts ?? {}).length > 0 || frame.revision !== this.#last.revision;
     this.#last.revision = frame.revision;
@@ -155,12 +158,12 @@ export class Viewer {
   async #speakReplies(me, signal) {
     const [path, place] = [at`api/entities/${this.entity.id}`, { conversation: "main", person: me.person }];
     const { events } = await get(`${path}/events`, { ...place, limit: 1, newest: true });
-    const onFrame = ({ type, text }) => {
+    const onFrame = async ({ type, text }) => {
       if (!["assistant", "said"].includes(type) || document.hidden) return;
-      const plain = text.replace(/```[\s\S]*?(```|$)|[*`#]|\]\([^)]*\)|\[/g, "").trim();
+      const plain = await spoken(text);
       if (plain) this.#say(plain.length > MAX_SAID_CHARS ? `${plain.slice(0, MAX_SAID_CHARS)}…` : plain, true);
     };
-    follow(`${path}/stream`, place, events[0]?.seq ?? 0, signal, { onFrame, onConnect() {}, onTrouble() {} });
+    follow(`${path}/stream`, place, events[0]?.seq ?? 0, signal, { onFrame });
   }
 
   #resize() {
@@ -241,6 +244,7 @@ export class Viewer {
     const facts = [
       `${this.entity.name} ${this.avatar.doing}`,
       isPaused && "paused",
+      this.#untold > 0 && `${count(this.#untold, "action")} still to be told`,
       viewers > 1 && `${viewers} viewers`,
     ];
     this.overlay.show(this.#line ?? facts.filter(Boolean).join(" · "), this.#refusal ? [this.#refusal] : problems);

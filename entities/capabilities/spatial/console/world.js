@@ -4,7 +4,7 @@ import { at, send } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { failure } from "../core/router.js";
 import { empty, prose } from "../core/widgets.js";
-import chatPage from "../pages/chat.js";
+import { chat } from "../pages/chat.js";
 
 const styles = h("link", { rel: "stylesheet", href: "console/spatial/world.css" });
 await new Promise((resolve) => {
@@ -17,7 +17,7 @@ export default async function worldPage(context) {
   open(stage, context).catch((error) =>
     fill(stage, error.status === 409 ? empty("There is nothing to show", prose(error.message)) : failure(error)),
   );
-  return h("div.world", stage, await chatPage({ ...context, query: new URLSearchParams() }));
+  return h("div.world", stage, await chat({ ...context, query: new URLSearchParams() }));
 }
 
 async function open(stage, context) {

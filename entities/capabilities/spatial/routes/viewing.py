@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -39,7 +40,8 @@ RECHECK_SECONDS = 3.0
 FRAMES_PER_SECOND = 20
 MAX_FRAME_VALUES = 50_000
 MAX_UNANSWERED = 3
-"""With this many of a person's messages unanswered, what they do in the world is only an event."""
+"""With this many of a person's messages unanswered, what they do is gathered, to be told in one message."""
+MAX_UNTOLD = 100
 
 Remark = Annotated[str, Field(max_length=500)]
 
@@ -113,6 +115,8 @@ class Viewing:
         self._call, self._socket, self._secret = call, socket, secret
         self._site, self._id = call.site, uuid.uuid4().hex
         self._settings = SpatialSettings()
+        self._untold: deque[str] = deque(maxlen=MAX_UNTOLD)
+        self._telling, self._next_id = asyncio.Lock(), uuid.uuid4().hex
 
     async def run(self) -> None:
         await self._check()
@@ -125,6 +129,9 @@ class Viewing:
         finally:
             with suppress(StoreUnavailable):
                 await store.write(viewers.leave, entity, self._id)
+            with suppress(StoreUnavailable, UserError):
+                await self._check()
+                await self._tell(is_leaving=True)
 
     async def _check(self) -> None:
         """A token or a grant that is revoked closes the socket."""
@@ -151,6 +158,7 @@ class Viewing:
                 "revision": mark.revision,
                 "lead": is_lead,
                 "viewers": len(present),
+                "untold": len(self._untold),
                 "captures": captures.open_to(tx, entity, me, self._site.clock()),
             }
             if mark.pulse == last["pulse"]:
@@ -164,6 +172,7 @@ class Viewing:
                 frame = rows.dumps({"type": "world", **last, **changes})
                 await unless_stuck(self._call.request, self._socket.send_str(frame))
             await asyncio.sleep(LOOK_EVERY_SECONDS)
+            await self._tell()
             if self._site.clock() - self._checked_at > RECHECK_SECONDS:
                 await self._check()
                 await self._site.store.write(viewers.vouch, self._call.entity, self._id, self._site.clock())
@@ -174,8 +183,9 @@ class Viewing:
                 return
             try:
                 frame = _frames().validate_json(storable_json(message.data, MAX_FRAME_VALUES))
-                if deed := await self._site.store.write(self._take, frame):
-                    await self._tell(deed)
+                if (deed := await self._site.store.write(self._take, frame)) and self._settings.notify:
+                    self._untold.append(deed)
+                    await self._tell()
             except ValidationError as error:
                 await send_error(self._socket, UserError(explain(error)))
             except UserError as error:
@@ -207,15 +217,22 @@ class Viewing:
                 )
         return None
 
-    async def _tell(self, deed: str) -> None:
-        """The deed is a message from this person, with their rights and under their token's limit."""
+    async def _tell(self, *, is_leaving: bool = False) -> None:
+        """The deeds are a message from this person, with their rights and under their token's limit."""
         entity, origin = self._call.entity, speaker(self._call.token, None, "main")
         sql = "SELECT COUNT(*) FROM inbox WHERE actor = ? AND owner = ? AND kind = ? AND due_at IS NOT NULL"
-        waiting = await self._site.store.read(
-            lambda tx: tx.value(sql, entity_actor(entity), origin.owner, inbox.MESSAGE)
-        )
-        if self._settings.notify and waiting < MAX_UNANSWERED:
-            with suppress(TooMany):
-                self._call.access.count_message(self._call.token)
-                body = {"text": f"[In your world] {deed}"}
-                await messages.accept(self._site, entity, uuid.uuid4().hex, inbox.MESSAGE, body, origin)
+        async with self._telling:
+            if not self._untold:
+                return
+            waiting = await self._site.store.read(
+                lambda tx: tx.value(sql, entity_actor(entity), origin.owner, inbox.MESSAGE)
+            )
+            if is_leaving or waiting < MAX_UNANSWERED:
+                with suppress(TooMany):
+                    self._call.access.count_message(self._call.token)
+                    deeds = list(self._untold)
+                    body = {"text": f"[In your world] {' '.join(deeds)}"}
+                    await messages.accept(self._site, entity, self._next_id, inbox.MESSAGE, body, origin)
+                    self._next_id = uuid.uuid4().hex
+                    for _ in deeds:
+                        self._untold.popleft()
