@@ -60,6 +60,8 @@ PLAYERS = {
     "PUT /api/entities/{id}/tools",
     "GET /api/npcs/{id}/tools",
     "PUT /api/npcs/{id}/tools",
+    "GET /api/mcp-presets",
+    "POST /api/mcp-servers/preview",
     "GET /api/mcp-servers",
     "POST /api/mcp-servers",
     "POST /api/mcp-servers/import",
@@ -69,7 +71,18 @@ PLAYERS = {
     "POST /api/mcp-servers/{id}/oauth",
     "DELETE /api/mcp-servers/{id}/oauth",
 }
-MEMBERS = {"GET /api/approvals", "POST /api/approvals/{approval}"}
+MEMBERS = {
+    "POST /api/entities/{id}/code-tasks",
+    "GET /code-tasks",
+    "GET /code-tasks/{task_id}",
+    "GET /code-tasks/{task_id}/receipts",
+    "GET /code-tasks/{task_id}/diff",
+    "POST /code-tasks/{task_id}/resume",
+    "POST /code-tasks/{task_id}/steer",
+    "POST /code-tasks/{task_id}/cancel",
+    "GET /api/approvals",
+    "POST /api/approvals/{approval}",
+}
 BY_OTHER_PROOF = {"GET /api/mcp-oauth/{issuer_hash}/callback", "POST /webhooks/{id}/{name}"}
 BODIES = {"messages": {"text": "hi"}, "tools": {"grants": []}}
 
