@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from entities.capabilities.budget.prices import find_tariff, no_price
 from entities.capabilities.budget.settings import Budget
-from entities.capabilities.goals.record import Spend
+from entities.capabilities.goals.record import GoalSpend
 from entities.interface import Declaration, Model, ModelError, Reply, Request, TextSink, Usage
 from entities.models.providers import Models
 
@@ -14,7 +14,7 @@ class Metered:
     def __init__(self, model: Model, models: Models, entity: Declaration, *, in_dollars: bool) -> None:
         self._model, self._models, self._entity, self._in_dollars = model, models, entity, in_dollars
         self._tariffs: dict[str | None, Callable[[Usage], float]] = {}
-        self.uncharged = Spend()
+        self.uncharged = GoalSpend()
 
     async def complete(self, request: Request, sink: TextSink) -> Reply:
         if self._in_dollars and not self._tariffs:
@@ -24,7 +24,7 @@ class Metered:
         # A server may answer under another name than it was asked by. Then the dearest price holds.
         tariffs = [self._tariffs[reply.model]] if reply.model in self._tariffs else self._tariffs.values()
         usd = max((tariff(usage) for tariff in tariffs), default=0)
-        self.uncharged += Spend(calls=1, tokens=usage.input_tokens + usage.output_tokens, usd=usd)
+        self.uncharged += GoalSpend(calls=1, tokens=usage.input_tokens + usage.output_tokens, usd=usd)
         return reply
 
     async def _find_tariffs(self) -> dict[str | None, Callable[[Usage], float]]:

@@ -17,7 +17,15 @@ from pydantic import ConfigDict, Field, field_validator
 from entities.base.errors import TooMany
 from entities.capabilities.execution.client import execution, works_unasked
 from entities.capabilities.goals import agenda, rows, rules, worktree
-from entities.capabilities.goals.record import ACTIVE, PROGRESS_FOLDER, GitLevel, Goal, Heading, Line, Spend
+from entities.capabilities.goals.record import (
+    ACTIVE,
+    PROGRESS_FOLDER,
+    GitLevel,
+    Goal,
+    GoalSpend,
+    Heading,
+    Line,
+)
 from entities.capabilities.goals.rows import coder_actor
 from entities.interface import Arguments, Conflict, Context, Origin, ToolError, Tx, UserError, actors, granted
 from entities.tools.toolbox import granted_families
@@ -119,7 +127,7 @@ async def draft(ctx: Context, order: Start, request_context: str = "", task_id: 
         personal=ctx.unasked,
         worktree=order.worktree or None,
         branch=f"goal/{slug}-{task_id[:8]}" if order.worktree else None,
-        limit=Spend(calls=order.max_model_calls, tokens=order.max_tokens, usd=order.max_usd),
+        limit=GoalSpend(calls=order.max_model_calls, tokens=order.max_tokens, usd=order.max_usd),
         task_record=order.task_record_path or f"{PROGRESS_FOLDER}/{name}",
         steps_per_phase=order.steps_per_phase,
         max_phases=order.max_phases,

@@ -8,7 +8,7 @@ from entities.base.messages import UserMessage
 from entities.capabilities.goals import agenda, rows, rules, surroundings, wording, worktree
 from entities.capabilities.goals.file_sync import GoalFileSync
 from entities.capabilities.goals.metering import Metered
-from entities.capabilities.goals.record import STOPPING, Goal, Spend
+from entities.capabilities.goals.record import STOPPING, Goal, GoalSpend
 from entities.capabilities.goals.runner import GoalToolRunner, PhaseCallbacks
 from entities.capabilities.goals.sources import Sources
 from entities.capabilities.goals.toolkit import CHECKPOINT, coding_grants, coding_toolbox
@@ -113,7 +113,7 @@ class Phase:
     def charge(self, goal: Goal, now: float) -> None:
         """Take the time and the model calls since the last charge off the allowances."""
         if self._model:
-            goal.spent, self._model.uncharged = goal.spent + self._model.uncharged, Spend()
+            goal.spent, self._model.uncharged = goal.spent + self._model.uncharged, GoalSpend()
         seconds, self._charged_at = min(max(now - self._charged_at, 0), MAX_CHARGE_SECONDS), now
         goal.remaining_seconds = 0 if self._spent else max(round(goal.remaining_seconds - seconds, 3), 0)
 

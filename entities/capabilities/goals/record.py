@@ -61,14 +61,14 @@ class Receipt(Part):
         return int(self.id[1:])
 
 
-class Spend(Part):
+class GoalSpend(Part):
     calls: int = 0
     tokens: int = 0
     usd: float = 0
     """Counted only under a limit in dollars."""
 
-    def __add__(self, other: "Spend") -> "Spend":
-        return Spend(**{name: amount + getattr(other, name) for name, amount in self})
+    def __add__(self, other: "GoalSpend") -> "GoalSpend":
+        return GoalSpend(**{name: amount + getattr(other, name) for name, amount in self})
 
 
 class Pending(Part):
@@ -177,10 +177,10 @@ class Goal(Heading):
     max_phases: Count = 0
     phase_allowance: Count = 0
     remaining_seconds: float
-    limit: Spend = Field(default_factory=Spend)
+    limit: GoalSpend = Field(default_factory=GoalSpend)
     """0 is none. It counts from `spent_at_resume`."""
-    spent: Spend = Field(default_factory=Spend)
-    spent_at_resume: Spend = Field(default_factory=Spend)
+    spent: GoalSpend = Field(default_factory=GoalSpend)
+    spent_at_resume: GoalSpend = Field(default_factory=GoalSpend)
 
     summary: str = ""
     next_steps: str = ""

@@ -9,8 +9,8 @@ from entities.capabilities.goals.record import (
     STOPPING,
     FileChanges,
     Goal,
+    GoalSpend,
     Logged,
-    Spend,
     Status,
     Step,
 )
@@ -81,7 +81,7 @@ def resume(goal: Goal, instructions: str, seconds: float) -> None:
     goal.max_phases = goal.phase_allowance and min(goal.phase + goal.phase_allowance, MAX_PHASES)
 
 
-def limit_reached(goal: Goal, spent: Spend) -> str | None:
+def limit_reached(goal: Goal, spent: GoalSpend) -> str | None:
     for name, argument in (("calls", "max_model_calls"), ("tokens", "max_tokens"), ("usd", "max_usd")):
         limit = getattr(goal.limit, name)
         if limit and getattr(spent, name) - getattr(goal.spent_at_resume, name) >= limit:

@@ -1,8 +1,11 @@
 """What the model is shown of a file, a match and an edit."""
 
+from random import Random
+
 import pytest
 
 from entities.base.errors import ToolError
+from entities.capabilities.execution.tools.files import review
 
 SOURCE = "import os\n\n\ndef area(width, height):\n    size = width + height\n    return size\n"
 
@@ -44,3 +47,19 @@ async def test_a_new_syntax_error_is_reported_and_an_old_one_is_not(bench, path,
     assert "syntax error" in await bench.call("edit_file", path=path, old="]", new="")
     assert "syntax" not in await bench.call("edit_file", path=path, old="1", new="2")
     assert "syntax error" in await bench.call("write_file", path=path, content=text[:-1])
+
+
+def test_any_bytes_can_be_reviewed_and_the_nearest_lines_are_the_files_own():
+    random, pieces = (
+        Random(1),
+        [b"\n", b"\r\n", b" ", b"\xff", b"\0", b"a = 1", b"[", b": ", b"\xef\xbb\xbf", b"&"],
+    )
+    for _ in range(300):
+        old, new = (b"".join(random.choices(pieces, k=random.randrange(12))) for _ in range(2))
+        for path in ("a.py", "a.json", "a.toml", "a.yaml"):
+            assert review.new_syntax_error(path, old + b" ", old + b" ") == ""
+        assert review.changed_lines(old, old, str) == ""
+        lines = old.decode("utf-8-sig", "replace").split("\n")
+        for shown in filter(None, review.nearest(old, new.decode(errors="replace")).split("\n")):
+            number, _, text = shown.partition("\t")
+            assert lines[int(number) - 1].removesuffix("\r") == text
