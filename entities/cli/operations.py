@@ -72,14 +72,25 @@ class Operations(Connection):
 
     @request
     async def list_unanswered(
-        self, entity_id: str, /, *, conversation: str | None = None, person: str | None = None
+        self,
+        entity_id: str,
+        /,
+        *,
+        conversation: str | None = None,
+        person: str | None = None,
+        message: str | None = None,
     ) -> shapes.Inbox:
         """A conversation's first 100 messages whose turns have not ended. One that is queued has no event yet."""
         return await self._json(
             "GET",
             path_of("/api/entities/{}/inbox", entity_id),
-            params={"conversation": conversation, "person": person},
+            params={"conversation": conversation, "person": person, "message": message},
         )
+
+    @request
+    async def name_people(self, /, **body: Unpack[shapes.Unnamed]) -> dict[str, str]:
+        """What each of these people is called."""
+        return await self._json("POST", "/api/names", json=body)
 
     @request
     async def reset_conversation(self, entity_id: str, /, **body: Unpack[shapes.Tidying]) -> shapes.Outcome:
@@ -231,6 +242,11 @@ class Operations(Connection):
         return await self._json("POST", path_of("/api/entities/{}/calls", entity_id), json=body)
 
     @request
+    async def list_hosts(self, /) -> shapes.SharedHosts:
+        """Those that have residents."""
+        return await self._json("GET", "/api/hosts")
+
+    @request
     async def send_message(self, entity_id: str, /, **body: Unpack[shapes.NewMessage]) -> shapes.Outcome:
         """Store a message. The status is 200 if its turn ended within `wait` seconds, else 202."""
         return await self._json("POST", path_of("/api/entities/{}/messages", entity_id), json=body)
@@ -316,6 +332,23 @@ class Operations(Connection):
         return await self._json("PATCH", path_of("/api/people/{}", person), json=body)
 
     @request
+    async def erase_person(
+        self,
+        person: str,
+        /,
+        *,
+        wait: float | None = None,
+        conversation: str | None = None,
+        entity: str | None = None,
+    ) -> shapes.Erasure:
+        """Erase their data from every Entity, and then them and their tokens. After a 202 it goes on by itself."""
+        return await self._json(
+            "DELETE",
+            path_of("/api/people/{}", person),
+            params={"wait": wait, "conversation": conversation, "entity": entity},
+        )
+
+    @request
     async def link_account(self, person: str, /, **body: Unpack[shapes.Account]) -> shapes.Person:
         """From now on it speaks as this person, in their role. What was remembered of it becomes theirs."""
         return await self._json("POST", path_of("/api/people/{}/accounts", person), json=body)
@@ -324,6 +357,16 @@ class Operations(Connection):
     async def unlink_account(self, person: str, account: str, /) -> shapes.Person:
         """The chat account is its own person again, and its work ends. What was remembered stays with this one."""
         return await self._json("DELETE", path_of("/api/people/{}/accounts/{}", person, account))
+
+    @request
+    async def get_persona(self, entity_id: str, /) -> shapes.Persona:
+        """As its prompt has it, with what its templates and the defaults give."""
+        return await self._json("GET", path_of("/api/entities/{}/persona", entity_id))
+
+    @request
+    async def edit_persona(self, entity_id: str, /, **body: Unpack[shapes.PersonaEdit]) -> shapes.Persona:
+        """Only what differs from `was` is written, so the rest still follows its template."""
+        return await self._json("PATCH", path_of("/api/entities/{}/persona", entity_id), json=body)
 
     @request
     async def list_revisions(self, entity_id: str, /) -> shapes.Revisions:
@@ -381,9 +424,23 @@ class Operations(Connection):
         return await self._json("GET", "/api/queue")
 
     @request
-    async def fleet_spend(self, /) -> shapes.FleetSpend:
-        """Today's spend (UTC), in all and by Entity. It wakes nobody."""
-        return await self._json("GET", "/api/spend")
+    async def fleet_spend(
+        self,
+        /,
+        *,
+        from_: str | None = None,
+        to: str | None = None,
+        by: str | None = None,
+        entity: str | None = None,
+        person: str | None = None,
+        model: str | None = None,
+    ) -> shapes.FleetSpend:
+        """Spend over a range of UTC days, by default today. It wakes nobody."""
+        return await self._json(
+            "GET",
+            "/api/spend",
+            params={"from": from_, "to": to, "by": by, "entity": entity, "person": person, "model": model},
+        )
 
     @request
     async def entity_spend(self, entity_id: str, /) -> shapes.EntitySpend:
@@ -397,6 +454,7 @@ class Operations(Connection):
         /,
         *,
         search: str | None = None,
+        containing: str | None = None,
         person: str | None = None,
         before: int | None = None,
         limit: int | None = None,
@@ -405,7 +463,13 @@ class Operations(Connection):
         return await self._json(
             "GET",
             path_of("/api/entities/{}/memories", entity_id),
-            params={"search": search, "person": person, "before": before, "limit": limit},
+            params={
+                "search": search,
+                "containing": containing,
+                "person": person,
+                "before": before,
+                "limit": limit,
+            },
         )
 
     @request
@@ -552,7 +616,7 @@ class Operations(Connection):
 
     @request
     async def cancel_goal(self, task_id: str, /, *, entity: str | None = None) -> shapes.Ordered:
-        """It is `cancelling` until the tool that it is running returns."""
+        """It is `cancelling` until the tool that it is running has been stopped."""
         return await self._json("POST", path_of("/code-tasks/{}/cancel", task_id), params={"entity": entity})
 
     @request
@@ -566,8 +630,18 @@ class Operations(Connection):
         return await self._json("POST", "/api/mcp-servers", json=body)
 
     @request
+    async def list_server_presets(self, /) -> shapes.ServerPresets:
+        """Hosted servers that can be registered by `preset` alone."""
+        return await self._json("GET", "/api/mcp-presets")
+
+    @request
+    async def preview_servers(self, body: dict[str, Any], /) -> shapes.ServersPreview:
+        """What an import of this would register, and the inputs that it needs values for. Nothing is stored."""
+        return await self._json("POST", "/api/mcp-servers/preview", json=body)
+
+    @request
     async def import_servers(self, body: dict[str, Any], /) -> shapes.Imported:
-        """Register every server in a pasted `mcpServers` block, or none. Those marked `disabled` are skipped."""
+        """Register every server in another client's settings, or none. Those marked `disabled` are skipped."""
         return await self._json("POST", "/api/mcp-servers/import", json=body)
 
     @request
@@ -593,6 +667,11 @@ class Operations(Connection):
         return await self._json(
             "POST", path_of("/api/mcp-servers/{}/oauth", id), json=body, params={"entity": entity}
         )
+
+    @request
+    async def get_sign_in(self, id: str, /, *, entity: str | None = None) -> shapes.ServerSignIn:
+        """When the server was last signed in to. It changes as a sign-in is finished."""
+        return await self._json("GET", path_of("/api/mcp-servers/{}/oauth", id), params={"entity": entity})
 
     @request
     async def sign_out(self, id: str, /, *, entity: str | None = None) -> dict[str, str]:
@@ -640,6 +719,16 @@ class Operations(Connection):
     async def install_libraries(self, entity_id: str, /) -> dict[str, str]:
         """Return once three.js and Rapier are installed. 409 if they can't be, or the Entity has no world."""
         return await self._json("POST", path_of("/api/entities/{}/world/libraries", entity_id))
+
+    @request
+    async def get_erasure(self, erasure: str, /, *, wait: float | None = None) -> shapes.Erasure:
+        """How an erasure stands."""
+        return await self._json("GET", path_of("/api/erasures/{}", erasure), params={"wait": wait})
+
+    @request
+    async def export_person(self, person: str, /) -> bytes:
+        """Their data from every Entity, as application/zip."""
+        return await self._bytes("GET", path_of("/api/people/{}/export", person))
 
     @request
     async def list_recordings(self, entity_id: str, /) -> shapes.Recordings:

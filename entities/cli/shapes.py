@@ -72,6 +72,7 @@ class Attachment(TypedDict):
     size: int
     voice_seconds: NotRequired[float | None]
     text: NotRequired[str | None]
+    unread: NotRequired[str | None]
 
 
 class AuditRecord(TypedDict):
@@ -166,6 +167,7 @@ class Bundle(TypedDict):
     base_dir: str
     files: NotRequired[list[File]]
     skills: NotRequired[dict[str, Skill]]
+    warnings: NotRequired[list[str]]
     has_folder: NotRequired[bool]
 
 
@@ -368,12 +370,19 @@ class Detail(TypedDict):
     success_criteria: str
     check_command: NotRequired[str | None]
     request_context: NotRequired[str]
+    terms: NotRequired[dict[str, Any]]
+    personal: NotRequired[bool]
+    worktree: NotRequired[str | None]
+    branch: NotRequired[str | None]
     amendments: NotRequired[list[str]]
     amendments_heard: NotRequired[int]
     steps_per_phase: NotRequired[int]
     max_phases: NotRequired[int]
     phase_allowance: NotRequired[int]
     remaining_seconds: float
+    limit: NotRequired[GoalSpend]
+    spent: NotRequired[GoalSpend]
+    spent_at_resume: NotRequired[GoalSpend]
     summary: NotRequired[str]
     next_steps: NotRequired[str]
     last_said: NotRequired[str]
@@ -386,6 +395,7 @@ class Detail(TypedDict):
     recovered_in_phase: NotRequired[int]
     sequence: NotRequired[int]
     receipts: NotRequired[list[Receipt]]
+    sources: NotRequired[str | None]
     world_edits: NotRequired[int]
     candidate_evidence: NotRequired[list[str]]
     candidate_sources: NotRequired[str | None]
@@ -455,6 +465,7 @@ class EntityStatus(TypedDict):
     host: str | None
     paused: bool
     inbox: int
+    coding: NotRequired[bool]
     declaration: NotRequired[dict[str, Any] | None]
 
 
@@ -465,6 +476,12 @@ class Environment(TypedDict):
     lighting: NotRequired[str | None]
     fog: NotRequired[float | None]
     exposure: NotRequired[float | None]
+
+
+class Erasure(TypedDict):
+    id: str
+    done: bool
+    error: str | None
 
 
 class Events(TypedDict):
@@ -499,7 +516,7 @@ class Failure(TypedDict):
 class Feature(TypedDict):
     name: str
     summary: str
-    status: Literal["ready", "lacking", "off"]
+    status: Literal["ready", "partly", "unchecked", "lacking", "off"]
     lacks: NotRequired[str | None]
     switch: NotRequired[str | None]
     extra: NotRequired[str | None]
@@ -525,6 +542,7 @@ class FileChange(TypedDict):
     added: NotRequired[int | None]
     removed: NotRequired[int | None]
     digest: NotRequired[str]
+    note: NotRequired[str]
 
 
 class FileChanges(TypedDict):
@@ -535,11 +553,13 @@ class FileChanges(TypedDict):
 
 
 class FleetSpend(TypedDict):
+    first_day: str
     day: str
     fleet: Spend
     daily_tokens: int
     daily_usd: float
     entities: dict[str, Spend]
+    rows: list[SpendRow]
 
 
 class Forgotten(TypedDict):
@@ -564,6 +584,12 @@ class Geometry(TypedDict):
     vertices: NotRequired[list[float] | None]
     indices: NotRequired[list[int] | None]
     instances: NotRequired[list[Transform] | None]
+
+
+class GoalSpend(TypedDict):
+    calls: NotRequired[int]
+    tokens: NotRequired[int]
+    usd: NotRequired[float]
 
 
 class Granted(TypedDict):
@@ -656,10 +682,13 @@ class ImageUrl(TypedDict):
 class Imported(TypedDict):
     servers: list[Server]
     skipped: list[str]
+    warnings: list[str]
 
 
 class Inbox(TypedDict):
     messages: list[Unanswered]
+    resets: list[str]
+    decided: dict[str, str]
 
 
 class Inherited(TypedDict):
@@ -736,6 +765,7 @@ class Material(TypedDict):
 class Memories(TypedDict):
     memories: list[Memory]
     total: int
+    next: NotRequired[int | None]
 
 
 class Memory(TypedDict):
@@ -776,6 +806,10 @@ class NewGoal(TypedDict):
     steps_per_phase: NotRequired[int]
     max_phases: NotRequired[int]
     max_runtime_seconds: NotRequired[float]
+    max_model_calls: NotRequired[int]
+    max_tokens: NotRequired[int]
+    max_usd: NotRequired[float]
+    worktree: NotRequired[str]
     task_record_path: NotRequired[str]
     conversation: NotRequired[str]
 
@@ -845,6 +879,7 @@ class Noticed(TypedDict):
     type: Literal["notice"]
     text: str
     files: NotRequired[list[Attachment]]
+    markdown: NotRequired[bool]
 
 
 class OfferedTool(TypedDict):
@@ -946,6 +981,18 @@ class PersonEdit(TypedDict):
     approves: NotRequired[list[str] | None]
 
 
+class Persona(TypedDict):
+    name: str
+    backstory: str
+    values: list[str]
+    boundaries: list[str]
+
+
+class PersonaEdit(TypedDict):
+    was: Persona
+    now: Persona
+
+
 class Physics(TypedDict):
     mode: NotRequired[Literal["dynamic", "fixed", "kinematic"]]
     mass: NotRequired[float]
@@ -1022,6 +1069,7 @@ class Receipt(TypedDict):
     signature: NotRequired[str | None]
     sources: NotRequired[str | None]
     by_populace: NotRequired[bool]
+    outdated: NotRequired[bool]
 
 
 class Receipts(TypedDict):
@@ -1190,6 +1238,9 @@ class Rule(TypedDict):
     every_days: NotRequired[int]
     every_seconds: NotRequired[int]
     start: NotRequired[float]
+    every_weeks: NotRequired[int]
+    every_months: NotRequired[int]
+    zone: NotRequired[str]
 
 
 class Run(TypedDict):
@@ -1231,27 +1282,72 @@ class Server(TypedDict):
     owner: str | None
     entity: str | None
     error: str | None
+    suspended: bool
 
 
 class ServerChanges(TypedDict):
     name: NotRequired[str | None]
+    preset: NotRequired[str | None]
     transport: NotRequired[str | None]
     url: NotRequired[str | None]
     command: NotRequired[str | None]
     args: NotRequired[list[str | int | float | bool] | None]
-    env: NotRequired[dict[str, str | int | float | bool] | None]
-    headers: NotRequired[dict[str, str] | None]
+    env: NotRequired[dict[str, str | int | float | bool | None] | None]
+    headers: NotRequired[dict[str, str | None] | None]
     authorization: NotRequired[str | None]
+
+
+class ServerInput(TypedDict):
+    id: str
+    description: str
+    secret: bool
+
+
+class ServerPreset(TypedDict):
+    name: str
+    title: str
+    url: str
+    sign_in: Literal["oauth", "token"]
+    hint: str
+    docs: str
+
+
+class ServerPresets(TypedDict):
+    presets: list[ServerPreset]
+
+
+class ServerSignIn(TypedDict):
+    signed_in_at: float | None
 
 
 class Servers(TypedDict):
     servers: list[Server]
 
 
+class ServersPreview(TypedDict):
+    names: list[str]
+    skipped: list[str]
+    warnings: list[str]
+    inputs: list[ServerInput]
+
+
 class SetAside(TypedDict):
     entity: str
     file: str
     problem: str
+
+
+class SharedHost(TypedDict):
+    name: str
+    node_ip: str | None
+    pid: int | None
+    residents: int
+
+
+class SharedHosts(TypedDict):
+    hosts: list[SharedHost]
+    max_residents: int
+    alone: int
 
 
 class SignInRequest(TypedDict):
@@ -1296,6 +1392,21 @@ class Spend(TypedDict):
     tokens: NotRequired[int]
     usd: NotRequired[float]
     unpriced_tokens: NotRequired[int]
+
+
+class SpendRow(TypedDict):
+    day: str | None
+    entity: str | None
+    person: str | None
+    name: str | None
+    model: str | None
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cached_tokens: int
+    tokens: int
+    usd: float
+    unpriced_tokens: int
 
 
 class SpentToday(TypedDict):
@@ -1520,6 +1631,10 @@ class Unanswered(TypedDict):
     id: str
     text: str
     files: list[str]
+
+
+class Unnamed(TypedDict):
+    people: list[str]
 
 
 class Usage(TypedDict):
