@@ -153,7 +153,7 @@ class LocalExecution(Execution):
         reply = json.loads(outcome.stdout)
         if "found" not in reply:
             raise Refused(reply["refused"]) if "refused" in reply else ToolError(reply["error"])
-        return Findings([Found(**found) for found in reply["found"]], reply["truncated"])
+        return Findings([Found(**found) for found in reply["found"]], reply["truncated"], reply["unread"])
 
     async def _check_room(self, data: bytes | None) -> None:
         check_size(data)

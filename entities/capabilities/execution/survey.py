@@ -8,8 +8,8 @@ import os
 import re
 import sys
 from collections import deque
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from hashlib import file_digest
 from typing import TYPE_CHECKING, Any, Literal
@@ -40,6 +40,9 @@ _MAX_HASHED_BYTES = 16 * 2**20
 Rules = list[tuple[int, "GitIgnoreSpec"]]
 """Each set of ignore rules, the deepest first, with the depth of its folder."""
 
+Counting = Callable[[], AbstractContextManager[None]]
+"""Passes over what can't be read, and counts it."""
+
 
 @dataclass(frozen=True, slots=True)
 class Query:
@@ -66,27 +69,38 @@ class Found:
 class Findings:
     found: list[Found]
     truncated: bool
+    unread: int = 0
+    """Files and folders that may not be opened, and files of UTF-16."""
 
 
 def survey(workspace: Workspace, query: Query) -> Findings:
-    kept, room = [], query.limit
-    for found in _found(workspace, query):
+    kept, room, unread = [], query.limit, 0
+
+    @contextmanager
+    def counting() -> Iterator[None]:
+        nonlocal unread
+        try:
+            yield
+        except (OSError, UnicodeError) as error:
+            unread += not isinstance(error, FileNotFoundError)
+
+    for found in _found(workspace, query, counting):
         if (room := room - (not found.is_context)) < 0:
             break
         kept.append(found)
-    return Findings(kept, room < 0)
+    return Findings(kept, room < 0, unread)
 
 
-def _found(workspace: Workspace, query: Query) -> Iterator[Found]:
+def _found(workspace: Workspace, query: Query, counting: Counting) -> Iterator[Found]:
     regex = re.compile(query.regex)
     glob = _spec([query.glob.removeprefix("./")]) if query.glob else None
     with workspace.find(query.path) as start:
-        for place, entry in _sources(workspace, start, _spec([*GENERATED, *query.skip])):
+        for place, entry in _sources(workspace, start, _spec([*GENERATED, *query.skip]), counting):
             ways = (place.parts, place.parts[len(start.parts) :] or place.parts[-1:])
             if glob is not None and not any(glob.match_file("/".join(way)) for way in ways):
                 continue
             path = printable("/".join(place.parts))
-            with suppress(OSError):  # it went meanwhile, or can't be read
+            with counting():
                 if query.want == "names":
                     yield Found(path)
                 elif query.want == "digests":
@@ -95,7 +109,9 @@ def _found(workspace: Workspace, query: Query) -> Iterator[Found]:
                     yield from _lines(place, path, regex, query.context)
 
 
-def _sources(workspace: Workspace, start: Place, skip: "GitIgnoreSpec") -> Iterator[tuple[Place, Entry]]:
+def _sources(
+    workspace: Workspace, start: Place, skip: "GitIgnoreSpec", counting: Counting
+) -> Iterator[tuple[Place, Entry]]:
     def walk(top: Place, rules: Rules) -> Iterator[tuple[Place, Entry]]:
         with top.enter() as folder:
             with suppress(OSError), Place(folder, ".gitignore", ()).open() as file:
@@ -108,7 +124,7 @@ def _sources(workspace: Workspace, start: Place, skip: "GitIgnoreSpec") -> Itera
                 if entry.kind != "folder":
                     yield place, entry
                 elif len(place.parts) < _MAX_DEPTH:
-                    with suppress(OSError):
+                    with counting():
                         yield from walk(place, rules)
 
     try:
@@ -140,6 +156,9 @@ def _is_valid(pattern: str) -> bool:
 
 def _lines(place: Place, path: str, regex: re.Pattern[str], context: int) -> Iterator[Found]:
     with place.open() as file:
+        if file.read(2) in (b"\xff\xfe", b"\xfe\xff"):
+            raise UnicodeError
+        file.seek(0)
         number, after, before = 1, 0, deque[Found](maxlen=context)
         while (raw := file.readline(_MAX_LINE_BYTES)) and b"\0" not in raw:
             line = raw.decode("utf-8-sig", "replace").rstrip("\r\n")

@@ -6,6 +6,7 @@ and decides what follows. So an active goal always has an open item, and the sup
 
 import asyncio
 import logging
+from dataclasses import asdict
 from functools import partial
 
 from entities.base.events import ApprovalAsked, ApprovalDecided, encode
@@ -175,7 +176,7 @@ class Coder(Worker):
             case ToolFinished() if phase and phase.runner:
                 phase.runner.take_receipt(fenced, goal, event)
             case Said():
-                self._pass_on(fenced, goal, event.text)
+                self._pass_on(fenced, goal, event)
             case ApprovalAsked():
                 goal.approval = event.approval
                 text = wording.question(goal, event.approval, event.tool, to_json(event.arguments))
@@ -187,11 +188,11 @@ class Coder(Worker):
                 return self._close_step(fenced, goal, event, phase)
         agenda.commit(fenced.tx, goal, fenced.now)
 
-    def _pass_on(self, fenced: FencedTx, goal: Goal, text: str) -> None:
-        last = goal.last_notification_at
-        push = last is None or fenced.now - last >= PUSH_EVERY_SECONDS
-        goal.last_said, goal.last_notification_at = cap(text, 2000), fenced.now if push else last
-        agenda.tell(fenced.tx, goal, "said", text, fenced.now, push=push)
+    def _pass_on(self, fenced: FencedTx, goal: Goal, said: Said) -> None:
+        last, files = goal.last_notification_at, [asdict(file) for file in said.files]
+        push = bool(files) or last is None or fenced.now - last >= PUSH_EVERY_SECONDS
+        goal.last_said, goal.last_notification_at = cap(said.text, 2000), fenced.now if push else last
+        agenda.tell(fenced.tx, goal, "said", said.text, fenced.now, push=push, markdown=True, files=files)
         fenced.to_nudge.add(entity_actor(fenced.entity))
 
     def _close_step(self, fenced: FencedTx, goal: Goal, end: TurnEnded, phase: Phase | None) -> None:

@@ -1,6 +1,5 @@
 """Scrapes, searches and rewrites HTML and XML with Beautiful Soup."""
 
-import logging
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, StringConstraints, model_validator
@@ -9,8 +8,6 @@ from entities.capabilities.web import soup
 from entities.capabilities.web.needs import lacks_unless
 from entities.capabilities.web.reading import Page, heading_of, in_child, read_on
 from entities.interface import Arguments, Context, Family, Result, Switch, require_extra, tool
-
-log = logging.getLogger(__name__)
 
 MAX_CONTENT_CHARS = 1_000_000
 MAX_MODIFICATIONS = 50
@@ -116,7 +113,6 @@ async def _load(ctx: Context, call: Scrape) -> Page:
     request = call.model_dump(exclude={"content"}) | {"charset": "utf-8"}
     heading, kind, data = "", "", (call.content or "").encode(errors="replace")
     if call.url:
-        log.info("%s scrapes %s", ctx.entity.id, ctx.redactor(call.url))
         settings = ctx.entity.section(ScraperSettings)
         response = await client_for(ctx, _SCHEMES).request(
             "GET", call.url, timeout_seconds=settings.timeout, max_bytes=settings.max_bytes

@@ -22,7 +22,7 @@ def elements(action, **arguments):
     return json.loads(act(action, **arguments))["elements"]
 
 
-async def test_a_site_is_refused_until_allowed_then_scraped_and_logged(
+async def test_a_site_is_refused_until_allowed_then_scraped_and_kept_out_of_the_log(
     stage, use, website, allow_loopback, caplog
 ):
     caplog.set_level("INFO", "entities")
@@ -41,7 +41,7 @@ async def test_a_site_is_refused_until_allowed_then_scraped_and_logged(
         "links": [{"text": "Tea", "href": f"{url}shop/tea"}],
         "images": [{"alt": "Cup", "src": f"{url}shop/cup.png"}],
     }
-    assert f"ada scrapes {url}" in caplog.text
+    assert url in (await stage.events("tool_result"))[-1]["text"] and url not in caplog.text
     assert "status: 404" in await use("scraper", fails=True, action="parse", url=url + "gone")
     picture = website.page("/cup", b"\x89PNG", kind="image/png")
     assert "image/png, not HTML" in await use("scraper", fails=True, action="parse", url=picture)

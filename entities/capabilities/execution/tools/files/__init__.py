@@ -155,7 +155,10 @@ async def search_files(ctx: Context, search: Search) -> str:
         Query("names", search.directory, search.pattern, limit=_MAX_LISTED)
     )
     return _listing(
-        [found.path for found in findings.found], findings.truncated, f"[No file's name matches. {_IGNORED}]"
+        [found.path for found in findings.found],
+        findings.truncated,
+        f"[No file's name matches. {_IGNORED}]",
+        findings.unread,
     )
 
 
@@ -173,7 +176,7 @@ async def grep_files(ctx: Context, grep: Grep) -> str:
         mark = "-" if found.is_context else ":"
         # Redact before cutting, since half of a secret is no longer recognised.
         lines.append(f"{found.path}{mark}{found.line}{mark} {ctx.redactor(found.text)[:_MAX_MATCH_CHARS]}")
-    return _listing(lines, findings.truncated, f"[No line matches. {_IGNORED}]")
+    return _listing(lines, findings.truncated, f"[No line matches. {_IGNORED}]", findings.unread)
 
 
 async def _change(ctx: Context, path: str, change: Callable[[bytes | None], bytes | None]) -> str:
@@ -195,9 +198,12 @@ async def _change(ctx: Context, path: str, change: Callable[[bytes | None], byte
     return report
 
 
-def _listing(lines: list[str], truncated: bool, empty: str) -> str:
-    more = [f"[Only the first {len(lines)} are shown. Narrow the search.]"] if truncated else []
-    return "\n".join([*lines, *more]) or empty
+def _listing(lines: list[str], truncated: bool, empty: str, unread: int = 0) -> str:
+    more = [f"[Only the first {len(lines)} are shown. Narrow the search.]"] * truncated
+    missed = [f"[Not searched, being unreadable or UTF-16: {unread} of the files and folders.]"] * bool(
+        unread
+    )
+    return "\n".join([*(lines or [empty]), *more, *missed])
 
 
 FAMILY = Family(

@@ -12,8 +12,8 @@ from entities.capabilities.execution.tools.files.review import numbered
 from entities.capabilities.execution.workspace import Chunk
 from entities.interface import Image, Result, ToolError
 
-MAX_IMAGE_BYTES = 3_750_000
-"""5 MB as Base64, which is the most that Anthropic's API takes."""
+MAX_IMAGE_BYTES = 20_000_000
+"""The runner scales a picture down to what providers take."""
 
 _SCAN_BYTES = 4 * 2**20
 _MAX_SCAN_BYTES = 256 * 2**20
