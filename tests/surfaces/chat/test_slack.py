@@ -82,12 +82,16 @@ async def test_a_reply_is_shown_as_it_is_written_and_finished_by_a_successor(bot
     assert platform.sent == [draft] and draft.text == "It is 2*3*4, which makes 24." and not platform.refused
 
 
-async def test_a_stopped_reply_leaves_no_draft(bots, platform, unfinished):
+async def test_a_stopped_reply_stays_as_far_as_it_came(bots, platform, unfinished):
     await bots.start()
     await platform.say("how many?")
     await platform.wrote("It is 2*3*4")
     assert await platform.command("stop") == "Stopped."
-    await eventually(lambda: not platform.sent)
+    no_draft = "SELECT COUNT(*) = 0 FROM chat_drafts"
+    await eventually(lambda: bots.stage.site.store.read(lambda tx: tx.value(no_draft)))
+    await bots.drained()
+    (kept,) = platform.sent
+    assert kept.text.startswith("It is 2*3*4") and "24" not in kept.text
 
 
 async def test_a_long_reply_outlasts_a_429_and_pings_nobody(stage, bots, platform, caplog):
