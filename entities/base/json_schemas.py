@@ -40,7 +40,8 @@ def check_schema(schema: Mapping[str, Any]) -> None:
         )
     for part in subschemas(schema):
         _check_part(part, schema, is_root=part is schema)
-    if isinstance(found := _problems(schema, {}, 0.05), str):
+    # Twice, since one collection of garbage can take this long.
+    if isinstance(found := _problems(schema, {}, 0.05), str) and _problems(schema, {}, 0.05) == found:
         raise ValueError(found)
 
 

@@ -88,6 +88,12 @@ def find(tx: Tx, wanted: str) -> Person | None:
     return of_row(tx, rows[0]) if rows else None
 
 
+def meant_by(tx: Tx, wanted: str, table: str, column: str) -> str:
+    """For an Operator's filter: the id itself if it has rows there, or else whoever has that name."""
+    is_there = tx.one(f"SELECT 1 FROM {table} WHERE {column} = ? LIMIT 1", wanted)
+    return ids_of(tx, person.id if not is_there and (person := find(tx, wanted)) else wanted)[0]
+
+
 def require(tx: Tx, wanted: str) -> Person:
     if person := find(tx, wanted):
         return person

@@ -49,6 +49,10 @@ def command(
             records += page
     if as_json:
         return print_json({"records": records})
+    if action and not records:
+        return print(
+            f"No record has the action {action!r}. Without --action, the table shows those that there are."
+        )
     rows = (
         (
             moment(each["at"]),

@@ -13,7 +13,9 @@ FOLLOW_SECONDS = 0.5
 def command(
     entity: EntityId,
     conversation: Annotated[str | None, typer.Option(help="Show only this conversation.")] = None,
-    person: Annotated[str | None, typer.Option(help="Show only this person's conversations.")] = None,
+    person: Annotated[
+        str | None, typer.Option(help="Show only this person's conversations, by id or name.")
+    ] = None,
     after: Annotated[int, typer.Option(min=0, help="Start after this event.")] = 0,
     limit: Annotated[
         int | None, typer.Option("--limit", "-n", min=1, help="Show only the last events.")
@@ -25,6 +27,11 @@ def command(
 ) -> None:
     """Print an Entity's events, without waking it."""
     with Client() as client:
+        if person and not client.list_events(entity, person=person, limit=1)["events"]:
+            named = (
+                client.list_people(search=person)["people"] if client.whoami()["role"] == "operator" else []
+            )
+            person = next((each["id"] for each in named if each["name"].lower() == person.lower()), person)
         if limit:
             params = {
                 "after": after,

@@ -1,3 +1,4 @@
+import sys
 import time
 from enum import StrEnum
 from typing import Annotated
@@ -5,7 +6,8 @@ from urllib.parse import quote
 
 import typer
 
-from entities.cli.client import Client
+from entities.cli.client import Client, PopulaceError
+from entities.cli.shapes import Person
 from entities.cli.terminal import AsJson, print_json, print_table
 
 command = typer.Typer(help="Create, list, rotate and revoke tokens.", no_args_is_help=True)
@@ -44,19 +46,31 @@ def create(
         if role != Role.operator and not entity and not (person and _has_reach(client, person)):
             raise typer.BadParameter("say which Entities it reaches, or '*' for all", param_hint="--entity")
         body = {"name": name or person, "person": person, "role": role, "entities": entity or []} | limits
+        is_new = person and not _called(client, person)
         issued = client.request("POST", "/api/tokens", json=body)
+        if is_new:
+            print(f"{person} is a new person: {issued['person']}.", file=sys.stderr)
+        for id in [each for each in entity or [] if not {*each} & {*"*?["} and not _exists(client, each)]:
+            print(f"There is no Entity {id!r} yet.", file=sys.stderr)
     print_json(issued) if as_json else print(issued["token"])
 
 
 def _has_reach(client: Client, person: str) -> bool:
     """Whether a new token of theirs has Entities to take over."""
     holders = {token["person"] for token in client.list_tokens()["tokens"]}
+    return any(each["id"] in holders or each["role"] == "operator" for each in _called(client, person))
+
+
+def _called(client: Client, person: str) -> list[Person]:
     found = client.list_people(search=person)["people"]
-    return any(
-        each["id"] in holders or each["role"] == "operator"
-        for each in found
-        if person.lower() in (each["id"], each["name"].lower())
-    )
+    return [each for each in found if person.lower() in (each["id"], each["name"].lower(), *each["accounts"])]
+
+
+def _exists(client: Client, entity: str) -> bool:
+    try:
+        return bool(client.get_entity(entity))
+    except PopulaceError:
+        return False
 
 
 @command.command()

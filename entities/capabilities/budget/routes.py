@@ -85,7 +85,7 @@ async def fleet_spend(call: Call, query: SpendRange) -> FleetSpend:
 
     def read(tx: Tx) -> FleetSpend:
         only = query.model_dump(include={"entity", "person", "model"}, exclude_none=True)
-        only |= {"person": people.ids_of(tx, query.person)[0]} if query.person else {}
+        only |= {"person": people.meant_by(tx, query.person, "spend", "person")} if query.person else {}
         each, allowed = _sums(tx, first, last), load_settings(tx).section(Budget).fleet
         sql = "SELECT SUM(tokens) AS tokens, SUM(usd) AS usd FROM fleet_spend WHERE day BETWEEN ? AND ?"
         (total,) = tx.all(sql, first, last)

@@ -97,7 +97,7 @@ def report(goal: Goal) -> str:
         and goal.branch
         and f"They are in the worktree of the branch {goal.branch}: see git worktree list",
         "\n".join(["Checks:", *checks]) if checks else "Checks: no command ran in verification.",
-        f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Phases: {goal.phase}.",
+        f"Used {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out. Phases: {goal.phase}.",
         not done
         and f"It is not complete. To go on, ask for it to be resumed, or run: populace goals resume {goal.task_id}",
     ]

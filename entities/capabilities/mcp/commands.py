@@ -116,7 +116,7 @@ def import_(
 
 @command.command()
 def test(name: Name, entity: Owner = None) -> None:
-    """Connect to a server and list its tools. Exits 1 if that fails."""
+    """Connect to a server and list its tools. Exits 2 if that fails."""
     with Client() as client:
         _report(name, _tested(client, name, entity))
 

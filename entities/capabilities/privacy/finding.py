@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from entities.capabilities.archive.tables import Table, every_table
-from entities.interface import Home, NotFound, Origin, Place, Selection, Tx, to_json
+from entities.interface import Conflict, Home, NotFound, Origin, Place, Selection, Tx, to_json
 from entities.store import people
 from entities.store.patterns import like
 
+GUEST = "guest:"
 EVENTS_AT_ONCE = 200
 PARKED = 1e18
 """When an item is due that is being erased. It never runs again, and until it is gone nothing after it does."""
@@ -56,7 +57,7 @@ def entities_of(tx: Tx, ids: Sequence[str]) -> set[str]:
             column := next((each for each in _HOLD_ORIGINS if each in table.columns), None)
         ):
             condition = " OR ".join([*filter(None, [condition]), *[f"{column} LIKE ? ESCAPE '!'"] * len(ids)])
-            given += [f"%{like(to_json(id))}%" if column == "origin" else _as_person(id) for id in ids]
+            given += [_as_person(id) for id in ids]
         if condition:
             found.update(tx.column(f'SELECT DISTINCT entity FROM "{name}" WHERE {condition}', *given))
     return found & set(tx.column("SELECT id FROM entities"))
@@ -72,6 +73,13 @@ def with_folders(home: Home) -> set[str]:
 
 def identify(tx: Tx, wanted: str) -> tuple[list[str], set[str]]:
     """Their ids, and `entities_of` those. An id that has left no trace is refused, since it may be a slip."""
+    if wanted.startswith(GUEST) and people.find(tx, wanted.removeprefix(GUEST)):
+        wanted = wanted.removeprefix(GUEST)
+    elif (named := people.find(tx, wanted)) and wanted not in (named.id, *named.accounts):
+        raise Conflict(
+            f"{wanted!r} is a name, so nothing was done. Give their id, {named.id}, "
+            f"or {GUEST}{wanted} for a guest whose id is {wanted!r}."
+        )
     ids = people.ids_of(tx, wanted)
     entities = entities_of(tx, ids)
     outside = [name for name, table in every_table(tx).items() if "person" in table.columns]

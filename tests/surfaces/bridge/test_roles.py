@@ -68,6 +68,9 @@ PLAYERS = {
     "PATCH /api/mcp-servers/{id}",
     "DELETE /api/mcp-servers/{id}",
     "POST /api/mcp-servers/{id}/test",
+    "GET /api/mcp-servers/{id}/oauth",
+    "GET /api/entities/{id}/persona",
+    "PATCH /api/entities/{id}/persona",
     "POST /api/mcp-servers/{id}/oauth",
     "DELETE /api/mcp-servers/{id}/oauth",
 }

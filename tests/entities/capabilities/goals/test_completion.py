@@ -52,7 +52,7 @@ async def test_a_goal_from_chat_is_verified_reported_and_filed(stage, coding):
     assert said == "Half way."
     assert f"Goal {id} is complete" in report and "2 files, +2 -1" in report
     assert "- echo proof: exit 0 (e4)" in report
-    assert goal["usage"]["input_tokens"] > 0 and f"Tokens: {goal['usage']['input_tokens']:,} in" in report
+    assert goal["usage"]["input_tokens"] > 0 and f"Used {goal['usage']['input_tokens']:,} tokens in" in report
     assert "-two\n\\ No newline at end of file\n+2\n" in (await coding.get(id, "/diff"))["diff"]
 
     record = await coding.filed(stage.site.home.folder("ada"), id, "complete")

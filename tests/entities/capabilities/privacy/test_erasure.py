@@ -441,3 +441,25 @@ async def test_on_ray_a_backup_restores_and_an_erasure_outlives_its_actor(tmp_pa
         assert await words_of(fleet, "bob") == ["walrus", "still here"]
     assert "events: " in await Command(tmp_path / "again")("restore", tmp_path / "fleet.zip")
     assert holding("quokka", tmp_path / "again")
+
+
+async def test_a_name_is_never_taken_for_an_id(stage, populace):
+    await stage.declare()
+    made = await stage.api("POST", "/api/tokens", json={"name": "t", "person": "Bob", "role": "operator"})
+    stage.will("One.", "Two.", "Three.")
+    headers = {"Authorization": f"Bearer {made['token']}"}
+    await stage.http.post("/api/entities/ada/messages", json={"text": "quokka"}, headers=headers)
+    await stage.send("walrus", person="p7", name="Zed")
+    assert "quokka" in await populace("log", "ada", "--person", "bob")
+    assert (await stage.api("GET", "/api/spend", person="Bob"))["rows"]
+
+    assert (await stage.http.delete("/api/people/Zed")).status_code == 404
+    await stage.send("otter", person="Bob")
+    assert "quokka" not in await populace("log", "ada", "--person", "Bob")
+    for refused in (
+        await stage.http.delete("/api/people/Bob"),
+        await stage.http.get("/api/people/Bob/export"),
+    ):
+        assert refused.status_code == 409 and made["person"] in refused.text
+    await populace("erase", "guest:Bob", "--yes")
+    assert [event["text"] for event in await stage.events("message")] == ["quokka", "walrus"]
