@@ -58,5 +58,6 @@ def diagnose(tx: Tx, entity: Declaration, now: float) -> Iterator[Reason]:
     )
     for row in tx.all(sql, entity.id) if "webhooks" in entity.merged else ():
         yield Reason(
-            "webhook", f"Its webhook {row['webhook']} has undelivered events: {row['count']:,}. {row['error']}"
+            "webhook",
+            f"Its webhook {row['webhook']} has undelivered events: {row['count']:,}. {row['error']}",
         )
