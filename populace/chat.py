@@ -97,7 +97,7 @@ class Chat:
                     self._console.print(f"  {one_line(file['name'])}: {saving}", style="dim")
                 for call in frame.get("calls", ()):
                     self._console.print("  →", one_line(f"{call['name']} {call['arguments']}"), style="dim")
-            case "tool_result" | "approval_asked" | "compacted" | "delayed":
+            case "tool_result" | "approval_asked" | "compacted" | "delayed" | "notice":
                 self._console.print(
                     f"  {describe(frame)}", style="yellow" if frame.get("is_error") else "dim"
                 )

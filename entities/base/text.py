@@ -1,6 +1,6 @@
 """The text in a file that a person saved."""
 
-ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1251", "cp932", "gb18030")
+ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gb18030")
 """What Windows and Excel save. With Windows-1250 among them, `£3` and `Muñoz` would be misread."""
 
 

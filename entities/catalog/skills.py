@@ -102,12 +102,13 @@ def _front_matter(header: str, strays: list[str]) -> dict[str, Any]:
         return entry[0]
 
     header = header.replace("\xa0", " ")  # text pasted from a web page has no-break spaces
+    try:
+        parsed = _parse_front_matter(header)
+    except _Unusable:
+        parsed = _parse_front_matter(header := _ENTRY.sub(quoted, header))
     if re.search(r"^description:[ \t]+[^\s'\"|>].* #\S", header, re.MULTILINE | re.IGNORECASE):
         strays.append("`description` ends at ` #`, which starts a comment in YAML. Quote it")
-    try:
-        return _parse_front_matter(header)
-    except _Unusable:
-        return _parse_front_matter(_ENTRY.sub(quoted, header))
+    return parsed
 
 
 def _parse_front_matter(header: str) -> dict[str, Any]:

@@ -23,9 +23,11 @@ def _why_waiting(answer: Reply[Any]) -> str | None:
 def _files(
     client: Client, entity: str, answer: Reply[Any], conversation: str, person: str | None
 ) -> Iterator[dict[str, Any]]:
-    """Those that the turn sent."""
+    """Those that the turn sent. Its notices, as of a file that was not read, are printed on the way."""
     params = {"conversation": conversation, "person": person, "newest": True, "limit": 1000}
     for event in client.request("GET", entity_path(entity, "events"), params=params)["events"]:
+        if event["turn"] == answer.id and event["type"] == "notice":
+            print(plain(f"populace: {event['text']}"), file=sys.stderr)
         if event["turn"] == answer.id and event["type"] == "said":
             yield from (file | {"event": event["seq"]} for file in event["files"])
 

@@ -21,6 +21,7 @@ LONGEST_TIMEOUT_SECONDS = 3600
 _WRAPPERS = ("mcpServers", "mcp_servers", "servers", "context_servers", "mcp")
 _TOOL_FILTERS = {"tools", "includeTools", "excludeTools", "disabledTools", "enabled_tools", "disabled_tools"}
 _OUR_KEYS = {*McpServer.model_fields, "authorization"}
+_BARE_VARIABLE = re.compile(r"^(Bearer |)\$([A-Z_][A-Z0-9_]*)$")
 _FENCE = re.compile(r"(?m)^ *```\w*[ \r]*$")
 _EXAMPLE = 'Paste a block such as {"mcpServers": {"search": {"url": "https://…"}}}.'
 
@@ -122,6 +123,9 @@ def _unwrapped(block: Any) -> tuple[dict[str, dict[str, Any]], dict[str, dict[st
     while isinstance(block, dict):
         if isinstance(block.get("inputs"), list):
             inputs |= {str(each.get("id")): each for each in block["inputs"] if isinstance(each, dict)}
+        if isinstance(projects := block.get("projects"), dict) and not _is_entry(projects):
+            if not block.get("mcpServers"):
+                raise ConfigError("These servers belong to Claude Code's projects. Paste one project's `mcpServers`.")
         if not (keys := [key for key in _WRAPPERS if key in block and not _is_entry(block[key])]):
             break
         block = next((block[key] for key in keys if block[key]), None)
@@ -155,6 +159,12 @@ def _known_keys(name: str, entry: dict[str, Any], warnings: list[str]) -> dict[s
     for key in sorted(entry.keys() - _OUR_KEYS - _TOOL_FILTERS - {"name"}):
         warnings.append(f"{name}: `{shown(key)}` is not used.")
     ours = {key: value for key, value in entry.items() if key in _OUR_KEYS}
+    for key in ("env", "headers"):
+        if isinstance(ours.get(key), dict):
+            ours[key] = {
+                inner: _BARE_VARIABLE.sub(r"\1${\2}", text) if isinstance(text, str) else text
+                for inner, text in ours[key].items()
+            }
     if isinstance(timeout := ours.get("timeout"), int | float) and LONGEST_TIMEOUT_SECONDS < timeout < 1e12:
         ours["timeout"] = timeout / 1000
     return ours

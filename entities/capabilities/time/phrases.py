@@ -84,6 +84,8 @@ def _english(words: str, now: float, own: tzinfo) -> Rule:
     words = without_fractions(plain(words))
     for pattern, meaning in _SYNONYMS:
         words = " ".join(re.sub(pattern, meaning, words).split())
+    if re.search(rf"\b(starting|until|till|ending)( on| in| from)?( the| next)? ({MONTH}|{ORDINAL})", words):
+        raise Unclear("a routine has no first or last date")
     phrase = Phrase(words)
     zone = take_zone(phrase, own, now)[0]
     if zone and not isinstance(zone, ZoneInfo):
@@ -134,6 +136,7 @@ def _clauses(words: str) -> Iterator[str]:
 def _clause(phrase: Phrase) -> Rule:
     count = phrase.take(r"(\d\d?) times (?:a|per|every) (day|week|month)")
     has_part = re.search(rf"\b{PART}\b", phrase.rest)
+    has_midnight = "midnight" in phrase.rest
     stepped = _take_steps(phrase)
     times = stepped or _take_times(phrase)
     days = take_days(phrase)
@@ -142,6 +145,8 @@ def _clause(phrase: Phrase) -> Rule:
     if not (days or stepped or has_part or count or repeats):
         raise Unclear("it does not say on which days")
     days = days or Days()
+    if has_midnight and days.of_week and not stepped:  # as for a reminder, it ends the day
+        times = [each or DAY_MINUTES for each in times]
     if count:
         times = times or ([9 * 60, 18 * 60] if count.groups() == ("2", "day") else [])
         given = {"day": times, "week": days.of_week, "month": days.of_month}[count[2]]

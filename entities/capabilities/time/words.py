@@ -5,6 +5,7 @@ Libraries for this skip the words that they don't know, and so give another time
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 MONTHS = (
@@ -36,7 +37,7 @@ _FULL_NAMES = {
     "midday": "noon",
     "each": "every",
 }
-_SPELLINGS = (
+_SPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"[‐‑–—−]", "-"),
     (r"(?<![a-z])([ap])\. ?m\b\.?", r"\1m"),
     (r"(?<=[a-z])\.|[.!?]+$|[()\"]", " "),
@@ -44,6 +45,9 @@ _SPELLINGS = (
     (r"['’]", ""),
     (r"@", " at "),
     (r"&", " and "),
+    (r"(\bat +|^(?=(?:0\d|[6-9]|1\d|2[0-3])h\d\d$))(\d\d?)h(\d\d)?\b", lambda m: f"at {m[2]:0>2}:{m[3] or '00'}"),
+    (r"\bfirst thing( in the morning)?", "in the morning"),
+    (r"\bmwf\b", "mon wed fri"),
     (r"(?<=\d)(st|nd|rd)\b", "th"),
     (r"(?<!the )(?<!twenty.)\bsecond\b(?! (of|day|week|month|and|mon|tue|wed|thu|fri|sat|sun))", "seconds"),
 )

@@ -16,10 +16,10 @@ from entities.api.access import hidden_from, readable, speaker
 from entities.api.feeds import Delta, Frame, Reset, Status
 from entities.api.messages import Ticket
 from entities.api.readers import write
-from entities.api.routing import LINES, Answer, Call, Name, Seq, Shape, Wait, route
+from entities.api.routing import LINES, MAX_BODY_BYTES, Answer, Call, Name, Seq, Shape, Wait, route
 from entities.base import pictures
 from entities.base.attachments import MAX_PER_MESSAGE
-from entities.base.errors import NotFound, UserError
+from entities.base.errors import NotFound, TooLarge, UserError
 from entities.base.events import AnyEvent, to_json
 from entities.base.messages import Image
 from entities.base.origin import Origin
@@ -115,6 +115,8 @@ async def submit(
     origin = origin or speaker(call.token, message.person, message.conversation)
     origin = replace(origin, name=message.name, timezone=message.timezone)
     call.access.count_message(call.token)
+    if len(message.text) + len(message.context or "") > MAX_BODY_BYTES:
+        raise TooLarge(f"A message may have {MAX_BODY_BYTES // 2**20} MiB of text at most.")
     body = message.model_dump(include={"text", "context"}, exclude_defaults=True)
     body |= {"plain": True} if plain else {}
     body |= {} if message.reply else {"silent": True}
@@ -181,7 +183,7 @@ async def _ticket(call: Call, person: str | None) -> Ticket:
     return await call.site.store.read(find)
 
 
-@route("POST", "/api/entities/{id}/messages", "guest", other_statuses=(202,), reply=Outcome)
+@route("POST", "/api/entities/{id}/messages", "guest", other_statuses=(202,), reply=Outcome, max_body_bytes=4 * MAX_BODY_BYTES)
 async def send_message(call: Call, body: NewMessage) -> Answer[Any]:
     """Store a message. The status is 200 if its turn ended within `wait` seconds, else 202."""
     ticket = await submit(call, call.entity, body)

@@ -228,8 +228,6 @@ def _message(call: Call, body: ChatRequest) -> NewMessage:
             raise UserError("A message's parts must be text, or images given as data: URLs.")
     system = [message.text for message in body.messages if message.role in ("system", "developer")]
     headers = call.request.headers
-    if sum(map(len, [last.text, *system])) > MAX_BODY_BYTES:
-        raise TooLarge(f"A message may have {MAX_BODY_BYTES // 2**20} MiB of text at most.")
     fields: dict[str, Any] = {
         "text": last.text,
         "images": images,

@@ -6,7 +6,7 @@ import { icon } from "../core/icons.js";
 import { iconButton } from "../core/shell.js";
 import { button, notice, prose, whileBusy } from "../core/widgets.js";
 
-const MAX_BYTES = 6_000_000; // in Base64, this fits the bridge's 8 MiB
+const MAX_BYTES = 20_000_000; // in Base64, this fits the bridge's 32 MiB
 const MAX_FILES = 10;
 
 function encoded(file) {

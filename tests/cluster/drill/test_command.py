@@ -47,12 +47,12 @@ def test_it_kills_each_kind_of_actor_on_a_private_ray_and_reports(where):
     (where["cwd"] / "tmp").mkdir()
     (where["cwd"] / ".env").touch()  # which no deployment would copy
     where["env"]["TMPDIR"] = str(where["cwd"] / "tmp")
-    options = ["--entities=3", "--shared=1", "--messages=20", "--rate=4", "--faults=7", "--json"]
+    options = ["--entities=3", "--shared=1", "--messages=20", "--rate=4", "--faults=10", "--json"]
     ran = subprocess.run([*DRILL, *options], capture_output=True, **where)
     assert ran.returncode == 0, ran.stdout + ran.stderr
     report = json.loads(ran.stdout)
     assert report["answered"] == 20 and report["peak_memory_mib"] > 50 and report["wakes"] > 3
-    assert report["recovery_seconds"].keys() == {"entity", "host", "bridge", "supervisor", "mcp"}
+    assert report["recovery_seconds"].keys() == {"entity", "host", "frozen host", "bridge", "supervisor", "mcp"}
     assert sorted(path.suffix for path in where["cwd"].glob("drill_*")) == [".html", ".json"]
     assert not (where["cwd"] / "user" / ".populace").exists()
 

@@ -104,6 +104,7 @@ def test_a_mistake_names_the_cause(tmp_path, text, cause):
         (["name: My Notes", "description: d"], "d", "Grant it as `skill:notes`"),
         (["description: d"], "d", "`name` is missing"),
         (["name: notes", "description: Posts in #general"], "Posts in", "starts a comment"),
+        (["name: notes", "description: Use when: in #general"], "Use when: in #general", "not valid YAML"),
         (["name: notes", "description: " + "x" * 1068], "x" * 1068, "1,068 characters"),
         (["name: notes", "description: Use when: it's", "  asked"], "Use when: it's asked", "not valid YAML"),
         (

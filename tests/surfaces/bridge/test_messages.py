@@ -59,14 +59,14 @@ async def test_a_bad_body_gets_400(stage, body):
     assert response.status_code == 400 and response.json()["error"]["message"]
 
 
-async def test_a_body_over_8_mib_gets_413(stage):
+async def test_a_body_over_32_mib_or_a_text_over_8_gets_413(stage):
     await stage.declare()
 
     async def chunks():
-        for _ in range(9):
+        for _ in range(33):
             yield b" " * 2**20
 
-    for content in (b" " * (8 * 2**20 + 1), chunks()):
+    for content in (b" " * (32 * 2**20 + 1), chunks(), b'{"text": "%s"}' % (b"a" * (8 * 2**20 + 1))):
         response = await stage.http.post(MESSAGES, content=content)
         assert (response.status_code, response.json()["error"]["code"]) == (413, "TOO_LARGE")
 

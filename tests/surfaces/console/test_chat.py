@@ -103,8 +103,8 @@ async def test_calls_unfold_and_only_an_operator_approves(stage, visit):
 async def test_files_go_up_and_come_back(stage, visit):
     user = await chatting(visit)
     chooser = user.page.locator("input[type=file]")
-    await chooser.set_input_files({"name": "big.bin", "mimeType": "text/plain", "buffer": bytes(6_000_001)})
-    await user.sees("may have 6.0 MB in all")
+    await chooser.set_input_files({"name": "big.bin", "mimeType": "text/plain", "buffer": bytes(20_000_001)})
+    await user.sees("may have 20.0 MB in all")
     await chooser.set_input_files([
         {"name": "page.html", "mimeType": "text/html", "buffer": b"<h1>Plans</h1>"},
         {"name": "dot.png", "mimeType": "image/png", "buffer": PIXEL},

@@ -171,3 +171,25 @@ async def test_a_long_document_is_cut_and_can_be_read_on(stage):
     assert "Only the first 16,000 characters" in first and "The end" not in first
     (result,) = await stage.events("tool_result")
     assert "The end" in result["text"]
+
+
+async def test_what_is_left_out_of_a_document_is_named():
+    import docx
+    import openpyxl
+
+    document, book = docx.Document(), openpyxl.Workbook()
+    document.add_paragraph("Body")
+    document.sections[0].header.paragraphs[0].text = "Draft"
+    for row in ([1, "=A1*2"], [2, 3]):
+        book.active.append(row)
+    book.active.row_dimensions[2].hidden = True
+    assert (await text_of(saved(document), 1000)).startswith("[Not shown: its headers and footers.]")
+    assert "its hidden rows and columns; formulas" in await text_of(saved(book), 1000)
+    assert "Not shown" not in await text_of(word("Body"), 1000) + await text_of(excel(), 1000)
+    assert await text_of("name,town\nMüller,Bonn\n".encode("utf-16-le"), 1000) == "name,town\nMüller,Bonn\n"
+
+
+async def test_the_largest_file_gets_through_the_bridge(stage):
+    await stage.declare()
+    stage.will("Long.")
+    assert (await stage.send(files=attached("a.txt", b"a line\n" * 2_850_000)))["reply"] == "Long."

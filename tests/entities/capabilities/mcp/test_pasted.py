@@ -169,3 +169,8 @@ def test_nulls_at_any_depth(form, stays):
     )
     kept = without_nulls({"rows": [{"a": None}], "unknown": None}, schema, schema)
     assert kept == {"rows": [{"a": None} if stays else {}], "unknown": None}
+
+
+def test_geminis_variables_are_taken_as_variables():
+    entry = {"command": "x", "env": {"A": "$HOME", "B": "pa$WORD"}}
+    assert servers(json.dumps({"s": entry}))["s"].env == {"A": "${HOME}", "B": "pa$WORD"}

@@ -1,5 +1,5 @@
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -166,3 +166,17 @@ WORDS = [
 def test_any_text_gives_a_later_moment_or_a_message(text):
     with suppress(UserError):
         assert parse_moment(text, FRIDAY, BERLIN) > FRIDAY
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("17h30", "17:30"),
+        ("tomorrow at 8h", "tomorrow at 8am"),
+        ("1h30", "in 90 minutes"),
+        ("in 17h30", "in 1050 minutes"),
+        ("first thing Monday", "monday morning"),
+    ],
+)
+def test_two_spellings_give_one_moment(text, meant):
+    assert parse_moment(text, 1_800_000_000, UTC) == parse_moment(meant, 1_800_000_000, UTC)
