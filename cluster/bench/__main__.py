@@ -1,4 +1,4 @@
-"""populace beside Agno, openai-agents and LangGraph. docs/performance.md has the method."""
+"""populace beside Agno, openai-agents and LangGraph. docs/internals/performance.md has the method."""
 
 import argparse
 import asyncio

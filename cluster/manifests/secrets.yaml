@@ -1,4 +1,4 @@
-# The two Secrets that kuberay.yaml uses. Make them with `kubectl create secret`, as docs/cluster.md shows,
+# The two Secrets that kuberay.yaml uses. Make them with `kubectl create secret`, as docs/operating/cluster.md shows,
 # or fill in a copy of this file. Kubernetes refuses it as it stands, since the blanks are not base64.
 apiVersion: v1
 kind: Secret

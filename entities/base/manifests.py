@@ -39,7 +39,7 @@ class ConsolePage(_Table):
 
 
 class Capability(_Table):
-    """Where it is, and its manifest. docs/capabilities.md describes each key."""
+    """Where it is, and its manifest. docs/internals/capabilities.md describes each key."""
 
     name: Name
     package: str

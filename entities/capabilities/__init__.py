@@ -1,1 +1,1 @@
-"""One folder for each built-in feature. See docs/capabilities.md."""
+"""One folder for each built-in feature. See docs/internals/capabilities.md."""

@@ -1,4 +1,4 @@
-"""The hooks that the core calls, and what they are given. docs/capabilities.md says when each runs.
+"""The hooks that the core calls, and what they are given. docs/internals/capabilities.md says when each runs.
 
 A hook that is given a transaction is a plain function, and its writes commit with that transaction.
 """

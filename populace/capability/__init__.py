@@ -1,3 +1,3 @@
-"""What a capability is written with. See docs/capabilities.md."""
+"""What a capability is written with. See docs/internals/capabilities.md."""
 
 from entities.interface import *

@@ -70,7 +70,7 @@ def settings():
     for row in keys(schema, schema["$defs"]):
         top, dot, _ = row[0].strip("`").partition(".")
         sections.setdefault(f"`{top.removesuffix('[]')}`" if dot else "At the top", []).append(row)
-    yield "Every key of an Entity's file, a template or `default.yaml`. [Config](../config.md) says how they combine.\n"
+    yield "Every key of an Entity's file, a template or `default.yaml`. [Config](../entities/config.md) says how they combine.\n"
     for title, rows in sorted(sections.items()):
         yield f"## {title}\n\n{table(('Key', 'Value', 'Default', 'Meaning'), rows)}"
 
@@ -108,7 +108,7 @@ def routes():
             takes += [f"`{key}`" for key in resolved(body, definitions).get("properties", ())]
             about = operation["description"].partition("\n\n")[0]
             rows.append((f"`{method.upper()} {path}`", operation["x-lowest-role"], ", ".join(takes), about))
-    yield "`GET /openapi.json` has each key's type and each answer's shape. [People](../people.md) has the roles.\n"
+    yield "`GET /openapi.json` has each key's type and each answer's shape. [People](../operating/people.md) has the roles.\n"
     yield table(("Route", "For", "Takes", "Does"), rows)
 
 

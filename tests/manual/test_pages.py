@@ -51,7 +51,7 @@ def test_links_lead_somewhere():
 
 def test_the_readme_lists_every_page():
     linked = {link.attrs["href"] for _, link in manual.inlines(PAGES[0], "link_open")}
-    unlisted = [page.name for page in PAGES[1:] if f"docs/{page.name}" not in linked]
+    unlisted = [page.name for page in PAGES[1:] if str(page.relative_to(manual.ROOT)) not in linked]
     assert not unlisted
 
 

@@ -20,7 +20,7 @@ from tests.support.folders import Folder
 from tests.support.ray_fleet import BIN, RayFleet
 
 ROOT = Path(__file__).parents[3]
-MANUAL = (ROOT / "docs/capabilities.md").read_text()
+MANUAL = (ROOT / "docs/internals/capabilities.md").read_text()
 EXAMPLE = {"acme_pins/__init__.py": ""} | dict(
     re.findall(r"```\w+\n(?:#|--|//) (\S+)\n(.*?)```", MANUAL, re.S)
 )

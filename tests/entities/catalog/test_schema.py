@@ -44,7 +44,7 @@ def test_the_shipped_defaults_are_the_built_in_ones(folder):
 
 def test_the_manuals_examples_load(folder):
     examples = dict(
-        re.findall(r"```yaml\n# (\S+)\n(.*?)```", (DOCS / "config.md").read_text("utf-8"), re.DOTALL)
+        re.findall(r"```yaml\n# (\S+)\n(.*?)```", (DOCS / "entities/config.md").read_text("utf-8"), re.DOTALL)
     )
     report = folder.check(examples | {"skills/notes/SKILL.md": SKILL}, MY_KEY="k", GH_TOKEN="t")
     assert (list(report.entities), report.warnings) == (["ada", "north-gate", "south-gate"], [])

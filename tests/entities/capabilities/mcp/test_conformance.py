@@ -94,7 +94,7 @@ async def test_the_manual_lists_the_scenarios_that_pass(fleet, tmp_path):
     faults = [check for check in json.loads(timed.read_text()) if check["status"] in ("FAILURE", "WARNING")]
     if [fault.get("details", {}).get("tooEarly") for fault in faults] == [False]:
         verdicts["sse-retry"] = "✓"
-    manual = (Path(__file__).parents[4] / "docs" / "mcp.md").read_text().partition("## Conformance")[2]
+    manual = (Path(__file__).parents[4] / "docs/tools/mcp.md").read_text().partition("## Conformance")[2]
     rows = re.findall(r"^\| (.+?) \| (Pass|Fail)", manual, re.M)
     claimed = {
         name: "✓" if word == "Pass" else "✗" for names, word in rows for name in re.findall("`(.+?)`", names)

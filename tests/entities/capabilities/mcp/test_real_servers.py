@@ -91,7 +91,7 @@ async def test_mcp_server_git(fleet, tmp_path):
 
 
 async def test_the_manuals_example(fleet, environ):
-    manual = (Path(__file__).parents[4] / "docs" / "mcp.md").read_text()
+    manual = (Path(__file__).parents[4] / "docs/tools/mcp.md").read_text()
     (fleet.folder / "tools").mkdir()
     (fleet.folder / "tools" / "hello.py").write_text(re.search(r"```python\n(.*?)```", manual, re.S)[1])
     environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environ["PATH"]])

@@ -91,7 +91,7 @@ async def test_a_revocation_holds_from_the_next_call(ctx):
 
 
 async def test_the_manuals_skill_is_applied_read_and_revoked_in_mid_turn(stage, tmp_path):
-    manual = (Path(__file__).parents[4] / "docs/skills.md").read_text()
+    manual = (Path(__file__).parents[4] / "docs/tools/skills.md").read_text()
     examples = dict(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL))
     for path, text in {
         "default.yaml": json.dumps({"inference": stage.inference}),

@@ -1,4 +1,4 @@
-"""Prints docs/spatial-reference.md, from the tools' own schemas."""
+"""Prints docs/reference/spatial.md, from the tools' own schemas."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,9 +9,9 @@ from entities.capabilities.spatial.world.values import COLORS, Json
 
 INTRODUCTION = f"""# Spatial reference
 
-Every tool of the `spatial` grant. [The world](spatial.md) and [Blender](blender.md) explain them.
+Every tool of the `spatial` grant. [The world](../tools/spatial.md) and [Blender](../tools/blender.md) explain them.
 This page is made from the tools' schemas:
-`python -m entities.capabilities.spatial.tools.spatial.reference > docs/spatial-reference.md`.
+`python -m entities.capabilities.spatial.tools.spatial.reference > docs/reference/spatial.md`.
 
 {world.SPACE} The names are {", ".join(COLORS)}.
 """
