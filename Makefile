@@ -12,7 +12,7 @@ PYTEST := $(BIN)/pytest -n auto --dist loadgroup --no-loadscope-reorder
 CORE := $(addprefix tests/entities/,base store services gates models tools turn catalog runtime api)
 JS := .cache/js/node_modules/.bin
 
-.PHONY: setup up test quick generated lint lint-js bench install
+.PHONY: setup up test quick generated site lint lint-js bench install
 
 setup: .venv/.installed
 	@extras=$$($(BIN)/populace extras $(FILES)) && \
@@ -34,6 +34,10 @@ generated: install
 	$(BIN)/python -m surfaces.bridge.client_source
 	$(BIN)/python -m populace schema > docs/populace.schema.json
 	$(BIN)/python -m tests.manual.reference
+
+# The manual as a site with search, in .cache/site.
+site: install
+	$(BIN)/mkdocs build
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,5 +1,5 @@
 # The fleet's settings, and the defaults of every Entity. Each value here is also the built-in one.
-# Every key: docs/entities/config.md, or `populace schema`.
+# Every key: docs/reference/settings.md, or `populace schema`.
 
 inference:
   # auto takes the first of: ANTHROPIC_API_KEY, OPENAI_API_KEY, Ollama on this machine, the embedded model.

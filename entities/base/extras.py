@@ -1,5 +1,7 @@
 """The package's extras: whether one is installed, and how to get it."""
 
+import shlex
+from importlib.metadata import requires
 from importlib.util import find_spec
 
 from entities.base.errors import ConfigError
@@ -25,12 +27,13 @@ MODULES = {
 
 
 def install_command(extra: str) -> str:
-    """From the folder, since the name `populace` on PyPI is not this project's."""
-    return f"pip install -e '.[{extra}]'"
+    """By its packages, since there may be no checkout, and the name `populace` on PyPI is not this project's."""
+    listed = (line.replace('"', "'").partition(";") for line in requires("populace") or ())
+    return shlex.join(["pip", "install", *(name for name, _, when in listed if f"extra == '{extra}'" in when)])
 
 
 def needs_extra(extra: str, what: str = "This") -> str:
-    return f"{what} needs the `{extra}` extra. In populace's folder, run: {install_command(extra)}"
+    return f"{what} needs the `{extra}` extra. Run: {install_command(extra)}"
 
 
 def missing_extra(extra: str, what: str = "This") -> str | None:

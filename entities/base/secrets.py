@@ -46,7 +46,7 @@ class Secrets:
         if (value := self.find(name)) is None:
             raise ConfigError(
                 f"{name} is not set. Export it, or put it in $POPULACE_SECRETS_DIR, or in the .env of the home. "
-                "`populace up` also reads the .env of the folder where it was run."
+                "`populace up` also reads the .env beside the fleet's files."
             )
         return value
 

@@ -16,7 +16,7 @@ class Prompt(Section):
     include_recent_logs: bool = Field(True, description="For an Operator: the end of logs/entity.log.")
     include_shell_history: bool = Field(False, description="For an Operator: recent bash and zsh commands.")
     include_self_awareness: bool = Field(False, description="For an Operator: the source of the turn loop.")
-    refresh_per_turn: bool = Field(True, description="If false, a conversation reads them once a wake.")
+    refresh_per_turn: bool = Field(True, description="If false, a conversation is not told when they change.")
     shell_history_lines: int = Field(50, ge=0, le=1000)
     log_lines: int = Field(50, ge=0, le=1000)
 

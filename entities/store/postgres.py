@@ -13,6 +13,7 @@ from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from entities.base.errors import ConfigError, StoreUnavailable
+from entities.base.extras import needs_extra
 from entities.store.database import Database, Row, Tx
 
 try:
@@ -22,9 +23,7 @@ try:
     from psycopg.pq import ConnStatus, ExecStatus
     from psycopg.pq.abc import PGresult
 except ImportError:
-    raise ConfigError(
-        "POPULACE_DATABASE_URL needs the `postgres` extra: pip install -e '.[postgres]'"
-    ) from None
+    raise ConfigError(needs_extra("postgres", "POPULACE_DATABASE_URL")) from None
 
 T = TypeVar("T")
 

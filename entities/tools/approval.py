@@ -50,6 +50,11 @@ def _texts(values: Iterable[Any]) -> list[str]:
     return found
 
 
+def reason_to_read_workspace(ctx: Context) -> str | None:
+    """For the gate of a tool that is `on_host` only for some arguments."""
+    return None if ctx.unasked or ctx.origin.may_use_tools else f"it reads the workspace, and {_NOT_ONE_OF_US}"
+
+
 def reason_to_lend(ctx: Context, *, for_everyone: bool) -> str | None:
     """For a gate: a call with the Operator's credential reaches whatever that does."""
     if for_everyone or ctx.unasked or ctx.origin.may_use_tools:

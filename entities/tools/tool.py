@@ -145,7 +145,7 @@ class Tool(Generic[A]):
     repeatable: bool = False
     """Safe to run again when a crash left its outcome unknown. True of readers, and of `Commit` tools."""
     on_host: bool = False
-    """Acts on the host, so it needs approval when anyone but an Operator asked."""
+    """Acts on the host, so it needs approval when anyone but an Operator or a member asked."""
     untrusted: bool = False
     """Its result comes from outside."""
     waits: Callable[[A], bool] | None = None

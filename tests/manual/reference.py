@@ -60,7 +60,7 @@ def keys(schema, definitions, path=""):
         default = "required" if name in schema.get("required", ()) else ""
         if part.get("default") not in (None, "", [], {}):
             default = f"`{json.dumps(part['default'], ensure_ascii=False)}`"
-        if "properties" not in part:
+        if "properties" not in part or given.get("description"):
             yield f"`{here}`", kind(part, definitions), default, given.get("description", "")
         yield from keys(part, definitions, here)
 
@@ -70,7 +70,8 @@ def settings():
     for row in keys(schema, schema["$defs"]):
         top, dot, _ = row[0].strip("`").partition(".")
         sections.setdefault(f"`{top.removesuffix('[]')}`" if dot else "At the top", []).append(row)
-    yield "Every key of an Entity's file, a template or `default.yaml`. [Config](../entities/config.md) says how they combine.\n"
+    yield "Every key of an Entity's file, a template or `default.yaml`."
+    yield "[Config](../entities/config.md) says how they combine.\n"
     for title, rows in sorted(sections.items()):
         yield f"## {title}\n\n{table(('Key', 'Value', 'Default', 'Meaning'), rows)}"
 
@@ -108,7 +109,8 @@ def routes():
             takes += [f"`{key}`" for key in resolved(body, definitions).get("properties", ())]
             about = operation["description"].partition("\n\n")[0]
             rows.append((f"`{method.upper()} {path}`", operation["x-lowest-role"], ", ".join(takes), about))
-    yield "`GET /openapi.json` has each key's type and each answer's shape. [People](../operating/people.md) has the roles.\n"
+    yield "`GET /openapi.json` has each key's type and each answer's shape."
+    yield "[People](../operating/people.md) has the roles.\n"
     yield table(("Route", "For", "Takes", "Does"), rows)
 
 

@@ -24,7 +24,7 @@ from tests.manual import reference
 from tests.support import manual
 from tests.support.archives import apply
 from tests.support.folders import SKILL, Folder
-from tests.support.manual import PAGES, code_spans, examples
+from tests.support.manual import PAGES, TUTORIALS, code_spans, examples
 from tests.support.programs import need
 
 DEFAULT_URL = "http://127.0.0.1:7700"
@@ -177,7 +177,7 @@ async def test_python_runs(example, local, stage):
     assert {ended["status"] for ended in await stage.events("turn_ended")} == {"done"}
 
 
-@each([example for example in examples("python") if example.file])
+@each([example for example in examples("python") if example.file and example.page not in TUTORIALS.values()])
 async def test_a_file_of_tools_gives_them_to_its_pages_entity(example, stage, tmp_path, environ, monkeypatch):
     monkeypatch.setattr("entities.capabilities.mcp.toolbox.FIRST_WAIT_SECONDS", 90)
     environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), environ["PATH"]])

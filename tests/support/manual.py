@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(set(ROOT.glob("docs/**/*.md")) - set(ROOT.glob("docs/reference/*")))]
+TUTORIALS = {page.stem: page for page in PAGES if page.parent.name == "tutorials"}
 
 
 @dataclass(frozen=True)

@@ -61,7 +61,7 @@ class Node:
     async def start(self, *options):
         """Start Ray on it, also after `kill`. A new head is a new cluster, unless RAY_gcs_storage is set."""
         if self._holder is None:
-            await asyncio.to_thread(self._plug_in)
+            await asyncio.to_thread(self.plug_in)
         role = ["--address", self.cluster.address]
         if self.number == 0:
             role = ["--head", "--port", "6379", "--dashboard-host", self.ip]
@@ -139,7 +139,7 @@ class Node:
                 process.send_signal(number)
         return found
 
-    def _plug_in(self):
+    def plug_in(self):
         """A process holds the namespaces open until its input closes."""
         self.folder.mkdir(exist_ok=True)
         script = 'mount --bind "$0" "$1" && echo ready && exec cat'

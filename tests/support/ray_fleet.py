@@ -61,13 +61,18 @@ class RayFleet(Audience):
 
     async def __aexit__(self, *_):
         try:
+            await self.close()
+        finally:
+            await self.model.__aexit__(None, None, None)
+
+    async def close(self):
+        try:
             if self.process.poll() is None:
                 await self.stop()
         finally:
             self.kill_everything()
             if self.http:
                 await self.http.aclose()
-            await self.model.__aexit__(None, None, None)
             shutil.rmtree(self._ray_folder, ignore_errors=True)
 
     def command(self):

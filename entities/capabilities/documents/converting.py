@@ -50,7 +50,10 @@ def _missing(data: bytes) -> list[str]:
         return [
             what
             for what, (part, sign) in _NOT_READ.items()
-            if any(re.fullmatch(part, name) and re.search(sign, archive.read(name)) for name in archive.namelist())
+            if any(
+                re.fullmatch(part, name) and re.search(sign, archive.read(name))
+                for name in archive.namelist()
+            )
         ]
 
 

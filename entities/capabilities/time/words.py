@@ -45,7 +45,10 @@ _SPELLINGS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
     (r"['’]", ""),
     (r"@", " at "),
     (r"&", " and "),
-    (r"(\bat +|^(?=(?:0\d|[6-9]|1\d|2[0-3])h\d\d$))(\d\d?)h(\d\d)?\b", lambda m: f"at {m[2]:0>2}:{m[3] or '00'}"),
+    (
+        r"(\bat +|^(?=(?:0\d|[6-9]|1\d|2[0-3])h\d\d$))(\d\d?)h(\d\d)?\b",
+        lambda m: f"at {m[2]:0>2}:{m[3] or '00'}",
+    ),
     (r"\bfirst thing( in the morning)?", "in the morning"),
     (r"\bmwf\b", "mon wed fri"),
     (r"(?<=\d)(st|nd|rd)\b", "th"),

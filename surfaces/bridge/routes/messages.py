@@ -183,7 +183,14 @@ async def _ticket(call: Call, person: str | None) -> Ticket:
     return await call.site.store.read(find)
 
 
-@route("POST", "/api/entities/{id}/messages", "guest", other_statuses=(202,), reply=Outcome, max_body_bytes=4 * MAX_BODY_BYTES)
+@route(
+    "POST",
+    "/api/entities/{id}/messages",
+    "guest",
+    other_statuses=(202,),
+    reply=Outcome,
+    max_body_bytes=4 * MAX_BODY_BYTES,
+)
 async def send_message(call: Call, body: NewMessage) -> Answer[Any]:
     """Store a message. The status is 200 if its turn ended within `wait` seconds, else 202."""
     ticket = await submit(call, call.entity, body)

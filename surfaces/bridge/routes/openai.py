@@ -19,7 +19,7 @@ from entities.api.feeds import Delta, Frame, Reset
 from entities.api.messages import Ticket
 from entities.api.readers import write
 from entities.api.routing import MAX_BODY_BYTES, Call, route
-from entities.base.errors import TooLarge, UserError
+from entities.base.errors import UserError
 from entities.base.events import (
     ApprovalAsked,
     CallerCall,

@@ -52,7 +52,14 @@ def test_it_kills_each_kind_of_actor_on_a_private_ray_and_reports(where):
     assert ran.returncode == 0, ran.stdout + ran.stderr
     report = json.loads(ran.stdout)
     assert report["answered"] == 20 and report["peak_memory_mib"] > 50 and report["wakes"] > 3
-    assert report["recovery_seconds"].keys() == {"entity", "host", "frozen host", "bridge", "supervisor", "mcp"}
+    assert report["recovery_seconds"].keys() == {
+        "entity",
+        "host",
+        "frozen host",
+        "bridge",
+        "supervisor",
+        "mcp",
+    }
     assert sorted(path.suffix for path in where["cwd"].glob("drill_*")) == [".html", ".json"]
     assert not (where["cwd"] / "user" / ".populace").exists()
 

@@ -134,7 +134,7 @@ async def test_a_missing_or_wrong_token_is_reported_and_never_shown(stage, bots,
 async def test_a_missing_extra_is_named(bots, platform, monkeypatch):
     monkeypatch.setitem(sys.modules, f"surfaces.{platform.kind}.link", None)
     await bots.declare()
-    await bots.until(lambda bot: f"pip install -e '.[{platform.kind}]'" in bot["problem"])
+    await bots.until(lambda bot: f"needs the `{platform.kind}` extra. Run: pip install '" in bot["problem"])
 
 
 async def test_health_lapses_and_a_bot_goes_with_its_entity(stage, bots, platform):

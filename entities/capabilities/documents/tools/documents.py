@@ -11,6 +11,7 @@ from entities.capabilities.execution.client import execution
 from entities.capabilities.execution.settings import ExecutionSettings
 from entities.capabilities.web.reading import Page, read_on
 from entities.interface import Arguments, Context, Family, Result, Switch, ToolError, UserError, tool
+from entities.tools.approval import reason_to_read_workspace
 
 MAX_CHARS = 1_000_000
 
@@ -32,9 +33,7 @@ class ReadDocument(Arguments):
 
 
 def _gate(ctx: Context, call: ReadDocument) -> str | None:
-    if call.path and ctx.origin.role != "operator":
-        return "it reads the workspace, and the person who asked is not an Operator"
-    return None
+    return reason_to_read_workspace(ctx) if call.path else None
 
 
 @tool(ReadDocument, repeatable=True, untrusted=True, gate=_gate)

@@ -22,6 +22,7 @@ from entities.capabilities.runtime_tools.loading import (
 from entities.capabilities.runtime_tools.running import shown, try_out
 from entities.capabilities.runtime_tools.settings import RuntimeToolsSettings
 from entities.capabilities.runtime_tools.signatures import EXAMPLE, MAX_SOURCE_CHARS, signatures
+from entities.tools.approval import reason_to_read_workspace
 from entities.interface import (
     Answer,
     Arguments,
@@ -105,10 +106,9 @@ def _gate(ctx: Context, request: Request) -> str | None:
         client_for(ctx).check_url(request.url or "")
     if request.action in _PERMISSIONS:
         return "it loads code that then runs as a tool"
-    if request.action in ("discover", "remove") and ctx.origin.role != "operator":
-        doing = "reads the workspace" if request.action == "discover" else "takes a tool from everyone"
-        return f"it {doing}, and the person who asked is not an Operator"
-    return None
+    if request.action == "remove" and ctx.origin.role != "operator":
+        return "it takes a tool from everyone, and the person who asked is not an Operator"
+    return reason_to_read_workspace(ctx) if request.action == "discover" else None
 
 
 @tool(Request, repeatable=True, gate=_gate)

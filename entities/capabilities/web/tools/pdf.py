@@ -13,6 +13,7 @@ from entities.capabilities.web.needs import lacks_unless
 from entities.capabilities.web.reading import in_child
 from entities.gates.sealing import unseal
 from entities.interface import Arguments, Context, Family, Switch, ToolError, excerpt, require_extra, tool
+from entities.tools.approval import reason_to_read_workspace
 from entities.tools.excerpt import UNCAPPED_CHARS
 
 DOWNLOAD_SECONDS = 60
@@ -60,9 +61,7 @@ def _gate(ctx: Context, call: Read) -> str | None:
         from entities.capabilities.web.client import client_for
 
         client_for(ctx, _SCHEMES).check_url(call.url)
-    if call.path and not (ctx.origin.may_use_tools or ctx.unasked):
-        return "it reads the workspace, and the person who asked is not an Operator"
-    return None
+    return reason_to_read_workspace(ctx) if call.path else None
 
 
 @tool(Read, repeatable=True, untrusted=True, gate=_gate)

@@ -299,4 +299,4 @@ async def test_what_is_missing_is_named(stage, tmp_path, monkeypatch):
     stage.site.environ["PATH"] = str(tmp_path)
     assert "playwright install chromium" in await use(stage, "read")
     monkeypatch.setattr("entities.base.extras.find_spec", lambda name: None)
-    assert "pip install -e '.[browser]'" in await use(stage, "screenshot")
+    assert "pip install 'playwright<2,>=1.66'" in await use(stage, "screenshot")

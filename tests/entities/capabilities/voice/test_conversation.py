@@ -109,8 +109,8 @@ async def test_missing_models_lose_neither_the_note_nor_the_answer(stage):
 async def test_a_missing_extra_is_named(stage, monkeypatch):
     monkeypatch.setattr("entities.base.extras.find_spec", lambda name: None)
     await declare(stage)
-    assert ".[voice]" in await send_note(stage)
-    assert ".[voice]" in (await stage.use("speak", text="Hello."))["text"]
+    assert "piper-tts" in await send_note(stage)
+    assert "piper-tts" in (await stage.use("speak", text="Hello."))["text"]
 
 
 @pytest.mark.on_both_stores

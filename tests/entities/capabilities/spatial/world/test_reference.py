@@ -14,7 +14,9 @@ def test_the_reference_is_current():
 
 
 async def test_the_manuals_examples_apply(stage, world):
-    for example in re.findall(r"```json\n(.*?)```", (DOCS / "tools/spatial.md").read_text(encoding="utf-8"), re.S):
+    for example in re.findall(
+        r"```json\n(.*?)```", (DOCS / "tools/spatial.md").read_text(encoding="utf-8"), re.S
+    ):
         await stage.use_json("ar_world", **json.loads(example))
     stored = await world.stored()
     assert [part["id"] for part in stored["joints"] + stored["programs"]] == ["axle", "spin"]
