@@ -29,7 +29,9 @@ MODULES = {
 def install_command(extra: str) -> str:
     """By its packages, since there may be no checkout, and the name `populace` on PyPI is not this project's."""
     listed = (line.replace('"', "'").partition(";") for line in requires("populace") or ())
-    return shlex.join(["pip", "install", *(name for name, _, when in listed if f"extra == '{extra}'" in when)])
+    return shlex.join(
+        ["pip", "install", *(name for name, _, when in listed if f"extra == '{extra}'" in when)]
+    )
 
 
 def needs_extra(extra: str, what: str = "This") -> str:

@@ -52,7 +52,9 @@ def _texts(values: Iterable[Any]) -> list[str]:
 
 def reason_to_read_workspace(ctx: Context) -> str | None:
     """For the gate of a tool that is `on_host` only for some arguments."""
-    return None if ctx.unasked or ctx.origin.may_use_tools else f"it reads the workspace, and {_NOT_ONE_OF_US}"
+    return (
+        None if ctx.unasked or ctx.origin.may_use_tools else f"it reads the workspace, and {_NOT_ONE_OF_US}"
+    )
 
 
 def reason_to_lend(ctx: Context, *, for_everyone: bool) -> str | None:

@@ -78,7 +78,13 @@ async def test_a_village_of_npcs(tmp_path):
         return json.dumps({"say": "Well met.", "mood": "afraid" if "burned" in told(request) else "friendly"})
 
     printed = await follow_on_one_machine("village", "village", villager, tmp_path)
-    for expected in ("asleep", "* baker-0 gives bread to traveller", "baker-0 (friendly)", "300", "fisher-7 (afraid)"):
+    for expected in (
+        "asleep",
+        "* baker-0 gives bread to traveller",
+        "baker-0 (friendly)",
+        "300",
+        "fisher-7 (afraid)",
+    ):
         assert expected in printed
 
 
@@ -104,5 +110,10 @@ async def test_a_fleet_on_a_cluster(tmp_path, monkeypatch):
             ran = await node.run("bash", "-ec", environment + step, folder=tmp_path)
             assert ran.returncode == 0, step + ran.stdout
             printed += ran.stdout
-    for expected in (f"node {worker.ip}", "heard: Hello from the cluster.", "1 added, 1 unchanged", "heard: Who are you?"):
+    for expected in (
+        f"node {worker.ip}",
+        "heard: Hello from the cluster.",
+        "1 added, 1 unchanged",
+        "heard: Who are you?",
+    ):
         assert expected in printed

@@ -125,7 +125,9 @@ def _unwrapped(block: Any) -> tuple[dict[str, dict[str, Any]], dict[str, dict[st
             inputs |= {str(each.get("id")): each for each in block["inputs"] if isinstance(each, dict)}
         projects = block.get("projects")
         if isinstance(projects, dict) and not _is_entry(projects) and not block.get("mcpServers"):
-            raise ConfigError("These servers belong to Claude Code's projects. Paste one project's `mcpServers`.")
+            raise ConfigError(
+                "These servers belong to Claude Code's projects. Paste one project's `mcpServers`."
+            )
         if not (keys := [key for key in _WRAPPERS if key in block and not _is_entry(block[key])]):
             break
         block = next((block[key] for key in keys if block[key]), None)

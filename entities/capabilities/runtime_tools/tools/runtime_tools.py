@@ -22,7 +22,6 @@ from entities.capabilities.runtime_tools.loading import (
 from entities.capabilities.runtime_tools.running import shown, try_out
 from entities.capabilities.runtime_tools.settings import RuntimeToolsSettings
 from entities.capabilities.runtime_tools.signatures import EXAMPLE, MAX_SOURCE_CHARS, signatures
-from entities.tools.approval import reason_to_read_workspace
 from entities.interface import (
     Answer,
     Arguments,
@@ -38,6 +37,7 @@ from entities.interface import (
     explain,
     tool,
 )
+from entities.tools.approval import reason_to_read_workspace
 
 MAX_DISCOVERED = 40
 

@@ -196,11 +196,14 @@ async def test_the_largest_file_gets_through_the_bridge(stage):
 
 
 @pytest.mark.parametrize(
-    ("role", "trusted", "status"), [("member", [], "done"), ("guest", [], "waiting"), ("guest", ["documents"], "done")]
+    ("role", "trusted", "status"),
+    [("member", [], "done"), ("guest", [], "waiting"), ("guest", ["documents"], "done")],
 )
 async def test_who_reads_a_document_in_the_workspace_unasked(stage, role, trusted, status):
     await stage.declare(grants=["documents"], approval={"trusted": trusted})
     stage.will(Step(calls=[("read_document", {"path": "a.docx"})]), "Done.")
     body = {"text": "Read it.", "wait": 30 if status == "done" else 2}
-    sent = await stage.http.post("/api/entities/ada/messages", json=body, headers=await stage.headers_of(role))
+    sent = await stage.http.post(
+        "/api/entities/ada/messages", json=body, headers=await stage.headers_of(role)
+    )
     assert sent.json()["status"] == status
