@@ -25,14 +25,11 @@ from entities.models.providers import PREPARE_MODEL
 from entities.store.capabilities import unavailable, warnings
 from entities.store.connecting import connect
 from entities.store.database import Tx
-from entities.store.declarations import load_declaration, load_settings
+from entities.store.declarations import fleet_folders, load_declaration, load_settings
 
 ENTITIES_SAMPLED = 200
 """Whose models are reported and fetched beforehand. Any other's is fetched at its first turn."""
 
-_FOLDERS = (
-    "SELECT DISTINCT base_dir FROM entities WHERE source = 'file' AND declaration IS NOT NULL ORDER BY 1"
-)
 
 Report = Callable[[str], None]
 
@@ -92,10 +89,8 @@ async def _prepare(
                 "This home is empty, so it gets the example Entities. `populace init` starts a folder of your own."
             )
             bundle = load([configs.folder()], Path.cwd()).moved(lambda _: Path.cwd())
-        stored = await store.read(lambda tx: tx.column(_FOLDERS))
-        folders = tuple(dict.fromkeys([*(bundle.folders if bundle else ()), *map(Path, stored)])) or (
-            Path.cwd(),
-        )
+        stored = await store.read(fleet_folders)
+        folders = tuple(dict.fromkeys([*(bundle.folders if bundle else ()), *stored])) or (Path.cwd(),)
         if bundle:
             secrets = home.secrets(os.environ, *folders)
             changes = await apply(store, bundle, lenient=True, secrets=secrets, skip_unknown_grants=examples)

@@ -12,6 +12,7 @@ from entities.catalog.opening import open_store
 from entities.cli.client import Client, PopulaceError
 from entities.store.connecting import connect
 from entities.store.database import Database
+from entities.store.declarations import fleet_folders
 
 T = TypeVar("T")
 
@@ -36,7 +37,8 @@ def with_store(home: Home, work: Callable[[Database, Secrets], Awaitable[T]]) ->
         store = connect(home.root, home.database_url(os.environ))
         try:
             await open_store(store, home)
-            return await work(store, home.secrets(os.environ, Path()))
+            folders = await store.read(fleet_folders) or [Path()]
+            return await work(store, home.secrets(os.environ, *folders))
         finally:
             await store.close()
 

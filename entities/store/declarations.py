@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from entities.base.errors import NotFound
@@ -17,6 +18,12 @@ DEFAULTS = ("defaults", "default")
 """The kind and name of `default.yaml` among the documents."""
 
 _counted: dict[tuple[str, int], int] = {}
+
+
+def fleet_folders(tx: Tx) -> list[Path]:
+    """Those that the Entities' files were applied from."""
+    query = "SELECT DISTINCT base_dir FROM entities WHERE source = 'file' AND declaration IS NOT NULL"
+    return sorted(map(Path, tx.column(query)))
 
 
 def revision(tx: Tx, id: str) -> tuple[int, int] | None:

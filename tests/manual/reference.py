@@ -57,7 +57,8 @@ def keys(schema, definitions, path=""):
             yield from keys(inner, definitions, path + suffix)
     for name, given in schema.get("properties", {}).items():
         here, part = f"{path}.{name}".lstrip("."), resolved(given, definitions)
-        default = "required" if name in schema.get("required", ()) else ""
+        is_required = name in schema.get("required", ()) and "Default:" not in given.get("description", "")
+        default = "required" if is_required else ""
         if part.get("default") not in (None, "", [], {}):
             default = f"`{json.dumps(part['default'], ensure_ascii=False)}`"
         if "properties" not in part or given.get("description"):

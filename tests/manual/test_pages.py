@@ -80,7 +80,8 @@ def test_yaml_is_valid_as_the_file_that_it_names_or_else_as_an_entity(example, t
         files[f"skills/{name}/SKILL.md"] = SKILL.replace("notes", name)
     for id in re.findall(r'"entity:([\w-]+)"', example.text):
         files[f"{id}.yaml"] = "grants: [current_time]"
-    report = Folder(tmp_path / "fleet").check(files | {example.file or "example.yaml": example.text})
+    name = re.sub(r"^[^/]+/(?=templates/)", "", example.file or "example.yaml")
+    report = Folder(tmp_path / "fleet").check(files | {name: example.text})
     expected = "is not set here|no grants|no Entity is granted it"  # an example shows only a part
     assert not [warning for warning in report.warnings if not re.search(expected, warning)]
 

@@ -114,7 +114,7 @@ def test_a_mistake_names_the_cause(tmp_path, text, cause):
         ),
         (["name: notes", "description: d", "compatibility: [git]"], "d", "`compatibility` must be text"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_skill_that_strays_loads_with_a_warning(tmp_path, lines, description, warning):
     skill, (stray,) = read_folder(write(tmp_path, front(*lines)))

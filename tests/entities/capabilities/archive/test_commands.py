@@ -3,9 +3,12 @@ import json
 import os
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import pytest
 
+from entities.catalog.apply import apply
+from entities.catalog.files import load
 from entities.store import schema
 from tests.support.ray_fleet import RayFleet
 
@@ -51,6 +54,18 @@ async def test_from_a_stopped_fleet_on_sqlite_to_a_running_one_on_postgres_and_o
 
     code, output = await populace("import", "again.zip", POPULACE_HOME=tmp_path / "new")
     assert code == 0 and "not running" in output and f"events: {events}," in output
+
+
+async def test_a_stopped_fleet_exported_from_another_folder_masks_its_own_secrets(stage, populace, tmp_path):
+    (folder := tmp_path / "fleet").mkdir()
+    (folder / ".env").write_text("T=named-value-1")
+    (folder / "bo.yaml").write_text("name: Bo\ngrants: [memory]\ntools: {execution: {env: {T: '${T}'}}}")
+    await apply(stage.site.store, load([folder], tmp_path))
+    await stage.use("remember", to="bo", text="the token is named-value-1")
+    assert (await populace("export", "bo", POPULACE_HOME=await signed(stage.site)))[0] == 0
+    with ZipFile(tmp_path / "bo.populace.zip") as archive:
+        everything = b"".join(map(archive.read, archive.namelist()))
+    assert b"the token is" in everything and b"named-value-1" not in everything
 
 
 async def signed(site):

@@ -180,5 +180,5 @@ def test_a_local_file_must_be_a_gguf(hub, fetch, tmp_path):
 
 def test_a_missing_extra_says_how_to_get_it(fetch, monkeypatch):
     monkeypatch.setattr("entities.base.extras.find_spec", lambda name: None)
-    with pytest.raises(ConfigError, match=r"pip install -e '\.\[embedded\]'"):
+    with pytest.raises(ConfigError, match=r"pip install .*'xllamacpp"):
         fetch(None)

@@ -1,6 +1,8 @@
 import re
 import signal
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from entities.api.messages import accept
@@ -136,7 +138,8 @@ async def test_a_reminder_arrives_once_after_the_fleet_is_killed(tmp_path):
         await fleet.use("set_reminder", message="tea", when="in 1 hour")
         assert (await fleet.api("POST", "/api/entities/ada/sleep"))["state"] == "asleep"
         for process in fleet.processes():
-            process.send_signal(signal.SIGSTOP)  # so that none of them can tidy up after another
+            with suppress(psutil.NoSuchProcess):
+                process.send_signal(signal.SIGSTOP)  # so that none of them can tidy up after another
         fleet.kill_everything()
 
         store = connect(fleet.home, None)  # the hour passes while the fleet is down
