@@ -59,7 +59,8 @@ async def test_from_a_stopped_fleet_on_sqlite_to_a_running_one_on_postgres_and_o
 async def test_a_stopped_fleet_exported_from_another_folder_masks_its_own_secrets(stage, populace, tmp_path):
     (folder := tmp_path / "fleet").mkdir()
     (folder / ".env").write_text("T=named-value-1")
-    (folder / "bo.yaml").write_text("name: Bo\ngrants: [memory]\ntools: {execution: {env: {T: '${T}'}}}")
+    bo = {"grants": ["memory"], "inference": stage.inference, "tools": {"execution": {"env": {"T": "${T}"}}}}
+    (folder / "bo.yaml").write_text(json.dumps(bo | {"name": "Bo"}))
     await apply(stage.site.store, load([folder], tmp_path))
     await stage.use("remember", to="bo", text="the token is named-value-1")
     assert (await populace("export", "bo", POPULACE_HOME=await signed(stage.site)))[0] == 0
