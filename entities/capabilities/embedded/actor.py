@@ -9,7 +9,7 @@ from pathlib import Path
 from yarl import URL
 
 from entities.base.messages import Unavailable
-from entities.capabilities.embedded.answering import AnsweringDialect
+from entities.capabilities.embedded.answering import AnsweringDialect, after_a_thought
 from entities.capabilities.embedded.engine import Engine
 from entities.capabilities.embedded.weights import FALLBACK, Weights, fetch
 from entities.interface import ConfigError, ModelError, ModelServer, Reply, Request, Services, Unreachable
@@ -159,12 +159,13 @@ class EmbeddedModel:
                 job.status("Loading the model")
             engine = await self._engine(weights.path)
             extra = {"return_progress": True, **server.extra_body}
-            dialect = (AnsweringDialect if weights.name == str(FALLBACK) else OpenAIDialect)(
-                weights.name, "", extra
-            )
+            is_helped = weights.name == str(FALLBACK)
+            dialect = (AnsweringDialect if is_helped else OpenAIDialect)(weights.name, "", extra)
             endpoint = remote.Endpoint(URL(engine.url), engine.key, self._limits.silence_seconds, None)
             llama = remote.RemoteModel(dialect, endpoint, self._connections, remote.Limits())
-            call = asyncio.ensure_future(llama.complete(request, job))
+            call = asyncio.ensure_future(
+                after_a_thought(llama.complete, request, job) if is_helped else llama.complete(request, job)
+            )
             try:
                 await asyncio.wait([call, engine.ended], return_when=asyncio.FIRST_COMPLETED)
                 if not call.done():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from entities.capabilities.goals import agenda, evidence, git_guard, rows
+from entities.capabilities.goals import agenda, evidence, git_guard, rows, wording
 from entities.capabilities.goals.record import CHECKS_KEPT, STOPPING, Check, Goal, Pending, Receipt
 from entities.capabilities.goals.toolkit import CHECKPOINT
 from entities.interface import (
@@ -220,5 +220,5 @@ class GoalToolRunner(ToolRunner):
             sources=self._spoken_of,
             by_populace=goal.step.kind == "check",
         )
-        self._written = f"[{receipt.id}] {event.text}", receipt
+        self._written = wording.result(goal, receipt, event.text), receipt
         return replace(event, text=self._written[0])

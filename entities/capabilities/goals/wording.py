@@ -65,6 +65,21 @@ def brief(goal: Goal, diff: str, entity: Declaration) -> str:
     )
 
 
+def result(goal: Goal, receipt: Receipt, text: str) -> str:
+    """A tool's result as the worker reads it. A model that goes round in circles is told so."""
+    same = [
+        one.id
+        for one in goal.receipts
+        if (one.phase, one.arguments, one.result) == (receipt.phase, receipt.arguments, receipt.result)
+    ]
+    if same and not receipt.success:
+        text += (
+            f"\n\nIt failed in the same way in {same[-1]}, so try something else. "
+            f"The objective: {_line(goal.objective, 500)}"
+        )
+    return f"[{receipt.id}]\n{text}"
+
+
 def news(goal: Goal, steps_left: int) -> dict[str, str]:
     """The notes on what may change while a phase runs."""
     notes = {

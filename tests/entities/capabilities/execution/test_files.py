@@ -27,6 +27,13 @@ def lay(folder, files):
 
 
 @everywhere
+async def test_writing_what_a_file_already_says_is_not_reported_as_a_change(bench):
+    for content, said in [("a\n\n\nb", "Wrote"), ("a\n", "Wrote"), ("a", "No line changed"), ("b", "Wrote")]:
+        assert (await bench.call("write_file", path="f", content=content)).startswith(said)
+        assert (bench.folder / "f").read_text() == content
+
+
+@everywhere
 async def test_write_append_edit_read_and_list(bench):
     assert await bench.call("write_file", path="a/é.txt", content="a\r\nb\r\n") == "Wrote a/é.txt (6 bytes)."
     (file := bench.folder / "a/é.txt").chmod(0o750)

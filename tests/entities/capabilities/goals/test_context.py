@@ -111,6 +111,13 @@ async def test_a_handoff_leads_with_what_is_left_and_a_phase_is_described_by_wha
     assert not any(receipt["evidence"] for receipt in goal["receipts"]) and goal["receipts"][0]["outdated"]
 
 
+async def test_a_model_that_fails_in_the_same_way_again_is_told_so(coding):
+    coding.phases[1] = [run("false"), write("a.txt"), run("false"), *PROVE]
+    await coding.finish(objective="Fix the parser.")
+    first, _, again, *_ = results(coding.requests(1)[-1])
+    assert "same way" not in first and "same way in e1" in again and again.endswith("Fix the parser.")
+
+
 async def test_a_model_that_only_says_it_is_done_is_reminded_and_told_what_to_cite(coding):
     def reminded(request):
         return checkpoint("complete") if "Words alone" in text_of(request) else claim(request)

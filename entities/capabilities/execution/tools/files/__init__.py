@@ -106,7 +106,10 @@ async def read_file(ctx: Context, read: Read) -> Result:
 async def write_file(ctx: Context, write: Content) -> str:
     """Create or overwrite a file."""
     data = write.content.encode()
+    old = await execution(ctx).read_chunk(write.path, 0, len(data) + 2)
     await execution(ctx).write(write.path, data)
+    if old and old.size == len(old.data) and old.data.rstrip(b"\r\n") == data.rstrip(b"\r\n"):
+        return f"No line changed: {write.path} already had this text. To change it, write different text."
     error = await asyncio.to_thread(review.new_syntax_error, write.path, None, data)
     return f"Wrote {write.path} ({len(data):,} bytes).\n{error}".rstrip()
 
