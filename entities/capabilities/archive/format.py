@@ -104,6 +104,8 @@ def opened(path: Path) -> Iterator[ZipFile]:
                     f"The archive unpacks to over {MAX_RATIO} times its size, which no export does."
                 )
             for entry in entries:
+                if not 0 <= entry.header_offset < archive.start_dir:
+                    raise BadZipFile("an entry lies outside the file")
                 if entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) or entry.flag_bits & 1:
                     raise BadArchive("The archive is encrypted, or packed with something other than deflate.")
             yield archive

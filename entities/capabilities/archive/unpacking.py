@@ -1,6 +1,7 @@
 """Takes an archive's files out into a new folder. Nothing lands outside it, and no link leads out of it."""
 
 import calendar
+import errno
 import os
 import shutil
 import stat
@@ -34,6 +35,10 @@ def unpack(archive: ZipFile, folder: Path) -> None:
             raise _refusal(entry, "clashes with another entry, if only by letter case") from None
         except ValueError:
             raise _refusal(entry, "is damaged") from None
+        except OSError as error:
+            if error.errno == errno.ENAMETOOLONG:
+                raise _refusal(entry, "has a name that is too long for this disk") from None
+            raise
 
 
 def _place(archive: ZipFile, entry: ZipInfo, path: Path, folder: Path) -> None:

@@ -44,6 +44,8 @@ async def test_nothing_lands_outside_the_folder(stage, archive, tmp_path):
         {link("files/a/up"): "..", link("files/a/up/b"): ".."},
         {link("files/a"): "b", "files/a/c": "", "files/b/": ""},
         {"files/a": "", "files/a/b": ""},
+        {"files/" + "a" * 300: ""},
+        {link("files/a"): ""},
     ):
         assert (await refused(stage, altered(archive, changes), replace=True)).startswith(
             "400 In the archive"
@@ -58,6 +60,7 @@ async def test_what_is_no_whole_archive_of_this_release_is_refused(stage, archiv
     for reason, given in (
         ("not a whole archive", b""),
         ("not a whole archive", archive[: len(archive) // 2]),
+        ("not a whole archive", archive[10:]),
         ("damaged", altered(archive, {"manifest.json": "[" * 100_000})),
         ("newer populace", altered(archive, format=2, blueprint=None)),
         ("newer populace", altered(archive, migrations=[*known["migrations"], 999])),
