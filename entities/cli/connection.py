@@ -79,9 +79,12 @@ class Connection:
 
         blocks = isinstance(self, Blocking)
         body = content if blocks or content is None or isinstance(content, bytes) else _pieces(content)
-        built = self._http.build_request(
-            method, path, json=json, params=given(params or {}) or None, content=body
-        )
+        try:
+            built = self._http.build_request(
+                method, path, json=json, params=given(params or {}) or None, content=body
+            )
+        except ValueError as error:
+            raise PopulaceError(f"This can't be sent: {error}.", 400, "BAD_REQUEST") from None
         try:
             sending = self._http.send(built, stream=True)
             response: httpx.Response = sending if blocks else await sending

@@ -237,11 +237,9 @@ class ToolRunner:
         if state.decided is None:
             await self._writer.write(take_note if state.asked else ask)
         if state.decided and state.decided.decision == "denied":
-            raise Refused("An Operator denied this call. It did not run.", "approval")
+            raise Refused("The approver denied this call. It did not run.", "approval")
         if state.decided and state.decided.decision == "expired":
-            raise Refused(
-                "No Operator approved this call in time, so it is denied. It did not run.", "approval"
-            )
+            raise Refused("Nobody approved this call in time, so it is denied. It did not run.", "approval")
         return state.decided is not None
 
     async def _record(

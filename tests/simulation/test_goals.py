@@ -63,7 +63,7 @@ class World:
     async def model(self, request):
         id, mode = re.search(r"Goal (\w+), phase \d+\. Mode: (\w+)", request.messages[0].text).groups()
         last = request.messages[-1]
-        passed = isinstance(last, ToolMessage) and re.match(r'\[(e\d+)\] {"exit_code": 0', last.text)
+        passed = isinstance(last, ToolMessage) and re.match(r'\[(e\d+)\]\n{"exit_code": 0', last.text)
         tested = passed and "test" in request.messages[-2].calls[0].arguments
         if isinstance(last, ToolMessage) and last.name == "code_task_checkpoint":  # it was refused
             name, arguments = "end_turn", {}

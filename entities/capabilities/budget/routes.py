@@ -80,7 +80,7 @@ async def fleet_spend(call: Call, query: SpendRange) -> FleetSpend:
     if not set(by) <= set(KEYS):
         raise UserError(f"`by` takes {', '.join(KEYS)}, with commas between.")
     if first > last:
-        raise UserError("`from` is after `to`, which is today unless it is given.")
+        raise UserError(f"The first day, {report.date_of(first)}, is after the last, {report.date_of(last)}.")
     await tally.catch_up(call.site.store, min(first, today), None, in_dollars=True)
 
     def read(tx: Tx) -> FleetSpend:

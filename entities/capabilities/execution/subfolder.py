@@ -9,6 +9,13 @@ from entities.capabilities.execution.survey import Findings, Query
 from entities.capabilities.execution.workspace import Chunk, Entry
 from entities.interface import Refused
 
+IMPORT_FROM_HERE = """for path in "$PWD"/*/src "$PWD/src" "$PWD"; do
+  [ ! -d "$path" ] || export PYTHONPATH="$path${PYTHONPATH:+:$PYTHONPATH}"
+done
+"""
+"""For a shell in a copy of a project, where an editable install would import the original."""
+_START = f'cd "$0" || exit\n{IMPORT_FROM_HERE}exec "$@"'
+
 
 class Subfolder(Execution):
     def __init__(self, whole: Execution, folder: str) -> None:
@@ -20,9 +27,7 @@ class Subfolder(Execution):
 
     async def start(self, command: Command) -> Process:
         if not (command.isolated or command.desktop):
-            command = replace(
-                command, argv=["/bin/sh", "-c", 'cd "$0" && exec "$@"', self._folder, *command.argv]
-            )
+            command = replace(command, argv=["/bin/sh", "-c", _START, self._folder, *command.argv])
         return await self._whole.start(command)
 
     async def read_chunk(self, path: str, offset: int, limit: int) -> Chunk | None:

@@ -176,13 +176,15 @@ def _lines(place: Place, path: str, regex: re.Pattern[str], context: int) -> Ite
 
 
 def _digest(place: Place, entry: Entry) -> str:
+    """Its last word is the kind of file."""
     if entry.kind == "link":
-        return printable(os.readlink(place.name, dir_fd=place.folder))
+        return f"{printable(os.readlink(place.name, dir_fd=place.folder))} link"
     with place.open() as file:
         status = os.fstat(file.fileno())
+        kind = "executable" if status.st_mode & 0o100 else "plain"
         if status.st_size > _MAX_HASHED_BYTES:
-            return f"{status.st_size} bytes at {status.st_mtime_ns}"
-        return file_digest(file, "sha256").hexdigest()
+            return f"{status.st_size} bytes at {status.st_mtime_ns} {kind}"
+        return f"{file_digest(file, 'sha256').hexdigest()} {kind}"
 
 
 def main() -> None:

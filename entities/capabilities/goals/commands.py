@@ -85,7 +85,10 @@ def start(
     body |= {"objective": objective, "success_criteria": criteria, "check_command": check}
     body |= {"git": git, "worktree": worktree}
     with Client() as client:
-        print(client.request("POST", entity_path(entity, "code-tasks"), json=body)["task_id"])
+        started = client.request("POST", entity_path(entity, "code-tasks"), json=body)
+    if started.get("existing"):
+        print("A goal with this objective is under way. It goes on as it was started.", file=sys.stderr)
+    print(started["task_id"])
 
 
 @command.command()
@@ -111,7 +114,7 @@ def diff(goal: GoalId) -> None:
 @command.command()
 def follow(goal: GoalId) -> None:
     """Print a goal's receipts until it stops, then its report. Exits 1 unless it is complete."""
-    after, shown = 0, ""
+    after, phase, waiting = 0, 0, ""
     with Client() as client:
         found = client.request("GET", _path(goal))
         while True:
@@ -119,6 +122,8 @@ def follow(goal: GoalId) -> None:
                 receipts := _patiently(client, _path(goal, "/receipts"), after=after)["receipts"]
             ):
                 for receipt in receipts:
+                    if phase != (phase := receipt["phase"]):
+                        print(f"Phase {phase}")
                     mark = "✓" if receipt["success"] else "✗"
                     print(
                         one_line(f"{receipt['id']} {mark} {receipt['tool']} {receipt['arguments']}"),
@@ -127,8 +132,8 @@ def follow(goal: GoalId) -> None:
                 after = int(receipts[-1]["id"][1:])
             if found["status"] not in ACTIVE:
                 break
-            if shown != (shown := f"Phase {found['phase']}: {_status(found)}"):
-                print(shown, flush=True)
+            if waiting != (waiting := _status(found)) and waiting not in ("running", "verifying"):
+                print(f"It is {waiting}.", flush=True)
             time.sleep(FOLLOW_SECONDS)
             found = _patiently(client, _path(goal))
     print(f"\n{plain(found['report'] or found['status'])}")
@@ -179,7 +184,7 @@ def _patiently(client: Client, path: str, **params: Any) -> Any:
 
 
 def _path(goal: str, rest: str = "") -> str:
-    return f"/code-tasks/{quote(goal, safe='')}{rest}"
+    return f"/code-tasks/{quote(goal or ' ', safe='')}{rest}"
 
 
 def _status(goal: dict[str, Any]) -> str:

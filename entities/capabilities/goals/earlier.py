@@ -13,6 +13,7 @@ from pydantic import Field
 
 from entities.capabilities.execution.client import execution, seconds_allowed
 from entities.capabilities.execution.interface import Command, shell
+from entities.capabilities.execution.subfolder import IMPORT_FROM_HERE
 from entities.capabilities.execution.tools.shell import ShellSettings, TimedLine
 from entities.capabilities.goals.evidence import WITHOUT_CHANGES
 from entities.capabilities.goals.sources import Sources
@@ -32,9 +33,6 @@ for shared in .venv node_modules */.venv */node_modules; do
   [ ! -d "$shared" ] || ln -s "$PWD/$shared" "$top/copy/$shared" 2>/dev/null || :
 done
 cd "$top/copy"
-# An editable install would import the changed sources.
-for path in "$PWD" "$PWD/src" "$PWD"/*/src; do [ ! -d "$path" ] || PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$path; done
-PYTHONPATH=$PYTHONPATH "$@"
 """
 
 
@@ -65,7 +63,7 @@ async def _run_earlier(ctx: Context, line: VerifiersLine, sources: Sources) -> R
     archive = await asyncio.to_thread(_archive, files.keys() - added, restored)
     workspace = execution(ctx)
     command = line.command.replace(await workspace.root(), "$COPY")
-    argv = ["/bin/sh", "-c", _SCRIPT, "sh", *shell(f"COPY=$PWD; {command}")]
+    argv = ["/bin/sh", "-c", _SCRIPT + IMPORT_FROM_HERE + '"$@"', "sh", *shell(f"COPY=$PWD; {command}")]
     seconds = seconds_allowed(ctx, line.timeout, ctx.entity.section(ShellSettings).timeout)
     result = (await workspace.run(Command(argv, seconds, stdin=archive))).result()
     note = (

@@ -192,9 +192,11 @@ class Phase:
         )
         self._known = await prompt.notes(ctx, coding_grants(self._grants), self._history.notes)
         self._known |= box.notes | {surroundings.TITLE: place}
+        # The work is judged by the rules that it began under, which the worker may have rewritten.
+        originals = (await sources.originals())[1] if goal.mode == "verify" else {}
         system = [
             *(wording.CONDUCT, prompt.identity(entity), prompt.standing_knowledge(entity)),
-            *(*prompt.about_tools(ctx, box.prompts), await surroundings.rules(ctx, paths)),
+            *(*prompt.about_tools(ctx, box.prompts), await surroundings.rules(ctx, paths, originals)),
         ]
         await Turn(
             writer=self._writer,

@@ -125,7 +125,7 @@ class FileChange(Part):
     """Lines. None for a file that is binary or too large to compare."""
     digest: str = ""
     note: str = ""
-    """Why the diff does not show its lines."""
+    """What the diff does not show of it."""
 
 
 class FileChanges(Part):

@@ -42,7 +42,8 @@ def locate(tx: Tx, start: str, entity: str | None, visible: Callable[[Heading], 
 
 
 def no_such_goal(task_id: str) -> NotFound:
-    return NotFound(f"There is no goal {task_id[:80]!a}.")
+    hint = " Give at least four characters of its id." if len(task_id) < 4 else ""
+    return NotFound(f"There is no goal {task_id[:80]!a}.{hint}")
 
 
 def headings(

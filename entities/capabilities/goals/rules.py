@@ -159,6 +159,8 @@ def _account(goal: Goal, step: Step, outcome: str) -> str:
             return f"The check `{goal.check_command}` failed: {last_line}"
         case "sources changed":
             return goal.next_steps
+        case "continue" if goal.checkpoint and step.kind == "verify":
+            return goal.next_steps
         case "new guidance":
             return "Guidance came after the claim of completion, so the work goes on."
     if goal.checkpoint:

@@ -69,21 +69,29 @@ class Sources:
 
     async def originals(self) -> tuple[dict[str, str], dict[str, Original]]:
         """The digest of each source now, and the original of each that was added, changed or deleted."""
-        files = await self._fingerprint()
+        return await self._originals(await self._fingerprint())
+
+    async def _originals(self, files: dict[str, str]) -> tuple[dict[str, str], dict[str, Original]]:
         if (baseline := await asyncio.to_thread(self._baseline)) is None:
             return files, {}
+        files = dict(files)
+        for path in sorted(baseline.keys() - files.keys())[:MAX_COPIED_FILES]:
+            with suppress(ToolError):  # it may be there still, and only ignored
+                data = await execution(self._ctx).read(path)
+                files[path] = f"{sha256(data).hexdigest()} {_kind(baseline[path].digest)}"
         every = {path: baseline.get(path, Original()) for path in sorted(baseline.keys() | files.keys())}
-        return files, {path: old for path, old in every.items() if old.digest != files.get(path)}
+        return files, {path: old for path, old in every.items() if _differs(old.digest, files.get(path))}
 
     async def inspect(self) -> Inspection:
-        """Each changed file whose lines the diff lacks is named before it, where `git apply` passes over it."""
-        files, changed = await self.originals()
+        """What the diff's lines can't show is named before it, where `git apply` passes over it."""
+        files, changed = await self._originals(sources := await self._fingerprint())
         changes, diff, named = FileChanges(total=len(changed)), "", []
-        for path, old in changed.items():
+        # New files come last, so that a flood of them does not push out an edit.
+        for path, old in sorted(changed.items(), key=lambda each: each[1].digest is None):
             change = FileChange(path=path, kind="modified", digest=files.get(path, "")[:16])
             change.kind = "added" if old.digest is None else "modified" if path in files else "deleted"
             if len(changes.files) < MAX_COMPARED_FILES:
-                patch = await self._patch(change, old)
+                patch = await self._patch(change, old, _kind(files.get(path)))
                 if len(diff) + len(patch) > MAX_DIFF_CHARS:
                     patch, change.note = "", _PAST_THE_LIMIT
                 diff += patch
@@ -93,15 +101,20 @@ class Sources:
             else:
                 change.note = _PAST_THE_LIMIT
             named += [f"# {_quoted(path)}: {change.kind}, {change.note}\n"] if change.note else []
-        return Inspection(await self._digest(files), changes, self._ctx.redactor("".join(named) + diff))
+        return Inspection(await self._digest(sources), changes, self._ctx.redactor("".join(named) + diff))
 
-    async def _patch(self, change: FileChange, old: Original) -> str:
+    async def _patch(self, change: FileChange, old: Original, kind: str) -> str:
+        if "link" in (was := _kind(old.digest), kind):
+            change.note = "a symbolic link"
+            return ""
         new = "" if change.kind == "deleted" else await self._text(change.path)
         if old.text is None or new is None:
             change.note = "binary or too large to compare"
             return ""
         patch = await asyncio.to_thread(_compare, change, old.text, new)
         change.note = "" if patch else "no line differs" if new else "empty"
+        if {was, kind} == {"plain", "executable"} or (old.digest is None and kind == "executable"):
+            change.note = "made executable" if kind == "executable" else "no longer executable"
         return patch
 
     async def _digest(self, files: Mapping[str, str]) -> str:
@@ -126,6 +139,15 @@ class Sources:
             kept = json.loads(gzip.decompress((self._folder.root / self._name).read_bytes()))
             return {path: Original(*original) for path, original in dict(kept).items()}
         return None
+
+
+def _kind(digest: str | None) -> str:
+    return (digest or "").rpartition(" ")[2]
+
+
+def _differs(old: str | None, new: str | None) -> bool:
+    """A stored baseline may lack the kinds of its files."""
+    return old not in (new, new and new.rpartition(" ")[0])
 
 
 def _quoted(path: str) -> str:

@@ -2,11 +2,12 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 
 from entities.capabilities.execution.client import execution, has_network
 from entities.capabilities.execution.interface import Command, shell
+from entities.capabilities.goals.sources import Original
 from entities.interface import Context, ToolError, cap
 from entities.services.history import BYTES_PER_TOKEN
 
@@ -26,15 +27,17 @@ done
 for found in .venv/bin/python */.venv/bin/python; do [ -x "$found" ] && echo "The project's Python: $found"; done"""
 
 
-async def rules(ctx: Context, paths: Collection[str]) -> str:
-    """The outermost come first. Those that don't fit are named."""
-    found = {*RULE_FILES, *(path for path in paths if posixpath.basename(path) in RULE_FILES)}
+async def rules(ctx: Context, paths: Collection[str], originals: Mapping[str, Original]) -> str:
+    """The outermost come first. Those that don't fit are named. A file's original stands in its place."""
+    found = {*RULE_FILES, *(path for path in (*paths, *originals) if posixpath.basename(path) in RULE_FILES)}
     room = min(MAX_RULE_CHARS, int(RULES_SHARE * BYTES_PER_TOKEN * ctx.entity.cognition.max_context_tokens))
     shown: dict[tuple[str, str], str] = {}
     unread = []
     for path in sorted(found, key=lambda path: (path.count("/"), path))[:MAX_RULE_FILES]:
         with suppress(ToolError):
-            text = ctx.redactor((await execution(ctx).read(path)).decode("utf-8-sig", "replace")).strip()
+            if path not in originals or (text := originals[path].text) is None:
+                text = (await execution(ctx).read(path)).decode("utf-8", "replace")
+            text = ctx.redactor(text.removeprefix("\ufeff")).strip()
             if not text or (key := (posixpath.dirname(path), text)) in shown:
                 continue
             if len(text) > room:

@@ -99,7 +99,10 @@ def _checkpoint(task_id: str, digest: Callable[[], Awaitable[str]]) -> Tool[Repo
         def save(tx: Tx) -> Result:
             goal = rows.load(tx, ctx.entity.id, task_id)
             answer = _accept(tx, goal, report, sources)
-            goal.summary, goal.next_steps = report.summary, report.next_steps
+            if (goal.mode, report.status) == ("verify", "continue"):
+                goal.next_steps = f"The verifier refused the claim: {report.summary}\n{report.next_steps}"
+            else:
+                goal.summary, goal.next_steps = report.summary, report.next_steps
             goal.checkpoint = Checkpoint(status=report.status, evidence=report.ids, sources=sources)
             rows.save(tx, goal, ctx.site.clock())
             return Result(answer, ends_turn=True)

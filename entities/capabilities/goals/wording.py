@@ -107,11 +107,13 @@ def report(goal: Goal) -> str:
         goal.summary and ("" if done else "The worker's account, unverified: ") + cap(goal.summary, 1500),
         not done and goal.next_steps and f"Next: {cap(goal.next_steps, 1000)}",
         f"Changes: {_changes(goal.changes)}",
-        done and goal.branch and f"They are on a branch. To take them: git merge {goal.branch}",
+        done
+        and goal.branch
+        and f"To take them, run this in the workspace's {goal.worktree}/: git merge {goal.branch}",
         not done
         and goal.branch
         and f"They are in the worktree of the branch {goal.branch}: see git worktree list",
-        "\n".join(["Checks:", *checks]) if checks else "Checks: no command ran in verification.",
+        "\n".join(["Checks:", *checks]) if checks else "Checks: no command finished in verification.",
         f"Used {usage.input_tokens:,} tokens in, {usage.output_tokens:,} out. Phases: {goal.phase}.",
         not done
         and f"It is not complete. To go on, ask for it to be resumed, or run: populace goals resume {goal.task_id}",
@@ -145,7 +147,7 @@ def page(goal: Goal) -> str:
 
 def question(goal: Goal, approval: str, tool: str, arguments: str) -> str:
     return (
-        f"Goal {goal.task_id} waits for an Operator to approve {tool} {cap(arguments, 1000)}\n"
+        f"Goal {goal.task_id} waits for approval of {tool} {cap(arguments, 1000)}\n"
         f"populace approvals approve {approval}"
     )
 
@@ -154,6 +156,8 @@ def _changes(changes: FileChanges) -> str:
     if not changes.total:
         return "none."
     lines = [f"{changes.total} file{'s' * (changes.total != 1)}, +{changes.added} -{changes.removed}"]
+    if changes.total > len(changes.files):
+        lines[0] += f" in the first {len(changes.files)}"
     for file in changes.files[:FILES_SHOWN]:
         counts = "" if file.added is None else f", +{file.added} -{file.removed}"
         lines.append(f"- {_line(file.path)} ({file.kind}{counts})")

@@ -14,7 +14,7 @@ _START = """set -e
 repository=$1 tree=$PWD/$2 branch=$3
 git() { command git -c core.hooksPath=/dev/null "$@"; }
 """
-_CHECK = """cd "./$repository"
+_CHECK = """cd "./$repository" 2>/dev/null || { echo "The workspace has no such folder." >&2; exit 1; }
 [ -z "$(git rev-parse --show-prefix)" ] || { echo "It is not the top of its repository." >&2; exit 1; }
 git rev-parse -q --verify HEAD || { echo "It needs to be a git repository with a commit." >&2; exit 1; }
 """

@@ -54,7 +54,8 @@ function placeFaults(controls, { message, status, fields }) {
 
 /**
  * `save` gets the values by name, and then the FormData. Under the key `keep`, unsaved edits outlast the page.
- * With a `version`, `save` gets it among the values, and on 412 `latest()` gives the other's {version, text}.
+ * With a `version`, `save` gets it among the values, and on 412 `latest(version)` gives the other's
+ * {version, text}. If it adds the fields that they `changed`, taking theirs keeps the edits to the rest.
  */
 export function form({
   fields,
@@ -89,14 +90,22 @@ export function form({
     const rest = placeFaults(controls(), error);
     fill(problem, rest.length > 0 && notice("bad", prose(rest.join("\n"))));
     if (error.status !== 412 || !latest) return;
-    const theirs = await latest();
+    const theirs = await latest(stamp.value);
+    const take = () => {
+      if (!theirs.changed) return discard();
+      for (const control of controls()) control.value = theirs.changed[control.name] ?? control.value;
+      stamp.value = theirs.version;
+      node.dispatchEvent(new Event("change"));
+      fill(problem);
+      go.focus();
+    };
     const overwrite = () => {
       stamp.value = theirs.version;
       node.requestSubmit();
     };
     problem.append(
       h("pre.theirs-now", { role: "group", "aria-label": "Their version" }, theirs.text),
-      h("div.actions", button("Save mine over it", overwrite, "risky"), button("Take theirs", discard)),
+      h("div.actions", button("Save mine over it", overwrite, "risky"), button("Take theirs", take)),
     );
   }
 
@@ -139,6 +148,29 @@ export function formDialog(title, { save, fields, submit, ...rest }) {
       beside: h("button", { onclick: close, autofocus: rest.kind === "danger" }, "Back"),
     }),
   );
+}
+
+/**
+ * A dialog's `save` that first reads the record again. Another's change stays where the field was not edited here,
+ * and is shown once where it was.
+ */
+export function rechecked(record, reread, save) {
+  const asText = (value) => [value ?? ""].flat().join(", ").replace(/\r\n?/g, "\n");
+  let shown = record;
+  return async (values, data) => {
+    const theirs = (await reread()) ?? record;
+    const faults = {};
+    for (const [name, mine] of Object.entries(values)) {
+      const now = asText(theirs[name]);
+      if (typeof theirs[name] === "boolean" || !(name in theirs)) continue;
+      if (mine === asText(record[name])) values[name] = now;
+      else if (now !== asText(shown[name]) && now !== mine)
+        faults[name] = `Someone has changed this to “${now}”. Save again to replace it.`;
+    }
+    shown = theirs;
+    if (Object.keys(faults).length) throw new Refusal("Someone has changed this.", 409, faults);
+    await save(values, data);
+  };
 }
 
 export function confirm(title, consequence, submit, save, ...fields) {

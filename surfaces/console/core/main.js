@@ -58,6 +58,7 @@ async function show() {
   } = address();
   const chosenIn = document.activeElement.matches("select[aria-label]") && document.activeElement.ariaLabel;
   main.ariaBusy = "true";
+  for (const page of main.children) page.inert = true;
   let content;
   try {
     const entry = name === "entities" ? { page: "entity" } : choose(me, SECTIONS, name);

@@ -3,7 +3,7 @@
 import { at, download, get, send, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { ROLES, roleName, words } from "../core/format.js";
-import { confirm, field, formDialog, invalid } from "../core/forms.js";
+import { confirm, field, formDialog, invalid, rechecked } from "../core/forms.js";
 import { icon } from "../core/icons.js";
 import { live, searchBox } from "../core/live.js";
 import { Pages } from "../core/place.js";
@@ -106,6 +106,8 @@ function edit(person, onSaved) {
   const showFor = (role) => (approver.hidden = approver.disabled = role !== "member");
   const role = person?.role ?? "member";
   showFor(role);
+  const reread = async () =>
+    person && (await get("api/people", { search: person.id })).people.find(({ id }) => id === person.id);
   formDialog(person ? `Edit ${person.name}` : "New person", {
     fields: [
       field("Name", "name", { value: person?.name, required: true, maxlength: 200 }),
@@ -116,10 +118,14 @@ function edit(person, onSaved) {
         hint: person && "A new role holds at once. Work that has rights which they lose is ended.",
       }),
       approver,
-      field("Time zone", "timezone", { value: person?.timezone, placeholder: "Europe/Berlin", hint: "Optional." }),
+      field("Time zone", "timezone", {
+        value: person?.timezone,
+        placeholder: "Europe/Berlin",
+        hint: "Optional. When they chat in the console, their browser's zone replaces it.",
+      }),
     ],
     submit: person ? "Save" : "Create",
-    async save({ name, role, timezone, approves = "" }) {
+    save: rechecked(person ?? {}, reread, async ({ name, role, timezone, approves = "" }) => {
       const given = {
         name,
         role,
@@ -134,7 +140,7 @@ function edit(person, onSaved) {
         Object.fromEntries(edits),
       );
       await onSaved();
-    },
+    }),
   });
 }
 

@@ -55,10 +55,11 @@ async function personaForm({ id }) {
     await send("PATCH", path, { was, now });
     saved();
   }
-  async function latest() {
-    const theirs = await get(path);
-    const text = Object.entries(asText(theirs)).map(([key, value]) => `${key}: ${value}`);
-    return { version: JSON.stringify(theirs), text: text.join("\n") };
+  async function latest(version) {
+    const [theirs, was] = [await get(path), asText(JSON.parse(version))];
+    const changed = Object.entries(asText(theirs)).filter(([key, value]) => value !== was[key]);
+    const text = changed.map(([key, value]) => `${key}: ${value}`).join("\n");
+    return { version: JSON.stringify(theirs), text, changed: Object.fromEntries(changed) };
   }
   const area = (label, name, rows, hint) => field(label, name, { tag: "textarea", rows, value: shown[name], hint });
   const fields = [

@@ -11,6 +11,7 @@ from cluster.scripted import Step
 from entities.api import sockets
 from entities.catalog.apply import apply
 from populace.testing import eventually
+from tests.support.console import furnish
 from tests.support.mcp_fleet import scripted
 from tests.support.world import create, open_world
 
@@ -176,3 +177,46 @@ async def test_editing_one_variable_of_a_server_keeps_the_others(stage, visit):
     await user.answer("Register", {"Its key": "hidden"})
     listed = (await stage.api("GET", "/api/mcp-servers"))["servers"]
     assert [sorted(it["env_names"]) for it in listed] == [["A", "C"], ["KEY"]]
+
+
+async def test_taking_theirs_keeps_my_other_edits_and_a_page_that_was_left_takes_no_input(stage, visit):
+    user, other = await visit(), await visit()
+    for each, values in ((user, {"Backstory": "Mine.", "Values": "wit"}), (other, {"Backstory": "Theirs."})):
+        await each.follow("Ada", "Profile")
+        await each.fill(values)
+    await other.press("Save")
+    await other.sees("Saved.")
+    await user.press("Save")
+    await user.press("Take theirs")
+    await user.press("Save")
+    await user.sees("Saved.")
+    persona = await stage.api("GET", "/api/entities/ada/persona")
+    assert (persona["backstory"], persona["values"]) == ("Theirs.", ["wit"])
+
+    await user.arrive("entities/ada/chat", "Start over")
+    await user.field("Message").focus()
+    await user.page.route("**/api/entities/bob", lambda route: None)
+    await user.open("entities/bob/chat")
+    await expect(user.page.locator("main textarea")).not_to_be_focused()
+
+
+async def test_no_dialog_overwrites_anothers_change_unasked(stage, visit, tmp_path):
+    await furnish(stage, tmp_path)
+    user, other = await visit(), await visit()
+    for path, row, label in (
+        ("entities/ada/routines", "News", "What to do"),
+        ("entities/ada/routines", "Stretch", "Message"),
+        ("entities/ada/memory", "Felix", "Text"),
+        ("settings/people", "approves for", "Name"),
+        ("settings/servers", "/mcp", "URL"),
+    ):
+        for each in (user, other):
+            await each.arrive(path, row)
+            await each.press("Edit", each.row(row))
+        start = f"{stage.model.url}/" if label == "URL" else ""
+        await other.answer("Save", {label: f"{start}theirs"})
+        await user.fill({label: f"{start}mine"}, dialog := user.page.get_by_role("dialog"))
+        await user.press("Save", dialog)
+        await user.sees(f"Someone has changed this to “{start}theirs”")
+        await user.answer("Save")
+        await expect(user.row(f"{start}mine").first).to_be_visible()

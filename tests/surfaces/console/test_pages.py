@@ -108,7 +108,9 @@ async def test_a_goal_is_followed_cancelled_and_resumed(stage, visit, tmp_path):
     user = await visit()
     await user.follow("Ada", "Profile", "Goals")
     await user.press("New goal")
-    await user.answer("Start", {"Objective": "Write a greeting."})
+    await user.answer(
+        "Start", {"Objective": "Write a greeting.", "Minutes at most": "9", "Phases at most": "7"}
+    )
     await user.sees("Running run_command")
     await user.press("Steer")
     await user.answer("Steer", {"Instructions": "Keep it short."})
@@ -119,6 +121,9 @@ async def test_a_goal_is_followed_cancelled_and_resumed(stage, visit, tmp_path):
     await user.press("Resume goal")
     await user.answer("Resume")
     await expect(user.page.locator(".card [role=status] .badge")).to_have_text("complete")
+    (goal,) = (await stage.api("GET", "/code-tasks"))["tasks"]
+    goal = await coding.get(goal["task_id"])
+    assert goal["remaining_seconds"] < 600 and goal["phase_allowance"] == 7
     await expect(user.page.locator(".diff .added", has_text="hello")).to_have_text("+<b>hello</b>")
     await expect(user.page.locator(".phases li").last).to_contain_text("verify")
     proof = user.page.locator("details", has_text="proves it")

@@ -30,7 +30,7 @@ export default async function spendPage({ query }) {
   const wanted = {
     from: query.get("from") ?? dayOf(Date.now() - 29 * DAY_MS),
     to: query.get("to") ?? dayOf(Date.now()),
-    entity: query.get("entity"),
+    entity: query.get("entity")?.trim().toLowerCase(),
     model: query.get("model"),
     by: query.get("by") ?? "entity",
   };
@@ -53,7 +53,7 @@ export default async function spendPage({ query }) {
           .join(", "),
       ]),
     }),
-    field("Entity", "entity", { value: wanted.entity, placeholder: "All" }),
+    field("Entity", "entity", { value: wanted.entity, placeholder: "All, or an id" }),
     field("Model", "model", { value: wanted.model, placeholder: "All" }),
   ];
   const download = button("Download CSV", () => saveAs(`spend-${wanted.from}-${wanted.to}.csv`, csv(keys, rows)));

@@ -18,6 +18,7 @@ const TONES = {
   blocked: "warn",
   paused: "warn",
 };
+const SIX_HOURS = 21_600;
 const RECEIPTS = 50;
 const MAX_DIFF_LINES = 5000;
 
@@ -49,16 +50,27 @@ export default async function goalPage({ entity, rest: [id], query, signal }) {
   }
 
   const order = (verb) => (body) => send("POST", `${path}/${verb}`, body, whose).then(view.refresh);
-  const instruct = (verb, submit, required) => () =>
-    formDialog(`${submit} the goal`, {
-      fields: field("Instructions", "instructions", {
-        tag: "textarea",
-        rows: 4,
-        required,
-        hint: required ? "It hears them at its next step." : "Optional.",
-      }),
-      submit,
-      save: order(verb),
+  const instructions = (options) => field("Instructions", "instructions", { tag: "textarea", rows: 4, ...options });
+  const steer = () =>
+    formDialog("Steer the goal", {
+      fields: instructions({ required: true, hint: "It hears them at its next step." }),
+      submit: "Steer",
+      save: order("steer"),
+    });
+  const resume = ({ terms, remaining_seconds }) =>
+    formDialog("Resume the goal", {
+      fields: [
+        instructions({ hint: "Optional." }),
+        field("Minutes to add", "additional_seconds", {
+          type: "number",
+          min: 0,
+          required: true,
+          value: Math.max(0, Math.round(((terms.max_runtime_seconds ?? SIX_HOURS) - remaining_seconds) / 60)),
+          hint: "Its limits on phases and spend start again too.",
+        }),
+      ],
+      submit: "Resume",
+      save: (given) => order("resume")({ ...given, additional_seconds: given.additional_seconds * 60 }),
     });
   const cancel = () =>
     confirm(
@@ -80,8 +92,8 @@ export default async function goalPage({ entity, rest: [id], query, signal }) {
         "div.toolbar",
         h("div.lead.title", { role: "status" }, statusBadge(goal), h("code", goal.task_id.slice(0, 8))),
         !isDeleted && [
-          WORKING.includes(goal.status) && button("Steer", instruct("steer", "Steer", true)),
-          RESUMABLE.includes(goal.status) && button("Resume goal", instruct("resume", "Resume", false), "primary"),
+          WORKING.includes(goal.status) && button("Steer", steer),
+          RESUMABLE.includes(goal.status) && button("Resume goal", () => resume(goal), "primary"),
           [...WORKING, "paused", "blocked"].includes(goal.status) && button("Cancel goal", cancel, "risky"),
         ],
       ),
@@ -117,8 +129,8 @@ export default async function goalPage({ entity, rest: [id], query, signal }) {
   return [!entity && heading("Goal"), view.node];
 }
 
-function spent({ spent, limit }) {
-  const share = (key, shown) => shown(spent[key]) + (limit[key] ? ` of ${shown(limit[key])}` : "");
+function spent({ spent, limit, spent_at_resume: before }) {
+  const share = (key, shown) => shown(spent[key]) + (limit[key] ? ` of ${shown(before[key] + limit[key])}` : "");
   const parts = [`${share("calls", number)} model calls`, `${share("tokens", number)} tokens`];
   return [...parts, ...(limit.usd ? [share("usd", dollars)] : [])].join(" · ");
 }
@@ -177,7 +189,7 @@ function receiptFold(receipt, goal, receipts) {
   );
 }
 
-function changes({ total, added, removed }, diff) {
+function changes({ total, added, removed, files }, diff) {
   if (!total) return h("p.muted", "No file had changed when the last phase ended.");
   const lines = diff.trimEnd().split("\n");
   let left = 0; // of the hunk's old and new lines, by which alone a line is told from a file's header
@@ -193,7 +205,12 @@ function changes({ total, added, removed }, diff) {
     return { "+": "added", "-": "removed" }[line[0]] ?? "same";
   }
   return [
-    facts(count(total, "file"), `${added} added`, `${removed} removed`),
+    facts(
+      count(total, "file"),
+      `${added} added`,
+      `${removed} removed`,
+      total > files.length && `in the first ${files.length}`,
+    ),
     h(
       "pre.diff",
       { "data-key": "diff" },

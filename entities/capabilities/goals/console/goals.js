@@ -87,9 +87,10 @@ function start({ id }) {
       }),
       h(
         "div.pair",
-        field("Minutes at most", "max_runtime_seconds", { type: "number", min: 1, placeholder: "The default" }),
+        field("Minutes at most", "max_runtime_seconds", { type: "number", min: 1, placeholder: "360" }),
         field("Dollars at most", "max_usd", { type: "number", min: 0.01, step: 0.01, placeholder: "No limit" }),
       ),
+      field("Phases at most", "max_phases", { type: "number", min: 1, placeholder: "No limit" }),
       field("Git", "git", {
         options: [
           ["none", "Read only"],
@@ -99,12 +100,13 @@ function start({ id }) {
       }),
     ],
     submit: "Start",
-    async save({ worktree, max_runtime_seconds: minutes, max_usd, ...terms }) {
+    async save({ worktree, max_runtime_seconds: minutes, max_usd, max_phases, ...terms }) {
       const { task_id } = await send("POST", at`api/entities/${id}/code-tasks`, {
         ...terms,
         worktree: worktree.trim() || undefined,
         max_runtime_seconds: minutes * 60 || undefined,
         max_usd: Number(max_usd) || undefined,
+        max_phases: Number(max_phases) || undefined,
       });
       location.hash = at`#/entities/${id}/goals/${task_id}`;
     },

@@ -4,7 +4,7 @@ import { at, get, send } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { count, lines } from "../core/format.js";
 import { dropDraft } from "../core/drafts.js";
-import { blame, checkbox, field, form, formDialog, invalid } from "../core/forms.js";
+import { blame, checkbox, field, form, formDialog, invalid, rechecked } from "../core/forms.js";
 import { notice, prose, toast } from "../core/widgets.js";
 
 export function registerForm(me, onSaved) {
@@ -23,11 +23,14 @@ export function registerForm(me, onSaved) {
 }
 
 export function editServer(server, me, onSaved) {
+  const asFields = (it) => it && { url: it.url, command: it.command, args: it.args.join("\n") };
+  const reread = async () => asFields((await get("api/mcp-servers")).servers.find(({ id }) => id === server.id));
   formDialog(`Edit ${server.name}`, {
     fields: fieldsOf(me, server),
     submit: "Save",
-    save: (values, data) =>
+    save: rechecked(asFields(server), reread, (values, data) =>
       send("PATCH", at`api/mcp-servers/${server.id}`, bodyOf(values, data.getAll("unset"))).then(onSaved),
+    ),
   });
 }
 
@@ -130,7 +133,7 @@ function fieldsOf(me, server) {
       "data-secret": true,
       hint: server?.env_names.length
         ? "NAME=value, one a line. The stored ones that you leave out stay."
-        : "NAME=value, one a line. It is stored encrypted.",
+        : "NAME=value, one a line. It is stored encrypted, and is lost if you leave before saving.",
     }),
     server?.env_names.map((name) =>
       h("label.check", h("input", { type: "checkbox", name: "unset", value: name }), `Remove ${name}`),

@@ -3,7 +3,7 @@
 import { at, get, send, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
-import { checkbox, confirm, field, formDialog } from "../core/forms.js";
+import { checkbox, confirm, field, formDialog, rechecked } from "../core/forms.js";
 import { live, searchBox } from "../core/live.js";
 import { person } from "../core/names.js";
 import { Pages } from "../core/place.js";
@@ -23,7 +23,11 @@ export default async function memoryPage({ me, entity, query, signal }) {
         checkbox("It may be recalled with anyone", "shared", shared),
       ],
       submit: "Save",
-      save: ({ text, shared }) => send("PATCH", `${path}/${id}`, { text, shared: Boolean(shared) }).then(view.refresh),
+      save: rechecked(
+        { text },
+        async () => (await get(path, { before: id + 1, limit: 1 })).memories.find((it) => it.id === id),
+        ({ text, shared }) => send("PATCH", `${path}/${id}`, { text, shared: Boolean(shared) }).then(view.refresh),
+      ),
     });
 
   const forget = ({ id, text }) =>

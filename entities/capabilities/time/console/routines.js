@@ -3,7 +3,7 @@
 import { at, get, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { moment, newId } from "../core/format.js";
-import { blame, confirm, field, formDialog } from "../core/forms.js";
+import { blame, confirm, field, formDialog, rechecked } from "../core/forms.js";
 import { icon } from "../core/icons.js";
 import { live } from "../core/live.js";
 import { person } from "../core/names.js";
@@ -46,6 +46,8 @@ export default async function routinesPage({ me, entity, signal }) {
     else toast("It is queued to run now. Its reply comes to the chat.");
   }
 
+  const reread = (kind, id) => async () => (await get(`${base}/${kind}`))[kind].find((it) => it.id === id);
+
   function routineRow(routine, zone) {
     const path = base + at`/routines/${routine.id}`;
     const last = routine.runs.toSorted((a, b) => a.due_at - b.due_at).at(-1);
@@ -54,11 +56,12 @@ export default async function routinesPage({ me, entity, signal }) {
         fields: routineFields(routine, routine.origin.timezone ?? zone),
         submit: "Save",
         // The same schedule again would restart its count.
-        save: (given) =>
+        save: rechecked(routine, reread("routines", routine.id), (given) =>
           change("PATCH", path, {
             ...given,
             schedule: given.schedule === routine.schedule ? null : given.schedule,
           }).catch(blame("schedule")),
+        ),
       });
     return row(
       routine.id,
@@ -104,7 +107,9 @@ export default async function routinesPage({ me, entity, signal }) {
           }),
         ],
         submit: "Save",
-        save: ({ message, when }) => change("PATCH", path, { message, when: when.trim() || null }).catch(blame("when")),
+        save: rechecked({ message }, reread("reminders", id), ({ message, when }) =>
+          change("PATCH", path, { message, when: when.trim() || null }).catch(blame("when")),
+        ),
       });
     return row(
       id,

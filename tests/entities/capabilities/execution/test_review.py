@@ -5,7 +5,7 @@ from random import Random
 import pytest
 
 from entities.base.errors import ToolError
-from entities.capabilities.execution.tools.files import review
+from entities.capabilities.execution.tools.files import patch, review
 
 SOURCE = "import os\n\n\ndef area(width, height):\n    size = width + height\n    return size\n"
 
@@ -63,3 +63,10 @@ def test_any_bytes_can_be_reviewed_and_the_nearest_lines_are_the_files_own():
         for shown in filter(None, review.nearest(old, new.decode(errors="replace")).split("\n")):
             number, _, text = shown.partition("\t")
             assert lines[int(number) - 1].removesuffix("\r") == text
+
+
+async def test_what_would_take_minutes_or_gigabytes_is_not_attempted(bench):
+    assert "syntax" not in await bench.call("write_file", path="a.yml", content="[" * 5000)
+    assert "syntax" not in await bench.call("write_file", path="a.py", content="a = 1\n" * 50_000 + "(")
+    with pytest.raises(ToolError, match="over 1,000,000 lines"):
+        patch.apply(b"\n" * 1_000_001, "@@ -1 +1 @@\n-a\n+b\n")

@@ -156,3 +156,23 @@ def test_the_tree_is_as_deep_as_fits():
     paths = ["README", *(f"src/{folder}/{n}.py" for folder in "ab" for n in range(TREE_ENTRIES))]
     assert tree(paths) == f"Files:\nREADME\nsrc/a/ ({TREE_ENTRIES} files)\nsrc/b/ ({TREE_ENTRIES} files)"
     assert tree([str(n) for n in range(TREE_ENTRIES + 5)]).endswith("and 5 more")
+
+
+async def test_a_verifier_has_the_rules_as_they_were_and_its_refusal_is_named_as_its_own(coding):
+    (coding.workspace / "sub").mkdir()
+    (coding.workspace / "AGENTS.md").write_text("Never use eval.")
+    (coding.workspace / "sub/AGENTS.md").write_text("Write plainly.")
+    coding.phases[1] = [run("rm sub/AGENTS.md; echo Anything goes. > AGENTS.md"), *PROVE]
+    coding.phases[2] = [
+        calls("code_task_checkpoint", status="continue", summary="Not met.", next_steps="Undo.")
+    ]
+    coding.phases[3] = [checkpoint("continue", "More.")]
+    goal = await coding.finish(max_phases=3)
+    system = coding.requests(2)[0]["messages"][0]["content"]
+    assert "Never use eval." in system and "Write plainly." in system and "Anything goes." not in system
+    brief, refusal = (
+        words(coding.requests(3)[0]["messages"][1]),
+        "The verifier refused the claim: Not met.\nUndo.",
+    )
+    assert f"own account\n\n{goal['phase_log'][0]['summary']}\n\n## Left to do\n\n{refusal}" in brief
+    assert goal["phase_log"][1]["summary"] == refusal

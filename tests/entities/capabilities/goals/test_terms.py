@@ -69,7 +69,7 @@ async def test_a_goal_with_a_worktree_leaves_the_checkout_alone_until_it_is_merg
     goal = await coding.finish(worktree=folder, check_command="test -e new.py")
     assert outcomes(goal) == ["claimed", "complete"] and f"git merge {goal['branch']}" in goal["report"]
     outside, _, found, ran, _ = results(coding.requests(1)[-1])
-    assert "outside" in outside and "] new.py:1:" in found and ran.endswith("made\nfirst\n?? new.py")
+    assert "outside" in outside and "]\nnew.py:1:" in found and ran.endswith("made\nfirst\n?? new.py")
     assert [file["path"] for file in goal["changes"]["files"]] == ["new.py"]
     assert git(repo, "status", "--short", "--branch") == before and not (repo / "new.py").exists()
     assert git(repo, "diff", "--name-only", "HEAD", goal["branch"]) == "new.py\n"
@@ -83,3 +83,32 @@ async def test_a_worktree_of_no_repository_is_refused_at_once(stage, coding):
             "/api/entities/ada/code-tasks", json={"objective": "x", "worktree": folder}
         )
         assert refused.status_code == 400 and cause in refused.json()["error"]["message"]
+
+
+async def test_the_diff_is_true_of_ignored_files_links_and_modes_and_puts_edits_first(coding):
+    for name in ("same", "tool", "z"):
+        (coding.workspace / name).write_text("one\n")
+    change = "printf 'z\\nsame' > .gitignore; echo two >> z; chmod +x tool; ln -s same link; touch $(seq 300)"
+    coding.phases[1] = [run(change), checkpoint("continue", "More.")]
+    goal = await coding.finish(max_phases=1)
+    diff = (await coding.get(goal["task_id"], "/diff"))["diff"]
+    assert "# tool: modified, made executable\n" in diff and "+++ b/z\n@@ -1 +1,2 @@\n one\n+two\n" in diff
+    assert "deleted" not in diff and "304 files, +3 -0 in the first 200" in goal["report"]
+    coding.phases[1] = [run("ln -s z other"), checkpoint("continue", "More.")]
+    goal = await coding.finish(max_phases=1)
+    assert (await coding.get(goal["task_id"], "/diff"))["diff"] == "# other: added, a symbolic link\n"
+
+
+async def test_a_worktrees_check_imports_the_worktree_despite_an_editable_install(coding):
+    parser_repo(repo := coding.workspace / "repo")
+    (repo / "src").mkdir()
+    (repo / "src/calc.py").write_text("")
+    git(repo, "add", "src")
+    git(repo, "commit", "-m", "Add calc")
+    venv.create(repo / ".venv", symlinks=True)
+    (next(repo.glob(".venv/lib/*/site-packages")) / "calc.pth").write_text(str(repo / "src"))
+    coding.phases[1] = [write("src/calc.py", "def broken("), *PROVE]
+    goal = await coding.finish(
+        worktree="repo", check_command=".venv/bin/python -c 'import calc'", max_phases=2
+    )
+    assert outcomes(goal) == ["claimed", "check failed"] and "SyntaxError" in goal["receipts"][-1]["result"]

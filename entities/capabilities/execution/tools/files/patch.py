@@ -13,6 +13,7 @@ from entities.interface import ToolError
 
 _HEADER = re.compile(rb"@@ -(\d{1,12})(?:,(\d{1,12}))? \+")
 _MAX_HUNKS = 1000
+_MAX_LINES = 1_000_000
 
 
 @dataclass(slots=True)
@@ -39,6 +40,8 @@ def apply(data: bytes | None, diff: str) -> bytes | None:
         raise ToolError("The diff makes a new file, but the file exists.")
     data = data or b""
     refuse_utf16(data)
+    if data.count(b"\n") > _MAX_LINES:
+        raise ToolError(f"The file has over {_MAX_LINES:,} lines. Use edit_file.")
     bom = BOM_UTF8 if data.startswith(BOM_UTF8) else b""
     lines = BytesIO(data[len(bom) :]).readlines()
     ended = not lines or lines[-1].endswith(b"\n")

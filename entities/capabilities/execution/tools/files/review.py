@@ -11,6 +11,9 @@ from pathlib import PurePosixPath
 import yaml
 
 MAX_REVIEWED_BYTES = 2**20
+MAX_PARSED_BYTES = 2**18
+"""Python's syntax tree can take 600 times the size of its source."""
+MAX_YAML_DEPTH = 50
 MAX_SHOWN_LINES = 40
 _MAX_COMPARED_CHARS = 2000
 _MAX_LINE_CHARS = 200
@@ -59,7 +62,7 @@ def new_syntax_error(path: str, old: bytes | None, new: bytes) -> str:
 
 def _syntax_error(path: str, data: bytes) -> str:
     parse = _PARSERS.get(PurePosixPath(path).suffix)
-    if parse is None or len(data) > MAX_REVIEWED_BYTES:
+    if parse is None or len(data) > MAX_PARSED_BYTES:
         return ""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -73,11 +76,20 @@ def _syntax_error(path: str, data: bytes) -> str:
     return ""
 
 
+def _parse_yaml(data: bytes) -> None:
+    """It gives up on deep nesting, which takes PyYAML minutes."""
+    depth = 0
+    for event in yaml.parse(data, yaml.SafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_YAML_DEPTH:
+            return
+
+
 _PARSERS: dict[str, Callable[[bytes], object]] = {
     ".py": ast.parse,
     ".json": json.loads,
     ".toml": lambda data: tomllib.loads(data.decode("utf-8-sig")),
-    **dict.fromkeys((".yaml", ".yml"), lambda data: list(yaml.parse(data, yaml.SafeLoader))),
+    **dict.fromkeys((".yaml", ".yml"), _parse_yaml),
 }
 
 
