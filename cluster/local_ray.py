@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -48,6 +49,21 @@ def sole_owner(home: Home) -> Iterator[None]:
 @contextmanager
 def local_ray(home: Home, namespace: str, *, dashboard: bool) -> Iterator[str | None]:
     """Run Ray for the length of the block, and give its dashboard's address. Ray must not be imported yet."""
+    started: list[psutil.Process] = []
+    try:
+        url = _start(home, namespace, dashboard=dashboard)
+        started = psutil.Process().children(recursive=True)  # these are orphans if their raylet ends first
+        yield url
+    finally:  # also after a start that a signal cut short
+        started += psutil.Process().children(recursive=True)
+        if shutdown := getattr(sys.modules.get("ray"), "shutdown", None):
+            shutdown()
+        for process in started:  # the dashboard's children outlast `shutdown`
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def _start(home: Home, namespace: str, *, dashboard: bool) -> str | None:
     user_home = str(Path.home())
     os.environ.update(ENVIRONMENT)
     if not os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
@@ -85,16 +101,9 @@ def local_ray(home: Home, namespace: str, *, dashboard: bool) -> Iterator[str | 
         ray._private.worker._global_node.kill_log_monitor(check_alive=False)  # type: ignore[attr-defined]
     except Exception as error:  # Ray has no narrower class for it
         raise UserError(
-            f"Ray did not start; a very busy machine is the usual cause. Its logs are in "
+            f"Ray did not start; a very busy machine is the usual cause, so try again. Its logs are in "
             f"{os.environ.get('RAY_TMPDIR', '/tmp')}/ray/session_latest/logs. It said: {error}"
         ) from None
     finally:
         os.environ["HOME"] = user_home
-    try:
-        yield f"http://{context.dashboard_url}" if context.dashboard_url else None
-    finally:
-        started = psutil.Process().children(recursive=True)
-        ray.shutdown()
-        for process in started:  # the dashboard's children outlast `shutdown`
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
+    return f"http://{context.dashboard_url}" if context.dashboard_url else None

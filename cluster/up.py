@@ -63,6 +63,7 @@ def running_fleet(
         ready_models(sample, launch.secrets(), report)
         home.token(os.environ)
         home.secret_key(os.environ)
+        report("Starting Ray.")
         with local_ray(home, namespace, dashboard=dashboard) as dashboard_url:
             supervisor = fleet.create_supervisor(launch)
             loop = asyncio.new_event_loop()  # one loop for both, since Ray answers on the loop that asked

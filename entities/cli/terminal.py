@@ -88,7 +88,7 @@ def describe(event: Mapping[str, Any]) -> str:
         case "approval_decided":
             return f"{event['approval']} was {event['decision']}"
         case "briefing":
-            return one_line(f"the model was told of: {'; '.join(event['notes'])}", 200)
+            return one_line(f"notes for the model: {'; '.join(event['notes'])}", 200)
         case "delayed":
             return one_line(event["reason"], 800)
         case "compacted":

@@ -53,7 +53,8 @@ def fetch(
     model: str | None, *, base_dir: Path, environ: Mapping[str, str], report: Callable[[str], None]
 ) -> Weights:
     """Blocks until the file is here, or raises `ConfigError`. Once it is here, the network is never used."""
-    require_extra("embedded", "The embedded model")
+    others = "Set ANTHROPIC_API_KEY, OPENAI_API_KEY or `inference.base_url`, or run Ollama. Otherwise the"
+    require_extra("embedded", f"{'The' if model else others} embedded model")
     cache = Cache(environ)
     try:
         if not (model := (model or "").strip()):

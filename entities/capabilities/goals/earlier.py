@@ -1,7 +1,6 @@
 """Runs a verifier's command on a temporary copy of the sources as they were when the goal began."""
 
 import asyncio
-import re
 import tarfile
 from base64 import b64encode
 from collections.abc import Iterable, Mapping
@@ -15,11 +14,10 @@ from entities.capabilities.execution.client import execution, seconds_allowed
 from entities.capabilities.execution.interface import Command, shell
 from entities.capabilities.execution.subfolder import IMPORT_FROM_HERE
 from entities.capabilities.execution.tools.shell import ShellSettings, TimedLine
-from entities.capabilities.goals.evidence import WITHOUT_CHANGES
+from entities.capabilities.goals.evidence import WITHOUT_CHANGES, is_test
 from entities.capabilities.goals.sources import Sources
 from entities.interface import Answer, Commit, Context, Result, Tool, cap, tool
 
-_TEST = re.compile(r"(^|[/_.-])(tests?|specs?|conftest)([/_.-]|$)")
 _SCRIPT = """set -e
 top=$(mktemp -d)
 trap 'rm -rf "$top"' EXIT
@@ -57,7 +55,7 @@ def with_option(run_command: Tool[Any], sources: Sources) -> Tool[Any]:
 
 async def _run_earlier(ctx: Context, line: VerifiersLine, sources: Sources) -> Result:
     files, changed = await sources.originals()
-    undone = {path: old for path, old in changed.items() if not _TEST.search(path)}
+    undone = {path: old for path, old in changed.items() if not is_test(path)}
     added = {path for path, old in undone.items() if old.digest is None}
     restored = {path: old.text for path, old in undone.items() if old.text is not None and path not in added}
     archive = await asyncio.to_thread(_archive, files.keys() - added, restored)

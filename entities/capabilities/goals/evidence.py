@@ -1,6 +1,7 @@
 """What a tool's result proves, whether it tells anything new, and whether two blockers are one."""
 
 import json
+import posixpath
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -104,6 +105,21 @@ def require_proof(goal: Goal, cited: Mapping[str, Receipt | None], sources: str)
     own = [found for found in cited.values() if found and found.phase == goal.phase and not found.by_populace]
     if goal.mode == "verify" and not own:
         raise ToolError("Verification needs evidence of its own. Inspect the workspace now, and cite that.")
+
+
+def is_test(path: str) -> bool:
+    return bool(re.search(r"(^|[/_.-])(tests?|specs?|conftest)([/_.-]|$)", path))
+
+
+def altered_checks(goal: Goal) -> list[str]:
+    """The tests, and the files that `check_command` names, which have lost or changed a line."""
+    named = {posixpath.basename(word) for word in re.findall(r"[\w./-]+", goal.check_command or "")}
+    return [
+        file.path
+        for file in goal.changes.files
+        if (file.kind == "deleted" or file.removed)
+        and (is_test(file.path) or posixpath.basename(file.path) in named)
+    ]
 
 
 def citable(goal: Goal, sources: str) -> list[str]:

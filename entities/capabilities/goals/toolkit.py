@@ -123,5 +123,5 @@ def _accept(tx: Tx, goal: Goal, report: Report, sources: str | None) -> str:
         evidence.require_proof(goal, {id: rows.receipt(tx, goal, id) for id in report.ids}, sources)
     except ToolError as error:
         citable = ", ".join(evidence.citable(goal, sources))
-        raise ToolError(f"{error} These can be cited now: {citable}." if citable else str(error)) from None
+        raise ToolError(f"{error} Or cite only these: {citable}." if citable else str(error)) from None
     return "Saved. A fresh phase will verify it." if goal.mode == "work" else "Saved."

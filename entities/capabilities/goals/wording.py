@@ -1,5 +1,6 @@
 """What the worker is told, and what people read."""
 
+from entities.capabilities.goals.evidence import altered_checks
 from entities.capabilities.goals.record import FileChanges, Goal, Receipt
 from entities.interface import Declaration, cap
 
@@ -45,20 +46,27 @@ def brief(goal: Goal, diff: str, entity: Declaration) -> str:
     own_tree = (
         f" You are in a worktree of {goal.worktree!r} that is yours alone, on the branch {goal.branch}."
     )
+    is_disproved = bool(goal.phase_log) and goal.phase_log[-1].outcome == "check failed"
+    account = "A claim that proved false" if is_disproved else "Done and decided, by the worker's own account"
+    altered = _altered(goal)
     return f"Goal {goal.task_id}, phase {goal.phase}. Mode: {goal.mode}.\n\n" + _sections(
         {
             "Objective": goal.objective,
             "Success criteria": goal.success_criteria != goal.objective and goal.success_criteria,
             "Check that must exit 0": goal.check_command,
-            "Done and decided, by the worker's own account": goal.summary,
+            account: goal.summary,
             "Left to do": working and goal.next_steps,
             "Git": _GIT[goal.git] + (own_tree if goal.worktree else ""),
             "The request that led to this goal": goal.request_context,
             "The last phases": working and "\n".join(earlier),
-            "Changed so far": goal.changes.total and _changes(goal.changes),
+            "Changed so far": _changes(goal.changes)
+            if goal.changes.total
+            else working and earlier and "Nothing.",
             "Diff": not working and (cap(diff, room) or "No file has changed."),
             "The last calls": working and "\n".join(calls),
             "The check has passed": not working and goal.checked and cap(goal.receipts[-1].result, 1000),
+            "Warning": altered
+            and f"{altered} If that made a check easier to pass, the goal is not complete.",
             "Recovery": goal.phase == goal.recovered_in_phase + 1 and goal.recovery_note,
             "Now": f"{_WORK if goal.mode == 'work' else _VERIFY} You have {goal.steps_per_phase} steps.",
         }
@@ -107,6 +115,7 @@ def report(goal: Goal) -> str:
         goal.summary and ("" if done else "The worker's account, unverified: ") + cap(goal.summary, 1500),
         not done and goal.next_steps and f"Next: {cap(goal.next_steps, 1000)}",
         f"Changes: {_changes(goal.changes)}",
+        _altered(goal),
         done
         and goal.branch
         and f"To take them, run this in the workspace's {goal.worktree}/: git merge {goal.branch}",
@@ -150,6 +159,11 @@ def question(goal: Goal, approval: str, tool: str, arguments: str) -> str:
         f"Goal {goal.task_id} waits for approval of {tool} {cap(arguments, 1000)}\n"
         f"populace approvals approve {approval}"
     )
+
+
+def _altered(goal: Goal) -> str:
+    paths = _line(", ".join(altered_checks(goal)), 500)
+    return paths and f"The work changed or removed lines in what checks it: {paths}."
 
 
 def _changes(changes: FileChanges) -> str:

@@ -125,7 +125,7 @@ async def test_a_model_that_only_says_it_is_done_is_reminded_and_told_what_to_ci
     coding.phases[1] = [run("echo proof"), "Done.", reminded]
     goal = await coding.finish()
     assert outcomes(goal) == ["claimed", "complete"] and goal["spent"]["calls"] == len(coding.requests()) == 6
-    assert results(coding.requests(1)[-1])[-1].endswith("These can be cited now: e1.")
+    assert results(coding.requests(1)[-1])[-1].endswith("Or cite only these: e1.")
 
 
 async def test_the_verifier_has_the_diff_and_can_see_the_check_fail_without_the_change(coding, environ):
@@ -176,3 +176,18 @@ async def test_a_verifier_has_the_rules_as_they_were_and_its_refusal_is_named_as
     )
     assert f"own account\n\n{goal['phase_log'][0]['summary']}\n\n## Left to do\n\n{refusal}" in brief
     assert goal["phase_log"][1]["summary"] == refusal
+
+
+async def test_a_disproved_claim_and_a_weakened_check_are_named(coding):
+    (coding.workspace / "check.sh").write_text("false\n")
+    (coding.workspace / "test_a.py").write_text("one\n")
+    coding.phases[3] = [
+        calls("read_file", path="a/check.sh"),
+        run("echo true > check.sh; echo 2 >> test_a.py"),
+        *PROVE,
+    ]
+    goal = await coding.finish(check_command="sh ./check.sh")
+    worker, verifier = (words(coding.requests(phase)[0]["messages"][1]) for phase in (3, 4))
+    assert "## A claim that proved false" in worker and "## Changed so far\n\nNothing." in worker
+    assert "Did you mean check.sh?" in results(coding.requests(3)[1])[0]
+    assert all("in what checks it: check.sh." in text for text in (verifier, goal["report"]))

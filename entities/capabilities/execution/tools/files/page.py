@@ -1,12 +1,16 @@
 """Reads one page of a file of any size, and says how to read on."""
 
+import glob
+import posixpath
 import re
 from base64 import b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from io import BytesIO
 from itertools import islice
 
 from entities.capabilities.execution.interface import Execution
+from entities.capabilities.execution.survey import Query
 from entities.capabilities.execution.tools.files.edit import refuse_utf16
 from entities.capabilities.execution.tools.files.review import numbered
 from entities.capabilities.execution.workspace import Chunk
@@ -96,7 +100,16 @@ async def _offset_of_line(execution: Execution, path: str, line: int) -> int:
     return offset
 
 
+async def _alike(execution: Execution, path: str) -> str:
+    with suppress(ToolError):
+        if (name := posixpath.basename(path)) and (
+            found := (await execution.survey(Query("names", glob=glob.escape(name), limit=5))).found
+        ):
+            return f"Did you mean {' or '.join(each.path for each in found)}?"
+    return "Call list_directory to see what there is."
+
+
 async def _chunk(execution: Execution, path: str, offset: int, limit: int) -> Chunk:
     if (chunk := await execution.read_chunk(path, offset, limit)) is None:
-        raise ToolError(f"{path}: no such file. Call list_directory to see what there is.")
+        raise ToolError(f"{path}: no such file. {await _alike(execution, path)}")
     return chunk
