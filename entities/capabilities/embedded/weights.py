@@ -155,8 +155,9 @@ class Cache:
             os.replace(staged, target)
 
     def _remove_stale_files(self) -> None:
-        for file in self._folder.glob(".staged-*/*"):
+        for folder in self._folder.glob(".staged-*"):
             with suppress(OSError):  # another fetch has just finished with it
-                if file.stat().st_mtime < time.time() - _STALE_SECONDS:
-                    file.unlink()
-                    file.parent.rmdir()
+                for file in folder.iterdir():
+                    if file.stat().st_mtime < time.time() - _STALE_SECONDS:
+                        file.unlink()
+                        folder.rmdir()

@@ -152,7 +152,7 @@ async def test_functions_are_tools_and_a_reply_is_a_model(stage, client, kind):
             assert [each["id"] async for each in fleet.entities()] == ["ada"]
             assert (await fleet.list_routines("ada"))["routines"] == []
     assert answer.data == Line(say="Here", coins=1)
-    given, failed = await stage.events("tool_result")
+    given, failed = sorted(await stage.events("tool_result"), key=lambda result: bool(result.get("is_error")))
     assert all(word in given["text"] for word in ('["axe","axe"]', '"person":"ann"', '"role":"guest"'))
     assert failed["is_error"] and "You have no moon." in failed["text"]
 
