@@ -61,7 +61,7 @@ class Progress:
     """Set while no model answers."""
     has_requested: bool = False
     """Whether the caller has been asked to run a tool."""
-    _last_call: str = ""
+    _last_call: ToolCall | None = None
     _streak: int = 0
 
     @property
@@ -110,11 +110,17 @@ class Progress:
         if text.strip():
             self.said.append(text)
 
+    def streak_of(self, call: ToolCall) -> int:
+        """Were this the next call."""
+        return self._streak + 1 if self._last_call and _is_same(call, self._last_call) else 1
+
     def _count(self, call: ToolCall) -> int:
-        signature = f"{call.name} {_canonical(call.arguments)}"
-        self._streak = self._streak + 1 if signature == self._last_call else 1
-        self._last_call = signature
+        self._streak, self._last_call = self.streak_of(call), call
         return self._streak
+
+
+def _is_same(one: ToolCall, other: ToolCall) -> bool:
+    return one.name == other.name and _canonical(one.arguments) == _canonical(other.arguments)
 
 
 def _public_id(reply: Replied, index: int) -> str:

@@ -102,15 +102,18 @@ class FencedWriter:
     async def read(self, work: Callable[[Tx], T]) -> T:
         return await self.site.store.read(work)
 
-    async def write(self, work: Callable[[FencedTx], T]) -> T:
-        """Commit `work` exactly once, or raise. A write that has begun is finished even if its caller is not."""
+    async def write(self, work: Callable[[FencedTx], T], events: int | None = None) -> T:
+        """Commit `work` exactly once, or raise. A write that has begun is finished even if its caller is not.
+
+        Work that changes no stored event saves a statement by saying how many `events` it appends, at least.
+        """
         await self._one_at_a_time.acquire()
-        writing = asyncio.ensure_future(self._write(work))
+        writing = asyncio.ensure_future(self._write(work, events))
         writing.add_done_callback(self._written)
         return await asyncio.shield(writing)
 
-    async def append(self, item: Item, event: Event) -> None:
-        await self.write(lambda fenced: fenced.append(item, event))
+    async def append(self, item: Item, *events: Event) -> None:
+        await self.write(lambda fenced: [fenced.append(item, event) for event in events], len(events))
 
     async def history(self, item: Item) -> History:
         """The item's conversation. It is kept up to date for as long as a turn is under way in it."""
@@ -130,17 +133,18 @@ class FencedWriter:
             history.apply(event)
         return history
 
-    async def _write(self, work: Callable[[FencedTx], T]) -> T:
+    async def _write(self, work: Callable[[FencedTx], T], events: int | None) -> T:
         tried: list[tuple[FencedTx, T]] = []
 
         def commit(tx: Tx) -> tuple[FencedTx, T]:
-            now = self.site.clock()
-            writes, seq = actors.fence(tx, self.actor, self.epoch, now)
-            if tried and writes > self._writes:
+            now, expected = self.site.clock(), events or 0
+            if tried and actors.fence(tx, self.actor, self.epoch, now)["writes"] > self._writes:
                 return tried[-1]  # the commit that seemed to fail went through
-            fenced = FencedTx(tx, self, seq, now)
+            row = actors.fence(tx, self.actor, self.epoch, now, 1, expected)
+            fenced = FencedTx(tx, self, row["seq"] - expected, now)
             tried.append((fenced, work(fenced)))
-            fenced.rewrites = actors.advance(tx, self.actor, fenced.seq)
+            as_said = len(fenced.written) == events
+            fenced.rewrites = row["rewrites"] if as_said else actors.advance(tx, self.actor, fenced.seq)
             return tried[-1]
 
         fenced, result = await through_outages(lambda: self.site.store.write(commit))

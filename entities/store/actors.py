@@ -40,27 +40,24 @@ def activate(
     return row["epoch"], row["seq"]
 
 
-def fence(tx: Tx, name: str, epoch: int, now: float) -> tuple[int, int]:
+def fence(tx: Tx, name: str, epoch: int, now: float, writes: int = 0, events: int = 0) -> Row:
     """Begin a write. It updates the row, since a plain read would let a successor in before the commit.
 
-    Return the count of writes before this one, and the seq of the last event.
+    It adds to the counts of `writes` and events. Return `writes`, `seq` and `rewrites` as they then stand.
     """
     row = tx.one(
-        "UPDATE actors SET active_at = ? WHERE name = ? AND epoch = ? AND awake = 1 RETURNING writes, seq",
-        *(now, name, epoch),
+        "UPDATE actors SET active_at = ?, writes = writes + ?, seq = seq + ?"
+        " WHERE name = ? AND epoch = ? AND awake = 1 RETURNING writes, seq, rewrites",
+        *(now, writes, events, name, epoch),
     )
     if row is None:
         raise Stale(f"{name} no longer holds epoch {epoch}")
-    return row["writes"], row["seq"]
+    return row
 
 
 def advance(tx: Tx, name: str, seq: int) -> int:
-    """End a write. Return how often the actor's stored events have been changed."""
-    return int(
-        tx.value(
-            "UPDATE actors SET writes = writes + 1, seq = ? WHERE name = ? RETURNING rewrites", seq, name
-        )
-    )
+    """Set the seq of the last event. Return how often the actor's stored events have been changed."""
+    return int(tx.value("UPDATE actors SET seq = ? WHERE name = ? RETURNING rewrites", seq, name))
 
 
 def mark_asleep(tx: Tx, name: str, epoch: int, now: float) -> None:

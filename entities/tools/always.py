@@ -132,7 +132,7 @@ class End(Arguments):
     thought: str = Field("", description="Not sent.")
 
 
-@tool(End, repeatable=True)
+@tool(End, instant=True)
 async def end_turn(ctx: Context, _: End) -> Result:
     """End your turn with nothing more to say."""
     return Result("The turn has ended.", ends_turn=True)

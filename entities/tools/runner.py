@@ -17,6 +17,8 @@ from entities.base.events import (
     ApprovalDecided,
     CallerCall,
     CallRefused,
+    Event,
+    Replied,
     Said,
     ToolFinished,
     ToolStarted,
@@ -62,6 +64,8 @@ class ToolRunner:
         """Without `can_ask` nobody is there to approve, and a call that needs approval is denied."""
         self._writer, self._item, self._history = writer, item, history
         self._ctx, self._box, self._can_ask = replace(ctx, background=item.background), box, can_ask
+        self._unstored: list[Replied] = []
+        """The reply whose only call is at the gates."""
 
     @property
     def tools(self) -> list[Tool[Any]]:
@@ -119,6 +123,25 @@ class ToolRunner:
             return False
         return in_order == "all" or not slot.tool.repeatable
 
+    async def store(self, reply: Replied) -> None:
+        """Commit a reply that has calls. An only call is made now, so that its first event shares that commit."""
+        slot, progress = self._box.slots.get((call := reply.calls[0]).name), self._history.progress
+        assert progress
+        if len(reply.calls) > 1 or not slot or not self._shares_a_commit(slot):
+            return await self._writer.append(self._item, reply)
+        self._unstored = [reply]
+        await self.call(CallState(call, "", "", progress.streak_of(call)))
+
+    def _shares_a_commit(self, slot: Slot) -> bool:
+        return slot.family != CALLER and (slot.tool.instant or not slot.tool.repeatable)
+
+    async def _append(self, state: CallState, *events: Event) -> CallState:
+        """Return the call's state as the stored events have it."""
+        await self._writer.append(self._item, *self._unstored, *events)
+        self._unstored = []
+        assert self._history.progress
+        return self._history.progress.calls[state.call.id]
+
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval or for the caller."""
         with self._ctx.site.instrumentation.calling(state.call):
@@ -140,13 +163,17 @@ class ToolRunner:
                 message = "You made this same call twice just now. Use its result, or do something else."
                 raise Refused(message, "retry")
             reason = (tool.gate and tool.gate(ctx, arguments)) or reason_to_ask(ctx, slot, raw, arguments)
+            if reason and self._unstored:
+                await self._append(state)
+                return None  # the turn's next step asks
             if (reason or state.asked) and not await self._approved(state, raw, reason or ""):
                 return None
             if slot.family == CALLER:
                 state.to_request = CallerCall(state.public_id, tool.name, raw, ctx.caller)
                 return None
             if not tool.repeatable:
-                await self._writer.append(self._item, ToolStarted(call_id=state.call.id, tool=tool.name))
+                state = await self._append(state, ToolStarted(call_id=state.call.id, tool=tool.name))
+                ctx = replace(ctx, **self._keys(state))
             outcome = await tool.run(ctx, arguments)
             if not isinstance(outcome, Commit):
                 outcome = _as_result(outcome)
@@ -188,13 +215,15 @@ class ToolRunner:
         return replace(
             self._ctx,
             messages=self._history.messages(),
-            call_key=f"{self._ctx.actor}/{state.key}",
-            call_id=state.public_id,
+            **self._keys(state),
             turn=self._item.id,
             files=self._history.files,
             doubt=(doubt := self._doubt()),
             unasked=bool(doubt or not origin.may_use_tools) and is_trusted(self._ctx, slot),
         )
+
+    def _keys(self, state: CallState) -> dict[str, Any]:
+        return {"call_key": f"{self._ctx.actor}/{state.key}", "call_id": state.public_id}
 
     def _doubt(self) -> str | None:
         if self._item.kind == CALL:  # no model chose it
@@ -246,6 +275,8 @@ class ToolRunner:
         self, state: CallState, slot: Slot | None, outcome: Answer | Commit | ToolError
     ) -> None:
         def record(fenced: FencedTx) -> None:
+            for reply in unstored:
+                fenced.append(self._item, reply)
             answer = self._commit(fenced, state, outcome) if isinstance(outcome, Commit) else outcome
             call, redact = state.call, self._ctx.redactor
             if isinstance(answer, Refused):
@@ -262,7 +293,8 @@ class ToolRunner:
             outside = slot is not None and slot.tool.untrusted and not isinstance(answer, Refused)
             fenced.append(self._item, self._finished(fenced, state, result, outside))
 
-        await self._writer.write(record)
+        unstored, self._unstored = self._unstored, []
+        await self._writer.write(record, None if isinstance(outcome, Commit) else 1 + len(unstored))
         if isinstance(outcome, Commit) and outcome.nudge:
             self._ctx.site.fleet.nudge(outcome.nudge)
 

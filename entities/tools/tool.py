@@ -156,6 +156,8 @@ class Tool(Generic[A]):
     """What a `tool:pattern` in `requires_approval` is matched against. Default: each text argument."""
     harmless: Callable[[A], bool] | None = None
     """Whether this call changes nothing, so that in `requires_approval` only a `tool:pattern` holds it."""
+    instant: bool = False
+    """Repeatable, waits for nothing and reads no `call_key`, so its result can share the commit of the reply."""
 
     @property
     def name(self) -> str:
@@ -173,6 +175,7 @@ def tool(
     arguments: type[M],
     *,
     repeatable: bool = False,
+    instant: bool = False,
     on_host: bool = False,
     untrusted: bool = False,
     waits: Callable[[M], bool] | None = None,
@@ -185,6 +188,7 @@ def tool(
         schema = arguments.model_json_schema(schema_generator=_WithoutTitles)
         del schema["title"]
         spec = ToolSpec(run.__name__, " ".join(cleandoc(run.__doc__ or "").split()), schema)
-        return Tool(spec, arguments.model_validate, run, repeatable, on_host, untrusted, waits, gate, subject)
+        parse, repeats = arguments.model_validate, repeatable or instant
+        return Tool(spec, parse, run, repeats, on_host, untrusted, waits, gate, subject, instant=instant)
 
     return build

@@ -59,7 +59,7 @@ async def end_turn(
             end = replace(end, reply=reply, usage=usage, is_data=is_data)
         inbox.finish(fenced.tx, item.number, fenced.append(item, end))
 
-    await writer.write(close)
+    await writer.write(close, 1 + bool(last and history.progress))
 
 
 async def cancel_turn(writer: FencedWriter, item: Item, said: str) -> None:

@@ -205,7 +205,7 @@ class Turn:
                 await end_turn(writer, item, "failed", fault.error, last=unused)
                 return False
             correction = Briefed(notes={CORRECTION: fault.correction})
-            await writer.write(lambda fenced: (fenced.append(item, unused), fenced.append(item, correction)))
+            await writer.append(item, unused, correction)
             return True
         message = reply.message
         calls = [await seal_call(writer.site, writer.entity, call, self.redact) for call in message.calls]
@@ -216,7 +216,7 @@ class Turn:
             opaque=dict(message.opaque),
         )
         if event.calls:
-            await writer.append(item, event)
+            await self.runner.store(event)
         else:
             additions = await self.runner.before_reply(event.text)
             await end_turn(

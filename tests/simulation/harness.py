@@ -191,7 +191,7 @@ class Simulation:
         return process.task.done()
 
 
-def without_epoch_check(tx, name, epoch, now):
+def without_epoch_check(tx, name, epoch, now, writes=0, events=0):
     """What `actors.fence` would be if it trusted the actor's name."""
-    row = actors.find(tx, name)
-    return row["writes"], row["seq"]
+    tx.run("UPDATE actors SET writes = writes + ?, seq = seq + ? WHERE name = ?", writes, events, name)
+    return actors.find(tx, name)

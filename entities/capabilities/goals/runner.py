@@ -83,6 +83,9 @@ class GoalToolRunner(ToolRunner):
     async def listed(self) -> list[Tool[Any]]:
         return [tool for tool in await super().listed() if tool.name != "end_turn"]
 
+    def _shares_a_commit(self, slot: Slot) -> bool:
+        return False  # the goal's record follows the stored reply
+
     async def call(self, state: CallState) -> None:
         """Calls run in the order given, so that a test never races the edit before it."""
         async with self._in_order:

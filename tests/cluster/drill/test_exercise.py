@@ -129,7 +129,7 @@ async def test_a_write_that_gets_past_the_fence_is_stale(stage, drill, monkeypat
         return Hit("entity/e0", "e0")
 
     fence = actors.fence
-    monkeypatch.setattr(actors, "fence", lambda tx, name, _, now: fence(tx, name, 1, now))
+    monkeypatch.setattr(actors, "fence", lambda tx, name, _, *rest: fence(tx, name, 1, *rest))
     assert found(await drill(write_as_the_predecessor, tools=0)) == {"stale_writes"}
 
 

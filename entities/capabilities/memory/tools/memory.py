@@ -59,7 +59,7 @@ class SearchPast(Arguments):
     limit: int = Field(8, ge=1, le=50)
 
 
-@tool(Remember, repeatable=True)
+@tool(Remember, instant=True)
 async def remember(ctx: Context, call: Remember) -> Commit:
     """Save a personal fact that was just mentioned (health, family, home, likes), even if they did not ask."""
 

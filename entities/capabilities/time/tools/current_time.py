@@ -9,7 +9,7 @@ class CurrentTime(Switch):
     path = "tools.current_time"
 
 
-@tool(Arguments, repeatable=True)
+@tool(Arguments, instant=True)
 async def current_time(ctx: Context, _: Arguments) -> str:
     """Get the current date and time."""
     now, zone = datetime.fromtimestamp(ctx.site.clock(), UTC), ctx.entity.zone_of(ctx.origin)

@@ -60,7 +60,7 @@ def _own(tx: Tx, ctx: Context) -> list[Reminder]:
     return [each for each in reminders.pending(tx, ctx.entity.id) if may_manage(ctx.origin, each.origin)]
 
 
-@tool(Setting, repeatable=True)
+@tool(Setting, instant=True)
 async def set_reminder(ctx: Context, args: Setting) -> Commit:
     """Send this person a message once, at a later time."""
     now, entity = ctx.site.clock(), ctx.entity.id
@@ -77,14 +77,14 @@ async def set_reminder(ctx: Context, args: Setting) -> Commit:
     return Commit(add)
 
 
-@tool(Arguments, repeatable=True)
+@tool(Arguments, instant=True)
 async def list_reminders(ctx: Context, _: Arguments) -> Answer:
     """List their reminders."""
     found = await ctx.site.store.read(_own, ctx)
     return "\n".join(_shown(ctx, each) for each in found) or "There are no reminders."
 
 
-@tool(Cancelling, repeatable=True)
+@tool(Cancelling, instant=True)
 async def cancel_reminder(ctx: Context, args: Cancelling) -> Commit:
     """Cancel a reminder."""
 

@@ -63,7 +63,7 @@ class Messaging(Arguments):
     )
 
 
-@tool(Messaging, repeatable=True)
+@tool(Messaging, instant=True)
 async def message_entity(ctx: Context, args: Messaging) -> Commit:
     """Send a message to another Entity. This returns at once; its answer comes later, as a new message here."""
     to = args.to.strip().lower().removeprefix("entity:")
