@@ -15,7 +15,9 @@ from typing import Any, cast
 
 from entities.base.tasks import Tasks
 
-METHODS = frozenset({"nudge", "watch", "relay", "rouse", "until_live", "admit", "nudge_each", "departures"})
+METHODS = frozenset(
+    {"nudge", "answer", "watch", "relay", "rouse", "until_live", "admit", "nudge_each", "departures"}
+)
 """Each returns within a bounded time, so a call need not be cancelled."""
 _LENGTH_BYTES = 4
 

@@ -33,8 +33,8 @@ spec:
               - &home {name: POPULACE_HOME, value: /shared/fleet}
               - &keys {name: POPULACE_SECRETS_DIR, value: /run/secrets/populace}
               # A lost node is noticed in 9 s instead of 63.
-              - {name: RAY_health_check_period_ms, value: "1000"}
-              - {name: RAY_health_check_timeout_ms, value: "2000"}
+              - {name: RAY_health_check_period_ms, value: "500"}
+              - {name: RAY_health_check_timeout_ms, value: "1200"}
               - {name: RAY_health_check_failure_threshold, value: "3"}
               # Actors on the workers outlive a restart of the head.
               - {name: RAY_gcs_storage, value: rocksdb}

@@ -29,8 +29,8 @@ docker:
   head_run_options:
     - --volume /var/lib/populace-gcs:/gcs
     # A lost node is noticed in 9 s instead of 63.
-    - --env RAY_health_check_period_ms=1000
-    - --env RAY_health_check_timeout_ms=2000
+    - --env RAY_health_check_period_ms=500
+    - --env RAY_health_check_timeout_ms=1200
     - --env RAY_health_check_failure_threshold=3
     # Actors on the workers outlive a restart of the head.
     - --env RAY_gcs_storage=rocksdb

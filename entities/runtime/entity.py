@@ -76,7 +76,9 @@ class Entity(Worker):
             return await self.writer.write(lambda fenced: self._run_errand(fenced, item, entity))
         if item.kind not in (inbox.MESSAGE, CALL):
             return await self._rewrite(item, entity)
-        await self.writer.write(lambda fenced: self._begin(fenced, item, entity), int(item.status == "queued"))
+        await self.writer.write(
+            lambda fenced: self._begin(fenced, item, entity), int(item.status == "queued")
+        )
         log.info("%s took up %s %r", self.name, item.kind, item.id)
         history = await self.writer.history(item)
         if item.body.get("silent"):

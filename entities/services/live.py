@@ -4,6 +4,7 @@ Watchers ask for the present state, not for a feed of changes, so one that is sl
 """
 
 import asyncio
+import time
 from collections import deque
 from contextlib import suppress
 from typing import NamedTuple
@@ -43,13 +44,17 @@ class DraftSink:
         self._live, self.item = live, item
         self.parts: list[str] = []
         self.doing = ""
+        self._text_at = 0.0
 
     def status(self, text: str) -> None:
         self.doing = text
         self._live.touch()
 
     def delta(self, text: str) -> None:
-        self._live.touch(BATCH_SECONDS if self.parts else FIRST_TEXT_SECONDS)
+        """Text that comes after a pause is a batch already, and a timer would only wake the process again."""
+        before, self._text_at = self._text_at, time.monotonic()
+        within = 0 if self._text_at - before >= BATCH_SECONDS else BATCH_SECONDS
+        self._live.touch(within if self.parts else FIRST_TEXT_SECONDS)
         self.parts.append(text)
         self.doing = ""
 

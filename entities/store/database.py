@@ -5,11 +5,13 @@ lock is ever held across a slow call. SQL is written once for both stores, with 
 """
 
 import asyncio
+import time
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Concatenate, Literal, ParamSpec, TypeVar
 
 from entities.base.errors import StoreUnavailable
@@ -18,6 +20,10 @@ from entities.base.origin import OPERATOR
 P = ParamSpec("P")
 T = TypeVar("T")
 Row = Mapping[str, Any]
+
+MAX_TOGETHER = 64
+MAX_READS_SECONDS = 0.05
+"""No further read joins a transaction after this long, since the first one's answer waits for the last."""
 
 
 class Tx(ABC):
@@ -73,9 +79,34 @@ class Tx(ABC):
         self.run("RELEASE SAVEPOINT part")
 
 
+@dataclass(slots=True)
+class Job:
+    work: Callable[[Tx], Any]
+    answer: "asyncio.Future[Any]"
+    result: Any = None
+    error: BaseException | None = None
+
+    def run(self, tx: Tx) -> None:
+        if not self.answer.cancelled():
+            self.result = self.work(tx)
+
+
+def _answer(jobs: list[Job]) -> None:
+    for job in jobs:
+        if job.answer.cancelled():
+            continue
+        if job.error:
+            job.answer.set_exception(job.error)
+        else:
+            job.answer.set_result(job.result)
+
+
 class Database(ABC):
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "store")
+        self._reads: deque[Job] = deque()
+        self._writes: deque[Job] = deque()
+        self._is_due = False
 
     @abstractmethod
     def transaction(self, *, write: bool) -> AbstractContextManager[Tx]:
@@ -120,11 +151,37 @@ class Database(ABC):
         self._thread.shutdown()
 
     async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, partial(self._run, write, work))
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[T] = loop.create_future()
+        (self._writes if write else self._reads).append(Job(work, answer))
+        if not self._is_due:
+            self._is_due = True
+            self._thread.submit(self._run_waiting, loop)
+        return await answer
 
-    def _run(self, write: bool, work: Callable[[Tx], T]) -> T:
-        with self.transaction(write=write) as tx:
-            return work(tx)
+    def _run_waiting(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._is_due = False
+        while self._reads or self._writes:
+            for queue in (self._reads, self._writes):
+                left = min(len(queue), MAX_TOGETHER)
+                while left > 0:
+                    jobs = self._run_together(queue, queue is self._writes)
+                    loop.call_soon_threadsafe(_answer, jobs)
+                    left -= len(jobs)
+
+    def _run_together(self, queue: deque[Job], write: bool) -> list[Job]:
+        """One write, or the reads that waited before the transaction began. A read that raises ends it."""
+        most, jobs = 1 if write else min(len(queue), MAX_TOGETHER), [queue.popleft()]
+        deadline = time.monotonic() + MAX_READS_SECONDS
+        try:
+            with self.transaction(write=write) as tx:
+                jobs[0].run(tx)
+                while len(jobs) < most and time.monotonic() < deadline:
+                    jobs.append(queue.popleft())
+                    jobs[-1].run(tx)
+        except BaseException as error:
+            jobs[-1].error = error
+        return jobs
 
 
 class Wrapped(Database):

@@ -243,8 +243,9 @@ def ready(tx: Tx, actor: str, now: float, limit: int) -> list[Item]:
     """What the actor could take up: people's work first, and each person's first before anyone's second."""
     place = "ROW_NUMBER() OVER (PARTITION BY i.owner ORDER BY i.background, i.number)"
     order = f"ORDER BY i.cancelling DESC, i.kind IN {ERRANDS} DESC, i.background, {place}, i.number"
+    # With the limit as a parameter, PostgreSQL would plan it anew each time.
     rows = tx.all(
-        f"SELECT i.number {_READY} AND i.actor = ? AND i.held = 0 {order} LIMIT ?", now, actor, limit
+        f"SELECT i.number {_READY} AND i.actor = ? AND i.held = 0 {order} LIMIT {limit:d}", now, actor
     )
     return [Item.of(tx.all("SELECT * FROM inbox WHERE number = ?", row["number"])[0]) for row in rows]
 

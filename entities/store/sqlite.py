@@ -15,44 +15,20 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from operator import itemgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
 from entities.base.errors import StoreUnavailable
-from entities.store.database import Database, Row, Tx
+from entities.store.database import MAX_TOGETHER, Database, Job, Row, Tx
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 FROZEN_AFTER_SECONDS = 15.0
-MAX_TOGETHER = 64
 _NAME = itemgetter(0)
 _OUTAGES = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN}
-
-
-@dataclass(slots=True)
-class _Job:
-    work: Callable[[Tx], Any]
-    answer: "asyncio.Future[Any]"
-    result: Any = None
-    error: BaseException | None = None
-
-    def run(self, tx: Tx) -> None:
-        if not self.answer.cancelled():
-            self.result = self.work(tx)
-
-
-def _answer(jobs: list[_Job]) -> None:
-    for job in jobs:
-        if job.answer.cancelled():
-            continue
-        if job.error:
-            job.answer.set_exception(job.error)
-        else:
-            job.answer.set_result(job.result)
 
 
 def _is_outage(error: BaseException) -> bool:
@@ -95,9 +71,6 @@ class Sqlite(Database):
         self._connection: sqlite3.Connection | None = None
         self._queue = os.open(path.with_suffix(".writer"), os.O_RDWR | os.O_CREAT, 0o600)
         self._writes_begun = 0
-        self._reads: deque[_Job] = deque()
-        self._writes: deque[_Job] = deque()
-        self._is_due = False
         self._in_use = threading.RLock()
 
     @contextmanager
@@ -169,15 +142,9 @@ class Sqlite(Database):
         return connection
 
     async def _submit(self, write: bool, work: Callable[[Tx], T]) -> T:
-        loop = asyncio.get_running_loop()
-        answer: asyncio.Future[T] = loop.create_future()
-        (self._writes if write else self._reads).append(_Job(work, answer))
-        if not self._is_due:
-            self._is_due = True
-            self._thread.submit(self._run_waiting, loop)
         if not write:
-            return await answer
-        samples = 10
+            return await super()._submit(write, work)
+        loop, samples = asyncio.get_running_loop(), 10
         timer: asyncio.TimerHandle
 
         def watch(last: tuple[int | None, int], same: int) -> None:
@@ -192,29 +159,24 @@ class Sqlite(Database):
 
         timer = loop.call_later(self._frozen_after_seconds / samples, watch, (None, 0), 0)
         try:
-            return await answer
+            return await super()._submit(write, work)
         finally:
             timer.cancel()
 
-    def _run_waiting(self, loop: asyncio.AbstractEventLoop) -> None:
-        self._is_due = False
-        while self._reads or self._writes:
-            for queue in (self._reads, self._writes):
-                if queue:
-                    loop.call_soon_threadsafe(_answer, self._run_together(queue, queue is self._writes))
-
-    def _run_together(self, queue: deque[_Job], write: bool) -> list[_Job]:
-        """Whatever waits shares one transaction, and so one sync. A write that raises is undone alone."""
+    def _run_together(self, queue: deque[Job], write: bool) -> list[Job]:
+        """The waiting writes share one transaction too, and so one sync. One that raises is undone alone."""
+        if not write:
+            return super()._run_together(queue, write)
         jobs = [queue.popleft()]
         try:
-            with self.transaction(write=write) as tx:
+            with self.transaction(write=True) as tx:
                 jobs += [queue.popleft() for _ in range(min(len(queue), MAX_TOGETHER - 1))]
                 if len(jobs) == 1:
                     jobs[0].run(tx)
                     return jobs
                 for job in jobs:
                     try:
-                        with tx.savepoint() if write else nullcontext():
+                        with tx.savepoint():
                             job.run(tx)
                     except BaseException as error:
                         if _is_outage(error) or not (self._connection and self._connection.in_transaction):

@@ -21,8 +21,8 @@ from surfaces.chat.styling import Run, Styled, split, styled
 
 log = logging.getLogger(__name__)
 
-SWEEP_SECONDS = 2.0
-"""The backstop for a lost nudge."""
+SWEEP_SECONDS = 30.0
+"""The supervisor's checks make up for a lost nudge sooner."""
 MAX_CHATS_AT_ONCE = 200
 MAX_TEXT_PARTS = 12
 """A longer text is sent as its first part and a file."""

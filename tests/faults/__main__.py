@@ -19,11 +19,11 @@ ON_A_RIG = {
     part.__name__: part
     for part in (
         *(parts.job, parts.kills, parts.postgres, parts.disk, parts.node, parts.freeze, parts.partition),
-        *(parts.mixed, parts.head, parts.blackout, parts.crowd),
+        *(parts.mixed, parts.head, parts.blackout, parts.crowd, parts.thousand),
     )
 }
 BY_THEMSELVES = {part.__name__: part for part in (parts.sqlite, goal.goal)}
-PART_SECONDS = 1500
+PART_SECONDS = 2400
 
 
 async def attempt(name, part):
@@ -59,6 +59,7 @@ def main():
     parser.add_argument(
         "--slower", type=float, default=1, help="Divide the traffic's rate, on a busy machine."
     )
+    parser.add_argument("--faults", type=int, default=1000, help="For --thousand; at least 25.")
     parser.add_argument("--out", type=Path, help="Keep the reports and the nodes' logs in this folder.")
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()

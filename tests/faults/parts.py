@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 from contextlib import contextmanager, suppress
+from itertools import cycle
 from pathlib import Path
 
 import psycopg
@@ -109,14 +110,27 @@ async def crowd(rig):
     assert report["peak_awake"] > 2500 and rig.peak_connections < 4 * rig.peak_actors
 
 
+async def thousand(rig):
+    """1,000 faults of every kind but a blackout, on 12 Entities with actors and 100 in hosts."""
+    entity, bridge, _, supervisor, _, mcp = rig.kills()
+    host, count = rig.on_a_host("host", signal.SIGKILL), rig.options.faults
+    kills = [each for other in (mcp, host, bridge, mcp, host, supervisor) for each in (entity, entity, other)]
+    faults = (kills * count)[:count]
+    lasting = [
+        *(rig.on_a_node("node", "kill"), rig.postgres_restart(), rig.on_a_node("freeze", "freeze", "resume")),
+        *(rig.on_a_host("frozen host", signal.SIGSTOP), rig.on_a_node("partition", "partition", "heal")),
+    ]
+    for position, fault in zip(range(20, count - 40, 40), cycle(lasting)):
+        faults[position] = fault
+    with full_database_disk(rig) as disk_fault:
+        faults[-25], faults[-1] = disk_fault, rig.head_restart()
+        sizes = {"entities": 112, "shared": 100, "messages": 3 * count}
+        await rig.exercise("thousand", faults, rate=2, model_seconds=0.2, **sizes)
+
+
 async def head(rig):
     """The head loses power and starts again from its stored state. Nothing is deployed again."""
-
-    async def strike(candidates):
-        await rig.nodes[0].kill()
-        return Hit("head", candidates[0], over=asyncio.create_task(rig.nodes[0].start()))
-
-    await rig.exercise("head", [Fault("head", strike)])
+    await rig.exercise("head", [rig.head_restart()])
 
 
 async def blackout(rig):
@@ -137,10 +151,19 @@ async def blackout(rig):
 
 async def disk(rig):
     """The disk that holds PostgreSQL's inbox and events is full for a while."""
+    with full_database_disk(rig) as fault:
+        await rig.exercise("disk", [fault])
+
+
+@contextmanager
+def full_database_disk(rig):
+    def execute(sql):
+        with psycopg.connect(rig.database_url, autocommit=True) as database:
+            database.execute(sql)
 
     def move_to(tablespace):
         for table in ("inbox", "events"):
-            database.execute(f"ALTER TABLE {table} SET TABLESPACE {tablespace}")
+            execute(f"ALTER TABLE {table} SET TABLESPACE {tablespace}")
 
     async def refused():
         return "No space left on device" in Path(rig.postgres.folder, "log").read_text()
@@ -149,17 +172,14 @@ async def disk(rig):
         move_to("small")
         return await fill(small, refused, candidates[0])
 
-    with (
-        small_disk(rig.folder / "small") as small,
-        psycopg.connect(rig.database_url, autocommit=True) as database,
-    ):
+    with small_disk(rig.folder / "small") as small:
         shutil.chown(small, "postgres")
-        database.execute(f"CREATE TABLESPACE small LOCATION '{small}'")
+        execute(f"CREATE TABLESPACE small LOCATION '{small}'")
         try:
-            await rig.exercise("disk", [Fault("disk", strike)])
+            yield Fault("disk", strike)
         finally:
             move_to("pg_default")
-            database.execute("DROP TABLESPACE small")
+            execute("DROP TABLESPACE small")
 
 
 async def sqlite(folder, options):
@@ -183,7 +203,7 @@ async def sqlite(folder, options):
 @contextmanager
 def small_disk(path):
     path.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m,mode=700", "tmpfs", path], check=True)
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=64m,mode=700", "tmpfs", path], check=True)
     try:
         yield path
     finally:
@@ -193,7 +213,7 @@ def small_disk(path):
 async def fill(disk, refused, entity):
     """Recovery counts from when there is room again."""
     with suppress(OSError), open(disk / "ballast", "wb", buffering=0) as ballast:
-        for _ in range(10_000):
+        for _ in range(20_000):
             ballast.write(bytes(4096))
     try:
         await until(refused, 60)

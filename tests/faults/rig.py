@@ -15,7 +15,7 @@ from cluster.drill.exercise import Census, Exercise, Fault, Hit
 from cluster.drill.plan import Plan
 from cluster.drill.world import SERVER, World
 from entities.runtime.placement import HEAD_BRIDGE
-from tests.support.ray_cluster import RayCluster
+from tests.support.ray_cluster import RAY_SETTINGS, RayCluster
 
 PROGRESS_SECONDS = 10
 ZOMBIE_SECONDS = 8
@@ -60,9 +60,9 @@ def keep_logs(cluster, out):
 class Rig(RayCluster):
     def __init__(self, folder, options):
         folder.mkdir()
-        super().__init__(folder, nodes=3)
+        super().__init__(folder, nodes=3, env=RAY_SETTINGS)
         self.options, self.files, self.gcs = options, folder / "files", folder / "gcs"
-        if "head" in (options.parts or ()):
+        if {"head", "thousand"} & set(options.parts or ()):
             self.nodes[0].env = {"RAY_gcs_storage": "rocksdb", "RAY_gcs_storage_path": str(self.gcs)}
         self._ailing = False
         self.peak_connections = self.peak_actors = 0
@@ -142,6 +142,13 @@ class Rig(RayCluster):
                     return Hit(node.ip, entity, over=asyncio.create_task(mend(node, entity)))
 
         return Fault(kind, strike)
+
+    def head_restart(self):
+        async def strike(candidates):
+            await self.nodes[0].kill()
+            return Hit("head", candidates[0], over=asyncio.create_task(self.nodes[0].start()))
+
+        return Fault("head", strike)
 
     def postgres_restart(self):
         async def strike(candidates):

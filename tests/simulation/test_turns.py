@@ -56,7 +56,7 @@ class World:
             """Safe to repeat."""
             return "seen " * 150
 
-        @tool(Of, repeatable=True)
+        @tool(Of, instant=True)
         async def note(ctx, arguments):
             """Its effect is in the store."""
             return Commit(lambda tx: str(tx.run("INSERT INTO notes VALUES (?)", arguments.call)))

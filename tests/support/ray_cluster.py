@@ -29,14 +29,15 @@ BIN = Path(sys.executable).parent
 SOURCE = Path(__file__).parents[2]
 RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_health_check_period_ms": "1000",
-    "RAY_health_check_timeout_ms": "2000",
+    "RAY_health_check_period_ms": "500",
+    "RAY_health_check_timeout_ms": "1200",
     "RAY_health_check_failure_threshold": "3",
     "RAY_worker_niceness": "0",
     "RAY_num_workers_soft_limit": "4",
     "RAY_preload_python_modules": "cluster.preload",
 }
 """As in the manifests."""
+BESIDE_OTHER_TESTS = {"RAY_health_check_period_ms": "1000", "RAY_health_check_timeout_ms": "2000"}
 _BRIDGE = "populace"
 START_ATTEMPTS = 4
 """A raylet gives its agent 15 s to start, whatever the settings, and a busy machine can miss that."""
@@ -200,6 +201,7 @@ class RayCluster(Audience):
         self.nodes = [Node(self, number) for number in range(nodes)]
         self.address, self.dashboard = f"{self.nodes[0].ip}:6379", f"http://{self.nodes[0].ip}:8265"
         self.env = RAY_SETTINGS | {
+            **BESIDE_OTHER_TESTS,
             "HOME": str(folder / "user"),
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "LANG": "C.UTF-8",

@@ -98,7 +98,7 @@ class EmbeddedModel:
         limits = self._limits
         try:
             while self._jobs or self._fetches or time.monotonic() - self._busy_at < limits.idle_seconds:
-                await asyncio.sleep(min(1, limits.abandoned_seconds / 2))
+                await asyncio.sleep(min(limits.idle_seconds, limits.abandoned_seconds / 2))
                 for job_id, job in list(self._jobs.items()):
                     if time.monotonic() - job.polled_at > limits.abandoned_seconds:
                         await self.cancel(job_id)

@@ -56,8 +56,12 @@ class VoiceModels:
     async def serve(self) -> None:
         idle_seconds = self._limits.idle_seconds
         try:
-            while self._requests or self._fetches or time.monotonic() - self._busy_at < idle_seconds:
-                await asyncio.sleep(min(1, idle_seconds))
+            while (
+                (left := self._busy_at + idle_seconds - time.monotonic()) > 0
+                or self._requests
+                or self._fetches
+            ):
+                await asyncio.sleep(left if left > 0 else idle_seconds)
         finally:
             self._leaving = True
 

@@ -1,4 +1,4 @@
-"""Writes that wait for SQLite at one time share a transaction."""
+"""Reads that wait at one time share a transaction, and on SQLite so do writes."""
 
 import asyncio
 import threading
@@ -80,3 +80,16 @@ async def test_a_long_queue_is_not_taken_for_a_frozen_server(site, monkeypatch):
     assert not probes
     await site.store.read(lambda tx: tx.value("SELECT pg_sleep(0.9)"))
     assert probes
+
+
+async def test_a_read_that_fails_takes_no_other_with_it(site):
+    entered, release = threading.Event(), threading.Event()
+    first = asyncio.ensure_future(site.store.read(lambda tx: (entered.set(), release.wait())))
+    await asyncio.to_thread(entered.wait)
+    queries = ["SELECT 1", "SELECT 2", "SELECT nothing_here", "SELECT 4"]
+    reads = [asyncio.ensure_future(site.store.read(lambda tx, sql=sql: tx.value(sql))) for sql in queries]
+    await asyncio.sleep(0)
+    release.set()
+    one, two, failed, four = await asyncio.gather(*reads, return_exceptions=True)
+    assert (one, two, four) == (1, 2, 4) and "nothing_here" in str(failed)
+    await first

@@ -5,6 +5,7 @@ import pytest
 
 from cluster.scripted import Step
 from entities.base.errors import Refused
+from entities.services.writer import FencedTx
 from entities.tools.tool import Arguments, tool
 from populace.testing import calls, eventually
 
@@ -179,3 +180,30 @@ async def test_anyone_but_an_operator_needs_approval_to_act_on_the_host(stage, a
     stage.will(calls("act", command="safe"))
     await stage.send(person="visitor", wait=0)
     assert ((await stage.question())["person"], ran) == ("visitor", [])
+
+
+@pytest.mark.parametrize(
+    ("options", "together"),
+    [({}, "tool_started"), ({"instant": True}, "tool_result"), ({"repeatable": True}, None)],
+)
+async def test_an_only_call_shares_the_commit_of_its_reply_unless_it_may_wait(
+    stage, give_tools, monkeypatch, options, together
+):
+    keys, commits, append = [], {}, FencedTx.append
+
+    @tool(Arguments, **options)
+    async def act(ctx, _):
+        """Acts."""
+        keys.append(ctx.call_key)
+        return "done"
+
+    def noting(fenced, item, event):
+        commits.setdefault(fenced, []).append(stamped := append(fenced, item, event))
+        return stamped
+
+    monkeypatch.setattr(FencedTx, "append", noting)
+    await stage.declare(grants=give_tools(act))
+    await stage.use("act")
+    reply, *rest = next(events for events in commits.values() if events[0].type == "assistant")
+    assert [event.type for event in rest] == ([together] if together else [])
+    assert options.get("instant") or keys == [f"entity/ada/{reply.seq}.0"]
