@@ -1,4 +1,4 @@
-"""Stops `populace up` with SIGTERM again and again, under load: `python -m tests.faults.stops TIMES`.
+"""Stops `populace up` with SIGTERM again and again, under load: `python -m tests.faults.stops TIMES [SEED]`.
 
 Each stop comes at another moment, and one in five while the fleet starts. It must end within a minute and leave no
 process. In the end, each message that was accepted must have been answered.
@@ -54,8 +54,8 @@ async def stop_once(fleet, chance, accepted):
     return time.monotonic() - began
 
 
-async def main(times):
-    accepted, seconds, chance = [], [], random.Random(0)
+async def main(times, seed=0):
+    accepted, seconds, chance = [], [], random.Random(seed)
     with tempfile.TemporaryDirectory() as folder:
         async with RayFleet(Path(folder)) as fleet:
             fleet.script = lambda _: Step(text="one two three", chunks=3, pace=0.1)
@@ -65,6 +65,8 @@ async def main(times):
             for number in range(1, times + 1):
                 seconds.append(await stop_once(fleet, chance, accepted))
                 print(f"{number}: {seconds[-1]:.1f} s, exit code {fleet.process.returncode}", flush=True)
+                if fleet.process.returncode:
+                    print(fleet.log.read_text(), flush=True)
             await fleet.start()
             for to, id in accepted:
                 assert (await fleet.api("GET", f"/api/entities/{to}/messages/{id}?wait=60"))[
@@ -76,4 +78,4 @@ async def main(times):
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1])))
+    asyncio.run(main(*map(int, sys.argv[1:])))
