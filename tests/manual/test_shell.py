@@ -117,8 +117,8 @@ async def for_evals(shell):
 async def for_goals(shell):
     async def its_id():
         listed = await shell.fleet.run("populace", "goals", "list")
-        # This model does no work, so the goal ends as blocked.
-        return f"{listed.stdout.splitlines()[1].split()[0]} | grep blocked"
+        # This model does no work, so the goal ends incomplete. A mistake in the command would give 2.
+        return f"{listed.stdout.splitlines()[1].split()[0]} > report; [ $? = 1 ] && grep parser report"
 
     for program in ("git", "bwrap"):
         need(program)
@@ -169,7 +169,10 @@ async def for_people(shell):
 
 
 async def for_privacy(shell):
-    await shell.type("populace token create --person Ann --role member --entity ada")
+    headers = await shell.stage.headers_of("member", person="Ann")
+    await shell.stage.http.post(
+        "/api/entities/ada/messages", json={"text": "Hello", "wait": 60}, headers=headers
+    )
     await shell.type("populace people link Ann slack:U012AB")
     shell.words["populace erase"] = "populace erase --yes"
 
