@@ -4,6 +4,7 @@ import fcntl
 import logging
 import os
 import secrets
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -84,6 +85,8 @@ def _start(home: Home, namespace: str, *, dashboard: bool) -> str | None:
 
     os.environ.setdefault("PYTHONUSERBASE", site.getuserbase())  # keeps `pip install --user` importable
     os.environ["HOME"] = str(private.root)
+    if callable(signal.getsignal(signal.SIGTERM)):  # Ray would replace the caller's handler
+        vars(ray._private.utils)["set_sigterm_handler"] = lambda _: None
     try:
         context = ray.init(
             address="local",

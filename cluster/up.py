@@ -44,7 +44,13 @@ class Running:
 
 @contextmanager
 def running_fleet(
-    paths: Sequence[Path], host: str, port: int, *, dashboard: bool, report: Report
+    paths: Sequence[Path],
+    host: str,
+    port: int,
+    *,
+    dashboard: bool,
+    report: Report,
+    before_ray: Callable[[], None],
 ) -> Iterator[Running]:
     """Whatever the user can get wrong is found before Ray starts."""
     home = Home.of(os.environ)
@@ -63,6 +69,7 @@ def running_fleet(
         ready_models(sample, launch.secrets(), report)
         home.token(os.environ)
         home.secret_key(os.environ)
+        before_ray()
         report("Starting Ray.")
         with local_ray(home, namespace, dashboard=dashboard) as dashboard_url:
             supervisor = fleet.create_supervisor(launch)

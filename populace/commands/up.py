@@ -1,11 +1,11 @@
 import faulthandler
 import math
 import signal
+import threading
 import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import FrameType
 from typing import Annotated
 
 import typer
@@ -25,12 +25,16 @@ class _Stop(BaseException):
     """Unlike KeyboardInterrupt, a chat lets it through."""
 
 
-def _stop(number: int, frame: FrameType | None) -> None:
+_stopping = threading.Event()
+
+
+def _stop(*_: object) -> None:
     _begin_to_stop()
     raise _Stop
 
 
-def _begin_to_stop() -> None:
+def _begin_to_stop(*_: object) -> None:
+    _stopping.set()
     _on_stop_signals(signal.SIG_IGN)
     faulthandler.dump_traceback_later(STOP_SECONDS, exit=True)  # needs no GIL, which Ray may be holding
 
@@ -59,9 +63,16 @@ def command(
     from cluster.up import running_fleet
 
     report = partial(print, flush=True)
-    _on_stop_signals(_stop)
-    with suppress(_Stop), running_fleet(paths or [], host, port, dashboard=dashboard, report=report) as fleet:
-        _on_stop_signals(_stop)  # Ray has put in its own
+    # A library may drop or wrap an exception from a signal handler. So a signal ends the process until Ray
+    # starts, and is then only noted until the fleet is up.
+    before_ray = partial(_on_stop_signals, _begin_to_stop)
+    running = running_fleet(
+        paths or [], host, port, dashboard=dashboard, report=report, before_ray=before_ray
+    )
+    with suppress(_Stop), running as fleet:
+        _on_stop_signals(_stop)
+        if _stopping.is_set():
+            _stop()
         report(f"Bridge: {fleet.url}")
         report(sign_in.announcement(fleet.url))
         if fleet.dashboard_url:
@@ -87,7 +98,7 @@ def _stay(client: Client) -> None:
 
     told_at = -math.inf
     while any(node["Alive"] for node in ray.nodes()):
-        if signal.getsignal(signal.SIGTERM) == signal.SIG_IGN:
+        if _stopping.is_set():
             return  # `_Stop` was raised where exceptions are dropped, as in a finalizer
         time.sleep(CHECK_RAY_SECONDS)
         if time.monotonic() - told_at > TELL_AGAIN_SECONDS:

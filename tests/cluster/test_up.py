@@ -122,6 +122,15 @@ async def test_sigterm_stops_all_that_it_started_and_nothing_was_contacted(fleet
     assert len(fleet.proxied) == 1  # the proxy would have seen a request like Ray's own
 
 
+async def test_a_sigterm_while_ray_starts_is_a_clean_stop(fleet):
+    starting = asyncio.create_task(fleet.start())
+    await asyncio.sleep(0)
+    await eventually(lambda: "Starting Ray" in fleet.log.read_text() and len(fleet.processes()) > 2)
+    starting.cancel()
+    assert await fleet.stop() == 0, fleet.log.read_text()
+    await eventually(lambda: not fleet.processes(), 30)
+
+
 async def test_a_sigterm_that_reaches_ray_too_is_a_clean_stop(fleet):
     """`timeout` signals the whole process group."""
     await fleet.start(start_new_session=True)

@@ -15,7 +15,7 @@ from tests.support.programs import missing
 from tests.support.ray_cluster import Node, RayCluster
 from tests.support.ray_fleet import RayFleet
 
-WHEEL = ROOT / ".cache/wheel/bin"
+WHEEL, CLUSTER_WHEEL = ROOT / ".cache/wheel/bin", ROOT / ".cache/wheel-postgres/bin"
 
 pytestmark = [pytest.mark.ray, pytest.mark.timeout(600)]
 
@@ -90,7 +90,10 @@ async def test_a_village_of_npcs(tmp_path):
 
 async def test_a_fleet_on_a_cluster(tmp_path, monkeypatch):
     monkeypatch.setattr(Node, "start", lambda node: asyncio.to_thread(node.plug_in))  # the reader starts Ray
-    async with RayCluster(tmp_path) as cluster:
+    if not CLUSTER_WHEEL.exists():
+        missing("the installed wheel (.ci/setup.d/wheel.sh)")
+    installed = {"PATH": f"{CLUSTER_WHEEL}{os.pathsep}{os.environ['PATH']}", "PYTHONPATH": ""}
+    async with RayCluster(tmp_path, env=installed) as cluster:
         head, worker = cluster.nodes
         ours = {
             "10.0.0.10": head.ip,
