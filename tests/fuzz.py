@@ -83,7 +83,7 @@ def servers(data):
 
 
 def chats(data):
-    styling.split(styling.styled(data.decode(errors="ignore")), 50, lambda _: True)
+    list(styling.split(styling.styled(data.decode(errors="ignore")), 50, lambda _: True))
 
 
 def small_archive():

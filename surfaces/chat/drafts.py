@@ -79,7 +79,7 @@ class Drafts:
                 await link.delete(to, message or "")
             await self._note(address, None)
             return True
-        part = split(styled(f"{text[: link.part_units].rstrip()} …"), link.part_units, link.fits)[0]
+        part = next(split(styled(f"{text[: link.part_units].rstrip()} …"), link.part_units, link.fits))
         if message:
             await link.edit(to, message, part, quietly=False)
         else:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from hashlib import sha256
+from itertools import islice
 
 from entities.base import attachments
 from entities.base.attachments import Attachment
@@ -114,7 +115,8 @@ class OutboxSender:
         """And whether the first replaces the draft. A successor can count off those that were sent."""
         post, link = waiting.post, self._link
         most = post.text[: (MAX_TEXT_PARTS + 1) * link.part_units]
-        texts = split(styled(most) if post.markdown else [Run(most)], link.part_units, link.fits)
+        whole = styled(most) if post.markdown else [Run(most)]
+        texts = list(islice(split(whole, link.part_units, link.fits), MAX_TEXT_PARTS + 1))
         if post.is_activity:
             return [partial(self._show_activity, to, texts[0])] if waiting.is_last else [], False
         self._activity.pop(str(to), None)

@@ -88,9 +88,9 @@ def _inline(tokens: Sequence[Token], styles: list[Style]) -> Iterator[Run]:
                 yield Run(piece.replace("*", "•"), (Style("marker"),)) if number % 2 else Run(piece)
 
 
-def split(text: Styled, limit: int, fits: Callable[[Styled], bool]) -> list[Styled]:
+def split(text: Styled, limit: int, fits: Callable[[Styled], bool]) -> Iterator[Styled]:
     """Into messages of at most `limit` units, or fewer where the platform's notation takes room. None is blank."""
-    parts, whole, start = [], plain(text).rstrip(), 0
+    whole, start = plain(text).rstrip(), 0
     while start < len(whole):
         room = limit
         while True:
@@ -100,9 +100,9 @@ def split(text: Styled, limit: int, fits: Callable[[Styled], bool]) -> list[Styl
             if room <= 2 or fits(part):
                 break
             room = max(units(piece) * 4 // 5, 2)
-        parts.append(part)
+        if plain(part).strip():
+            yield part
         start = end
-    return [part for part in parts if plain(part).strip()]
 
 
 def _cut(text: str, room: int) -> int:

@@ -129,6 +129,12 @@ def test_parts_fit_and_every_character_keeps_its_style(text, limit):
     def fits(part):
         return units(discord.written(part)) <= limit
 
-    parts = split(text, limit, fits)
+    parts = list(split(text, limit, fits))
     assert all(plain(part).strip() and fits(part) for part in parts)
     assert characters(run for part in parts for run in part) == characters(text)
+
+
+def test_parts_that_nobody_asks_for_are_not_made():
+    tried = []
+    first = next(split([Run("word " * 1000)], 10, lambda part: tried.append(part) is None))
+    assert tried == [first]
