@@ -9,8 +9,8 @@ from entities.base.errors import TooLarge
 from entities.base.json_size import MAX_VALUES, check_values
 
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
-_ESCAPES = re.compile(
-    rb"(\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2})|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
+_HALF_A_PAIR = re.compile(
+    rb"\\u[dD](?:[89abAB][0-9a-fA-F]{2}(?!\\u[dD][c-fC-F])|(?<!\\u[dD][89abAB]..\\u[dD])[c-fC-F][0-9a-fA-F]{2})"
 )
 
 
@@ -31,4 +31,9 @@ def storable_json(text: str | bytes, max_values: int = MAX_VALUES) -> bytes:
     """Half of a surrogate pair, as left by a client that cuts text in an emoji, becomes U+FFFD."""
     data = text.encode() if isinstance(text, str) else text
     check_values(data, max_values)
-    return _ESCAPES.sub(lambda match: match[1] or rb"\ufffd", data) if _SURROGATE.search(data) else data
+    if not _SURROGATE.search(data):
+        return data
+    mended = bytearray(data)  # in place, since `sub` takes 100 bytes or more for each match
+    for half in _HALF_A_PAIR.finditer(data.replace(rb"\\", b"__")):
+        mended[half.start() : half.end()] = rb"\ufffd"
+    return bytes(mended)

@@ -1,11 +1,18 @@
-"""Bounds the number of values in JSON before it is parsed. Each may cost an object and a validation error."""
+"""Measures JSON, and bounds its values before it is parsed. Each may cost an object and a validation error."""
 
+import json
 import re
+from typing import Any
 
 from entities.base.errors import TooLarge
 
 MAX_VALUES = 20_000
 _UP_TO_A_VALUE = re.compile(rb'(?:"(?:[^"\\]++|\\.)*+"|[^",\[{]++)*+[,\[{]', re.DOTALL)
+
+
+def json_chars(value: Any) -> int:
+    """A letter of any alphabet counts as one, not as the six of its escape."""
+    return len(json.dumps(value, ensure_ascii=False))
 
 
 def check_values(text: bytes, most: int = MAX_VALUES) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from entities.base.errors import ConfigError, Conflict, NotOperator, TooLarge
+from entities.base.events import to_json
 from entities.base.origin import Role
 from entities.catalog.cleaning import NAME_RULE, Notes, clean, is_name
-from entities.catalog.grants import announce_change, check_peer
+from entities.catalog.grants import announce_change, check_count, check_peer
 from entities.catalog.persona import persona_texts, still_in
 from entities.catalog.problems import Document, listed, shown
 from entities.catalog.rows import EntityRow, EntityWrites, encode, read_entities, read_shared
@@ -21,7 +22,7 @@ from entities.store.database import Tx
 from entities.store.declarations import LOCK, no_such_entity, revision
 from entities.store.inbox import cancel_all
 
-MAX_DECLARATION_CHARS = 2**20
+MAX_DECLARATION_BYTES = 2**20
 
 
 def document(tx: Tx, id: str) -> dict[str, Any]:
@@ -62,10 +63,12 @@ def put(
         cleaned = Document({key: value for key, value in before.items() if key not in PERSONA} | persona, id)
     excused = [*before.get("grants", ()), *json.loads(old.declared_grants if old else "[]")]
     resolved = resolver.resolve(id, cleaned, excused=excused)
+    check_count(cleaned.body.get("grants", ()), before.get("grants", ()))
     for grant in set(cleaned.body.get("grants", ())) - set(before.get("grants", ())):
         check_peer(tx, grant, id)
     declaration = old.declaration if old and cleaned.body == before else encode(cleaned.body)
-    if len(declaration) > MAX_DECLARATION_CHARS and (old is None or len(declaration) > len(old.declaration)):
+    size = len(to_json(cleaned.body).encode())
+    if size > MAX_DECLARATION_BYTES and (old is None or len(declaration) > len(old.declaration)):
         raise TooLarge("A declaration may hold 1 MiB at most.")
     words = json.loads(old.players_words) if old else []
     if role == "player":

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cache
 
@@ -76,8 +76,7 @@ def replace(
     held = set(granted(tx, id))
     if if_match and not {"*", _etag(sorted(held)).strip('"')} & set(map(_bare_tag, if_match.split(","))):
         raise Outdated("These grants have changed since they were read. Read them again, then save.")
-    if len(grants) > max(MAX_GRANTS, len(held)):
-        raise TooLarge(f"An Entity may hold {MAX_GRANTS:,} grants at most.")
+    check_count(grants, held)
     added = sorted(set(grants) - held)
     removed = [grant for grant in held - set(grants) if rights.allow(grant)]
     for grant in added:
@@ -159,6 +158,11 @@ def revoke(tx: Tx, pairs: Iterable[tuple[str, str]]) -> None:
     for grant, ids in by_grant.items():
         for marks, some in batches(ids):
             tx.run(f"DELETE FROM grants WHERE name = ? AND entity IN ({marks})", grant, *some)
+
+
+def check_count(grants: Sized, held: Sized) -> None:
+    if len(grants) > max(MAX_GRANTS, len(held)):
+        raise TooLarge(f"An Entity may hold {MAX_GRANTS:,} grants at most.")
 
 
 def check_peer(tx: Tx, grant: str, holder: str) -> None:

@@ -1,9 +1,10 @@
 """A message's `response_format` and `tools`, in OpenAI's shapes, which both /messages and /v1 take."""
 
-import json
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, StringConstraints, model_validator
+
+from entities.base.json_size import json_chars
 
 MAX_TOOLS = 128
 MAX_TOOLS_CHARS = 256_000
@@ -77,7 +78,7 @@ class Wished(BaseModel):
             if not names or not {*body["must_call"]} <= {*names}:
                 raise ValueError("tool_choice: it must name one of `tools`")
         if functions:
-            if len(json.dumps([function.model_dump() for function in functions])) > MAX_TOOLS_CHARS:
+            if json_chars([function.model_dump() for function in functions]) > MAX_TOOLS_CHARS:
                 raise ValueError(f"tools: they may have {MAX_TOOLS_CHARS:,} characters in all")
             body["tools"] = [
                 {

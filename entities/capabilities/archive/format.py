@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader, FileIO
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -20,6 +21,7 @@ MANIFEST, TABLES, FILES = "manifest.json", "tables/", "files/"
 MAX_BYTES = 32 * 2**30
 """Packed or unpacked."""
 MAX_ENTRIES = 500_000
+LISTING_BYTES_PER_ENTRY = 1024
 MAX_RATIO = 250
 """Above what export's own compression can reach, and below a bomb's."""
 ANY_RATIO_BELOW_BYTES = 64 * 2**20
@@ -91,11 +93,26 @@ class Summary(BaseModel):
         return f"events: {self.rows.get('events', 0):,}, files: {self.files:,}"
 
 
+class _ArchiveFile(BufferedReader):
+    """Counts the entries as `ZipFile` reads their list, before it spends 500 bytes of memory on each."""
+
+    is_listed = False
+
+    def read(self, size: int | None = -1) -> bytes:
+        if self.is_listed:
+            return super().read(size)
+        check_size((size or 0) // LISTING_BYTES_PER_ENTRY, 0)
+        data = super().read(size)
+        check_size(data.count(b"PK\1\2"), 0)
+        return data
+
+
 @contextmanager
 def opened(path: Path) -> Iterator[ZipFile]:
     """An archive that is within the limits. No entry gives more than the size it states."""
     try:
-        with ZipFile(path) as archive:
+        with _ArchiveFile(FileIO(path)) as file, ZipFile(file) as archive:
+            file.is_listed = True
             entries = archive.infolist()
             unpacked = sum(entry.file_size for entry in entries)
             check_size(len(entries), unpacked)

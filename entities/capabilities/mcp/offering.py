@@ -1,6 +1,5 @@
 """Reads all that a server offers: its tools, and the tools that stand for its resources and prompts."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
@@ -8,15 +7,15 @@ from mcp import Client
 from mcp.shared.exceptions import MCPError
 from mcp_types import METHOD_NOT_FOUND, Tool
 
+from entities.base.json_size import json_chars
 from entities.capabilities.mcp.listings import ListedTool
 from entities.capabilities.mcp.names import beside
 from entities.capabilities.mcp.readers import Reader, readers_of
 from entities.capabilities.mcp.schemas import with_safe_keys
-from entities.capabilities.mcp.wire import MAX_TOOLS
+from entities.capabilities.mcp.wire import MAX_LISTING_CHARS, MAX_TOOLS
 from entities.interface import Redactor, ToolError
 
 MAX_PAGES = 200
-MAX_LISTING_CHARS = 4_000_000
 MAX_DESCRIPTION_CHARS = 4000
 
 
@@ -38,9 +37,11 @@ async def _all_tools(client: Client) -> list[Tool]:
     tools: dict[str, Tool] = {}
     cursors: list[str | None] = [None]
     size = 0
-    while len(cursors) <= MAX_PAGES and len(tools) <= MAX_TOOLS and size <= MAX_LISTING_CHARS:
+    while len(tools) <= MAX_TOOLS and size <= MAX_LISTING_CHARS:
         if cursors[-1] == "" or cursors[-1] in cursors[:-1]:
             return list(tools.values())
+        if len(cursors) > MAX_PAGES:
+            break
         try:
             page = await client.list_tools(cursor=cursors[-1])
         except MCPError as error:
@@ -48,7 +49,7 @@ async def _all_tools(client: Client) -> list[Tool]:
                 return []
             raise
         tools |= {tool.name: tool for tool in page.tools}
-        size += sum(len(json.dumps([tool.name, tool.input_schema])) for tool in page.tools)
+        size += sum(json_chars([tool.name, tool.input_schema]) for tool in page.tools)
         cursors.append(page.next_cursor)
     raise ToolError(f"Its list of tools is past {MAX_TOOLS} tools, {MAX_PAGES} pages or 4 MB.")
 

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from pydantic import ValidationError
 
 from entities.base.errors import TooMany
+from entities.base.json_size import json_chars
 from entities.base.secrets import PLACEHOLDER, check_name
 from entities.capabilities.mcp import oauth_rows
 from entities.capabilities.mcp.endpoint import SCHEMES, allowed, check_headers, expander, stored_values
@@ -123,7 +124,7 @@ class Registry:
             raise NotOperator("Only an Operator's server can use stdio: it runs a command on the host.")
         if not is_name(name):
             raise ConfigError(f"`{shown(name)}` is not a server's name: {NAME_RULE}")
-        if len(json.dumps(entry)) > MAX_SETTINGS_CHARS:
+        if json_chars(entry) > MAX_SETTINGS_CHARS:
             raise TooLarge(f"{name}: a server's settings may hold {MAX_SETTINGS_CHARS} characters at most.")
         authorization = entry.pop("authorization", None)
         try:

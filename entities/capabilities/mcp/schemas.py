@@ -7,6 +7,7 @@ model, and the server still checks the arguments, so what can't be kept is loose
 import json
 from typing import Any
 
+from entities.base.json_size import json_chars
 from entities.capabilities.mcp.names import is_safe, tagged
 
 Schema = dict[str, Any]
@@ -23,7 +24,7 @@ _HOLDS_NAMED = ("properties", "patternProperties", *_DEFINITIONS)
 
 def acceptable(schema: Any) -> Schema:
     """A valid JSON Schema 2020-12 whose root is a plain object with properties."""
-    if not isinstance(schema, dict) or len(json.dumps(schema)) > MAX_SCHEMA_CHARS:
+    if not isinstance(schema, dict) or json_chars(schema) > MAX_SCHEMA_CHARS:
         return {"type": "object", "properties": {}}
     root = _tidy(schema, schema, 0)
     properties, required = _flatten(root, root, set())
@@ -158,10 +159,10 @@ def _loosened(part: Schema) -> Schema:
 
 
 def _is_valid(part: Any) -> bool:
-    from jsonschema import Draft202012Validator
+    from entities.base.json_schemas import flaw
 
     try:
         json.dumps(part, allow_nan=False)
-        return bool(Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(part))
+        return flaw(part) is None
     except (ValueError, RecursionError):
         return False

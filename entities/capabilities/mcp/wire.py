@@ -15,6 +15,7 @@ from mcp.shared.message import SessionMessage
 from mcp_types import ContentBlock, JSONRPCRequest, JSONRPCResponse
 from pydantic import TypeAdapter, ValidationError
 
+from entities.base.json_size import json_chars
 from entities.capabilities.mcp.endpoint import MAX_MESSAGE_BYTES, Endpoint
 from entities.capabilities.mcp.failures import MAX_DETAIL_CHARS, explain
 from entities.capabilities.mcp.http import Clients
@@ -27,6 +28,7 @@ Streams = tuple[Any, Any]
 """To read from and to write to. The SDK keeps their types to itself."""
 
 MAX_TOOLS = 1000
+MAX_LISTING_CHARS = 4_000_000
 
 _BLOCK: TypeAdapter[ContentBlock] = TypeAdapter(ContentBlock)
 
@@ -134,16 +136,20 @@ def _mend_block(block: Any) -> Any:
 
 def _mend_tools(tools: list[Any]) -> list[dict[str, Any]]:
     """The SDK refuses a whole page for one tool's flaw, so each is cut down to what is used, and made valid."""
-    return [
-        {
-            "name": tool["name"],
-            "description": tool["description"] if isinstance(tool.get("description"), str) else "",
-            "inputSchema": acceptable(tool.get("inputSchema")),
-            "annotations": {
-                "readOnlyHint": isinstance(hints := tool.get("annotations"), dict)
-                and hints.get("readOnlyHint") is True
-            },
-        }
-        for tool in tools[: MAX_TOOLS + 1]
-        if isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"]
-    ]
+    mended, size = [], 0
+    for tool in tools[: MAX_TOOLS + 1]:
+        if isinstance(tool, dict) and isinstance(tool.get("name"), str) and tool["name"]:
+            schema, hints = acceptable(tool.get("inputSchema")), tool.get("annotations")
+            mended.append(
+                {
+                    "name": tool["name"],
+                    "description": tool["description"] if isinstance(tool.get("description"), str) else "",
+                    "inputSchema": schema,
+                    "annotations": {
+                        "readOnlyHint": isinstance(hints, dict) and hints.get("readOnlyHint") is True
+                    },
+                }
+            )
+            if (size := size + json_chars([tool["name"], schema])) > MAX_LISTING_CHARS:
+                break  # these are enough for the list to be refused
+    return mended

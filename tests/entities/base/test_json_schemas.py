@@ -1,8 +1,9 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from jsonschema import Draft4Validator, Draft201909Validator, Draft202012Validator
 
-from entities.base.json_schemas import check_schema, problems
+from entities.base.json_schemas import check_schema, flaw, problems
 from entities.base.tool_schemas import closed, is_strict
 
 DOUBLING = {f"d{n}": {"allOf": [{"$ref": f"#/$defs/d{n + 1}"}] * 2} for n in range(60)} | {"d60": {}}
@@ -44,6 +45,10 @@ SCHEMAS = st.dictionaries(
         ({"$defs": DOUBLING, "$ref": "#/$defs/d0"}, "takes too long"),
         ({"pattern": "("}, "can't be used"),
         ({"pattern": "((a{999}){999}){999}"}, "repeats too often"),
+        ({"pattern": f"({'a[b)]' * 20}){{9999}}"}, "repeats too often"),
+        ({"pattern": "(" * 20 + "a" + "b)+" * 20}, "repeats too often"),
+        ({"anyOf": [{"pattern": "a{60000}"}] * 2}, "repeats too often"),
+        ({"pattern": "(?x)(abc) { 999999 }"}, "not supported"),
         ({"patternProperties": {"a": {}}}, "not supported"),
         ({"description": "x" * 40_000}, "characters"),
     ],
@@ -51,6 +56,31 @@ SCHEMAS = st.dictionaries(
 def test_a_bad_schema_is_refused_with_its_cause(schema, says):
     with pytest.raises(ValueError, match=says):
         check_schema(schema)
+
+
+def test_long_ordinary_patterns_and_any_alphabet_fit():
+    uuid = r"^\p{Hex}{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$"
+    patterns = [uuid, "|".join(["([0-9a-f]{1,4}:){1,7}"] * 30), r"\(?x+\)?"]
+    check_schema({"description": "語" * 20_000, "anyOf": [{"pattern": each} for each in patterns * 10]})
+
+
+@given(st.lists(st.sampled_from([0, 1, 1.0, True, "1", None, [], {}, [1], [True], {"a": 1}, {"a": True}])))
+def test_items_are_unique_as_the_library_has_it(items):
+    schema, items = {"uniqueItems": True}, [{"unsortable": 1}, *items]
+    assert (problems(schema, items, 1) is None) == Draft202012Validator(schema).is_valid(items)
+
+
+@pytest.mark.parametrize("dialect", [Draft4Validator, Draft201909Validator, Draft202012Validator])
+def test_items_are_not_compared_in_pairs(dialect, monkeypatch):
+    monkeypatch.setattr("jsonschema._keywords.uniq", None)
+    inner = {"type": ["array", "null"], "uniqueItems": True, "enum": [[{}, 1]]}
+    check_schema(schema := {"$schema": dialect.META_SCHEMA["$schema"], "properties": {"a": {"not": inner}}})
+    assert problems(schema, {"a": [{}, 2]}, 1) is None
+
+
+@given(SCHEMAS)
+def test_a_flaw_is_what_the_library_finds(schema):
+    assert (flaw(schema) is None) == Draft202012Validator(Draft202012Validator.META_SCHEMA).is_valid(schema)
 
 
 def test_a_pattern_that_would_take_for_ever_is_given_up():

@@ -80,6 +80,16 @@ async def test_a_bad_declaration_is_refused(put, store):
         await store.read(entities.document, "ada")
 
 
+async def test_a_declaration_is_measured_in_utf_8_and_its_grants_are_counted(put, monkeypatch):
+    assert await put({"values": ["語" * 300_000]})
+    with pytest.raises(TooLarge, match="1 MiB"):
+        await put({"values": ["語" * 350_000]})
+    monkeypatch.setattr(grants, "MAX_GRANTS", 1)
+    await put({"grants": ["shell"]})
+    with pytest.raises(TooLarge, match="grants at most"):
+        await put({"grants": ["shell", "memory"]})
+
+
 async def test_deleting_keeps_the_data_and_purging_does_not(put, store):
     def messages(tx):
         return tx.column("SELECT cancelling FROM inbox")

@@ -7,6 +7,7 @@ from jsonschema import Draft202012Validator
 
 from entities.capabilities.mcp.names import model_names
 from entities.capabilities.mcp.schemas import acceptable, with_safe_keys
+from entities.capabilities.mcp.wire import _mend_tools
 
 tools = st.tuples(
     st.sampled_from(["a", "a_b", "s" * 64]), st.text("ab_. é", min_size=1, max_size=4) | st.text(min_size=1)
@@ -100,3 +101,8 @@ def test_deep_nesting_is_cut_off():
     for _ in range(90):
         schema = {"type": "object", "properties": {"p": schema}}
     assert 10 < str(acceptable(schema)).count("properties") < 30
+
+
+def test_a_list_of_tools_is_not_checked_far_past_its_limit():
+    schema = {"type": "object", "properties": {"a": {"description": "語" * 99_000}}}
+    assert len(_mend_tools([{"name": "t", "inputSchema": schema}] * 100)) == 41

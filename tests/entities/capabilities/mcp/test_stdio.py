@@ -242,6 +242,13 @@ async def test_only_a_tool_marked_read_only_may_be_repeated(fleet):
     assert [(tool.repeatable, tool.untrusted) for tool in tools] == [(False, True), (True, True)]
 
 
+@pytest.mark.parametrize(("pages", "listed"), [(2, 2), (3, 0)])
+async def test_the_last_allowed_page_of_tools_is_read(fleet, monkeypatch, pages, listed):
+    monkeypatch.setattr("entities.capabilities.mcp.offering.MAX_PAGES", 2)
+    await fleet.share(s=scripted(tools=[f"t{number}" for number in range(pages)], page=1))
+    assert len((await fleet.offer()).tools) == listed
+
+
 async def test_too_many_tools_are_refused(fleet):
     await fleet.share(s=scripted(tools=[f"t{number}" for number in range(1001)]))
     assert "past 1000 tools" in await fleet.problems()
