@@ -114,7 +114,9 @@ async def thousand(rig):
     """1,000 faults of every kind but a blackout, on 12 Entities with actors and 100 in hosts."""
     entity, bridge, _, supervisor, _, mcp = rig.kills()
     host, count = rig.on_a_host("host", signal.SIGKILL), rig.options.faults
-    kills = [each for other in (mcp, host, bridge, entity, host, supervisor) for each in (entity, entity, other)]
+    kills = [
+        each for other in (mcp, host, bridge, entity, host, supervisor) for each in (entity, entity, other)
+    ]
     faults = (kills * count)[:count]
     lasting = [
         *(rig.on_a_node("node", "kill"), rig.postgres_restart(), rig.on_a_node("freeze", "freeze", "resume")),
