@@ -18,6 +18,8 @@ from entities.runtime.placement import HEAD_BRIDGE
 from tests.support.ray_cluster import RAY_SETTINGS, RayCluster
 
 PROGRESS_SECONDS = 10
+SPARED_SECONDS = 10
+"""After an Entity's death. Killed three times as it starts, it would rightly set its message aside."""
 ZOMBIE_SECONDS = 8
 """How long a node that came back from the dead is left to do its worst."""
 
@@ -86,13 +88,17 @@ class Rig(RayCluster):
 
     def kills(self):
         """`kill -9` for each kind of actor that this fleet has. Every other one is an Entity."""
+        spared_until = {}
 
         def killing(kind, hits):
             async def strike(candidates):
                 running = await self._processes()
                 for hit in hits(candidates):
+                    if kind == "entity" and time.monotonic() < spared_until.get(hit.target, 0):
+                        continue
                     with suppress(KeyError, psutil.NoSuchProcess):
                         running[hit.target][0].kill()
+                        spared_until[hit.target] = time.monotonic() + SPARED_SECONDS
                         return hit
 
             return Fault(kind, strike)
@@ -120,8 +126,8 @@ class Rig(RayCluster):
 
         async def mend(node, entity):
             async def moved():
-                ip = (await self.http.get(f"/api/entities/{entity}")).json().get("node_ip")
-                return ip not in (None, node.ip)
+                status = (await self.http.get(f"/api/entities/{entity}")).raise_for_status().json()
+                return status.get("node_ip") != node.ip  # it may be asleep again by now
 
             await until(moved)
             if undo:
