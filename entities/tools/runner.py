@@ -66,6 +66,8 @@ class ToolRunner:
         self._ctx, self._box, self._can_ask = replace(ctx, background=item.background), box, can_ask
         self._unstored: list[Replied] = []
         """The reply whose only call is at the gates."""
+        self._just_asked: CallState | None = None
+        """That call, if it has to wait for approval. The turn's next step has nothing to do for it."""
 
     @property
     def tools(self) -> list[Tool[Any]]:
@@ -144,8 +146,10 @@ class ToolRunner:
 
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval or for the caller."""
-        with self._ctx.site.instrumentation.calling(state.call):
-            await self._call(state)
+        just_asked, self._just_asked = self._just_asked, None
+        if state is not just_asked:
+            with self._ctx.site.instrumentation.calling(state.call):
+                await self._call(state)
 
     async def _call(self, state: CallState) -> None:
         slot = self._box.slots.get(state.call.name)
@@ -164,8 +168,7 @@ class ToolRunner:
                 raise Refused(message, "retry")
             reason = (tool.gate and tool.gate(ctx, arguments)) or reason_to_ask(ctx, slot, raw, arguments)
             if reason and self._unstored:
-                await self._append(state)
-                return None  # the turn's next step asks
+                state = self._just_asked = await self._append(state)
             if (reason or state.asked) and not await self._approved(state, raw, reason or ""):
                 return None
             if slot.family == CALLER:

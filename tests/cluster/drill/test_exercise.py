@@ -102,9 +102,9 @@ async def test_a_turn_that_runs_again_is_doubled(stage, drill):
 async def test_a_crash_in_a_tool_doubles_it_unless_its_intent_was_committed(
     stage, drill, monkeypatch, commits_intent
 ):
-    async def forgetful(writer, item, event):
-        if commits_intent or not isinstance(event, ToolStarted):
-            await append(writer, item, event)
+    async def forgetful(writer, item, *events):
+        kept = [event for event in events if commits_intent or not isinstance(event, ToolStarted)]
+        await append(writer, item, *kept)
 
     async def crash_in_the_tool(candidates):
         await eventually(lambda: drill.world.charges)
