@@ -42,6 +42,8 @@ class CallState:
     """Set once a call of the caller's own tool has passed the gates. No event holds this yet."""
     requested: bool = False
     result: ToolFinished | None = None
+    unstored: tuple[Replied, ...] = ()
+    """The reply that made this call, if that is to be stored with the call's first event."""
 
 
 @dataclass(slots=True)
@@ -110,12 +112,16 @@ class Progress:
         if text.strip():
             self.said.append(text)
 
-    def streak_of(self, call: ToolCall) -> int:
-        """Were this the next call."""
+    def before_storing(self, reply: Replied) -> CallState:
+        """The state of its only call, which has no keys yet."""
+        (call,) = reply.calls
+        return CallState(call, "", "", self._streak_of(call), unstored=(reply,))
+
+    def _streak_of(self, call: ToolCall) -> int:
         return self._streak + 1 if self._last_call and _is_same(call, self._last_call) else 1
 
     def _count(self, call: ToolCall) -> int:
-        self._streak, self._last_call = self.streak_of(call), call
+        self._streak, self._last_call = self._streak_of(call), call
         return self._streak
 
 

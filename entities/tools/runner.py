@@ -64,10 +64,6 @@ class ToolRunner:
         """Without `can_ask` nobody is there to approve, and a call that needs approval is denied."""
         self._writer, self._item, self._history = writer, item, history
         self._ctx, self._box, self._can_ask = replace(ctx, background=item.background), box, can_ask
-        self._unstored: list[Replied] = []
-        """The reply whose only call is at the gates."""
-        self._just_asked: CallState | None = None
-        """That call, if it has to wait for approval. The turn's next step has nothing to do for it."""
 
     @property
     def tools(self) -> list[Tool[Any]]:
@@ -125,31 +121,23 @@ class ToolRunner:
             return False
         return in_order == "all" or not slot.tool.repeatable
 
-    async def store(self, reply: Replied) -> None:
-        """Commit a reply that has calls. An only call is made now, so that its first event shares that commit."""
-        slot, progress = self._box.slots.get((call := reply.calls[0]).name), self._history.progress
-        assert progress
-        if len(reply.calls) > 1 or not slot or not self._shares_a_commit(slot):
-            return await self._writer.append(self._item, reply)
-        self._unstored = [reply]
-        await self.call(CallState(call, "", "", progress.streak_of(call)))
-
-    def _shares_a_commit(self, slot: Slot) -> bool:
-        return slot.family != CALLER and (slot.tool.instant or not slot.tool.repeatable)
+    def shares_a_commit(self, reply: Replied) -> bool:
+        """Whether it has one call, whose first event comes so soon that the reply can be stored with it."""
+        slot = self._box.slots.get(reply.calls[0].name)
+        if len(reply.calls) > 1 or slot is None or slot.family == CALLER:
+            return False
+        return slot.tool.instant or not slot.tool.repeatable
 
     async def _append(self, state: CallState, *events: Event) -> CallState:
         """Return the call's state as the stored events have it."""
-        await self._writer.append(self._item, *self._unstored, *events)
-        self._unstored = []
+        await self._writer.append(self._item, *state.unstored, *events)
         assert self._history.progress
         return self._history.progress.calls[state.call.id]
 
     async def call(self, state: CallState) -> None:
         """Afterwards the call has its one result, or it waits for approval or for the caller."""
-        just_asked, self._just_asked = self._just_asked, None
-        if state is not just_asked:
-            with self._ctx.site.instrumentation.calling(state.call):
-                await self._call(state)
+        with self._ctx.site.instrumentation.calling(state.call):
+            await self._call(state)
 
     async def _call(self, state: CallState) -> None:
         slot = self._box.slots.get(state.call.name)
@@ -167,8 +155,8 @@ class ToolRunner:
                 message = "You made this same call twice just now. Use its result, or do something else."
                 raise Refused(message, "retry")
             reason = (tool.gate and tool.gate(ctx, arguments)) or reason_to_ask(ctx, slot, raw, arguments)
-            if reason and self._unstored:
-                state = self._just_asked = await self._append(state)
+            if reason and state.unstored:
+                state = await self._append(state)
             if (reason or state.asked) and not await self._approved(state, raw, reason or ""):
                 return None
             if slot.family == CALLER:
@@ -278,7 +266,7 @@ class ToolRunner:
         self, state: CallState, slot: Slot | None, outcome: Answer | Commit | ToolError
     ) -> None:
         def record(fenced: FencedTx) -> None:
-            for reply in unstored:
+            for reply in state.unstored:
                 fenced.append(self._item, reply)
             answer = self._commit(fenced, state, outcome) if isinstance(outcome, Commit) else outcome
             call, redact = state.call, self._ctx.redactor
@@ -296,8 +284,7 @@ class ToolRunner:
             outside = slot is not None and slot.tool.untrusted and not isinstance(answer, Refused)
             fenced.append(self._item, self._finished(fenced, state, result, outside))
 
-        unstored, self._unstored = self._unstored, []
-        await self._writer.write(record, None if isinstance(outcome, Commit) else 1 + len(unstored))
+        await self._writer.write(record, None if isinstance(outcome, Commit) else 1 + len(state.unstored))
         if isinstance(outcome, Commit) and outcome.nudge:
             self._ctx.site.fleet.nudge(outcome.nudge)
 

@@ -67,6 +67,7 @@ class Turn:
         progress = self.history.progress
         assert progress
         try:
+            await self._run_calls(progress)
             while await self._step(progress):
                 pass
         except (ContextOverflow, RequestRejected) as error:
@@ -82,7 +83,6 @@ class Turn:
             await end_turn(self.writer, self.item, "failed", self.redact(str(error)))
 
     async def _step(self, progress: Progress) -> bool:
-        await self._run_calls(progress)
         results = [(state.streak, state.result) for state in progress.calls.values() if state.result]
         if waiting := progress.open_calls:
             await self._park(lambda fenced: self._wait_for(fenced, waiting))
@@ -181,7 +181,7 @@ class Turn:
         return True
 
     async def _take(self, reply: Reply, progress: Progress, specs: Sequence[ToolSpec]) -> bool:
-        """Commit the reply, and say whether the turn goes on."""
+        """Commit the reply, make its calls, and say whether the turn goes on."""
         writer, item = self.writer, self.item
         if progress.delayed:
             await writer.write(lambda fenced: inbox.end_delay(fenced.tx, item.number))
@@ -215,13 +215,16 @@ class Turn:
             calls=tuple(replace(call, arguments=self.redact(call.arguments)) for call in calls),
             opaque=dict(message.opaque),
         )
-        if event.calls:
-            await self.runner.store(event)
-        else:
+        if not event.calls:
             additions = await self.runner.before_reply(event.text)
             await end_turn(
                 writer, item, "done", last=event, additions=additions, truncated=reply.stop == "length"
             )
+        elif self.runner.shares_a_commit(event):
+            await self.runner.call(progress.before_storing(event))
+        else:
+            await writer.append(item, event)
+            await self._run_calls(progress)
         return bool(event.calls)
 
     async def _take_as_wished(self, reply: Reply, unused: Replied, progress: Progress) -> bool:

@@ -18,6 +18,7 @@ from entities.interface import (
     FencedWriter,
     Item,
     Refused,
+    Replied,
     Result,
     Tool,
     ToolError,
@@ -83,7 +84,7 @@ class GoalToolRunner(ToolRunner):
     async def listed(self) -> list[Tool[Any]]:
         return [tool for tool in await super().listed() if tool.name != "end_turn"]
 
-    def _shares_a_commit(self, slot: Slot) -> bool:
+    def shares_a_commit(self, reply: Replied) -> bool:
         return False  # the goal's record follows the stored reply
 
     async def call(self, state: CallState) -> None:
