@@ -9,12 +9,12 @@ import gzip
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from difflib import unified_diff
 from hashlib import sha256
 from io import StringIO
 from typing import NamedTuple
 
 from entities.capabilities.execution.client import execution
+from entities.capabilities.execution.line_diff import hunks
 from entities.capabilities.goals import rows
 from entities.capabilities.goals.folder import Folder
 from entities.capabilities.goals.record import PROGRESS_FOLDER, FileChange, FileChanges
@@ -158,8 +158,9 @@ def _compare(change: FileChange, old: str, new: str) -> str:
     """Count the lines in `change`, and return its part of a unified diff."""
     source = "/dev/null" if change.kind == "added" else _quoted(f"a/{change.path}")
     target = "/dev/null" if change.kind == "deleted" else _quoted(f"b/{change.path}")
-    lines = list(unified_diff(list(StringIO(old)), list(StringIO(new)), source, target))
-    change.added, change.removed = (sum(line[0] == sign for line in lines[2:]) for sign in "+-")
-    return "".join(
+    lines = list(hunks(list(StringIO(old)), list(StringIO(new)), 3, "\n"))
+    change.added, change.removed = (sum(line[0] == sign for line in lines) for sign in "+-")
+    heading = f"--- {source}\n+++ {target}\n" if lines else ""
+    return heading + "".join(
         line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in lines
     )

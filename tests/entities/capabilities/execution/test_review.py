@@ -70,3 +70,9 @@ async def test_what_would_take_minutes_or_gigabytes_is_not_attempted(bench):
     assert "syntax" not in await bench.call("write_file", path="a.py", content="a = 1\n" * 50_000 + "(")
     with pytest.raises(ToolError, match="over 1,000,000 lines"):
         patch.apply(b"\n" * 1_000_001, "@@ -1 +1 @@\n-a\n+b\n")
+
+
+def test_the_nearest_line_is_found_among_thousands_of_its_kind():
+    dice = Random(0)
+    rows = [",".join(str(dice.randrange(1000)) for _ in range(40)) for _ in range(3000)]
+    assert review.nearest("\n".join(rows).encode(), f"7{rows[2500]}") == f"2501\t{rows[2500]}"

@@ -5,10 +5,13 @@ import json
 import tomllib
 import warnings
 from collections.abc import Callable, Iterable
-from difflib import SequenceMatcher, get_close_matches, unified_diff
+from difflib import SequenceMatcher, get_close_matches
+from heapq import nlargest
 from pathlib import PurePosixPath
 
 import yaml
+
+from entities.capabilities.execution.line_diff import hunks
 
 MAX_REVIEWED_BYTES = 2**20
 MAX_PARSED_BYTES = 2**18
@@ -16,6 +19,7 @@ MAX_PARSED_BYTES = 2**18
 MAX_YAML_DEPTH = 50
 MAX_SHOWN_LINES = 40
 _MAX_COMPARED_CHARS = 2000
+_MAX_COMPARED_LINES = 200
 _MAX_LINE_CHARS = 200
 
 
@@ -26,7 +30,7 @@ def numbered(lines: Iterable[str], first: int) -> str:
 def changed_lines(old: bytes, new: bytes, redact: Callable[[str], str]) -> str:
     if max(len(old), len(new)) > MAX_REVIEWED_BYTES:
         return ""
-    lines = list(unified_diff(_lines(old), _lines(new), n=2, lineterm=""))[2:]
+    lines = list(hunks(_lines(old), _lines(new), 2))
     shown = [redact(line)[:_MAX_LINE_CHARS] for line in lines[:MAX_SHOWN_LINES]]
     more = [f"[{len(lines) - len(shown)} more lines]"] if len(lines) > len(shown) else []
     return "\n".join([*shown, *more])
@@ -39,7 +43,11 @@ def nearest(data: bytes, wanted: str) -> str:
     at, anchor = max(
         enumerate(line.strip() for line in sought), key=lambda pair: len(pair[1]), default=(0, "")
     )
-    alike = get_close_matches(anchor[:_MAX_LINE_CHARS], set(bare), n=3, cutoff=0.5)
+    wanted_triples = _triples(anchor := anchor[:_MAX_LINE_CHARS])
+    likely = nlargest(
+        _MAX_COMPARED_LINES, dict.fromkeys(bare), lambda line: len(wanted_triples & _triples(line))
+    )
+    alike = get_close_matches(anchor, likely, n=3, cutoff=0.5)
     starts = [max(number - at, 0) for number, line in enumerate(bare) if line in alike][:20]
 
     def likeness(start: int) -> float:
@@ -50,6 +58,10 @@ def nearest(data: bytes, wanted: str) -> str:
         return ""
     best = max(starts, key=likeness)
     return numbered(lines[best : best + len(sought)], best + 1)
+
+
+def _triples(line: str) -> set[str]:
+    return {line[at : at + 3] for at in range(len(line) - 2)}
 
 
 def new_syntax_error(path: str, old: bytes | None, new: bytes) -> str:
