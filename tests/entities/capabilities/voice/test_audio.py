@@ -1,3 +1,4 @@
+import wave
 from io import BytesIO
 
 import av
@@ -35,6 +36,15 @@ def test_what_phones_and_browsers_record_keeps_its_pitch_and_length(kind):
 def test_only_the_start_of_a_long_recording_is_decoded():
     samples, is_cut = audio.decode(OGG, 0.5)
     assert len(samples) == 8000 and is_cut
+
+
+@pytest.mark.parametrize("rate", [10, 100_000_007])
+def test_a_rate_that_would_take_gigabytes_is_refused(rate):
+    with wave.open(written := BytesIO(), "w") as file:
+        file.setparams((1, 1, rate, 0, "NONE", ""))
+        file.writeframes(bytes(100))
+    with pytest.raises(VoiceError, match=f"rate of {rate:,} Hz"):
+        audio.decode(written.getvalue(), 60)
 
 
 def test_a_playlist_opens_no_other_file(tmp_path, monkeypatch):
