@@ -2,8 +2,9 @@
 
 import posixpath
 import re
+from bisect import bisect_left
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import quote, unquote, urlsplit
 
@@ -13,6 +14,7 @@ from entities.interface import ToolError
 MAX_SOURCE_BYTES = 2 * 2**20
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
+_TWO_UNITS = re.compile("[\U00010000-\U0010ffff]")
 _WORD = re.compile(r"[\w$]+")
 
 
@@ -22,6 +24,8 @@ class Document:
     """From the workspace."""
     uri: str
     text: str
+    _pairs: dict[int, list[int]] = field(default_factory=dict, init=False, compare=False)
+    """By line, the unit at which each character of two units starts. A minified file has all its places on one."""
 
     @cached_property
     def lines(self) -> list[str]:
@@ -40,8 +44,13 @@ class Document:
 
     def place(self, position: Mapping[str, int]) -> tuple[int, int]:
         """The inverse of `position`."""
-        before = self.line(position["line"]).encode("utf-16-le")[: 2 * position["character"]]
-        return position["line"] + 1, len(before.decode("utf-16-le", "ignore")) + 1
+        index, units = position["line"], position["character"]
+        line = self.line(index)
+        if index not in self._pairs:
+            self._pairs[index] = [
+                each.start() + count for count, each in enumerate(_TWO_UNITS.finditer(line))
+            ]
+        return index + 1, min(units - bisect_left(self._pairs[index], units), len(line)) + 1
 
     def word_at(self, line: int, character: int) -> str | None:
         words = _WORD.finditer(self.line(line - 1))

@@ -11,6 +11,8 @@ from entities.interface import ToolError
 MAX_ROWS = 200
 
 _MAX_ROW_CHARS = 400
+_MAX_QUOTED_CHARS = 10_000
+"""Of a line of source. Far more than is shown, so that `capped` sees a secret whole."""
 _MAX_DEPTH = 8
 _SEVERITIES = {1: "error", 2: "warning", 3: "note"}
 _KINDS = """file module namespace package class method property field constructor enum interface function variable
@@ -53,11 +55,12 @@ async def locations(sources: Sources, answer: Json | list[Json] | None) -> list[
     for path in dict.fromkeys(path for path, _, _ in places[:MAX_ROWS]):
         with suppress(ToolError):
             documents[path] = await sources.read(path)
-    rows = []
+    rows: list[str] = []
     for path, line, units in places:
         if document := documents.get(path):
             _, character = document.place({"line": line, "character": units})
-            rows.append(f"{path}:{line + 1}:{character}: {document.line(line).strip()}")
+            quoted = document.line(line)[:_MAX_QUOTED_CHARS].strip() if len(rows) < MAX_ROWS else ""
+            rows.append(f"{path}:{line + 1}:{character}: {quoted}")
         else:
             rows.append(f"{path}:{line + 1}:{units + 1}")
     return rows

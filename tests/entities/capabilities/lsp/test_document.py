@@ -1,6 +1,9 @@
+import tracemalloc
+
 from hypothesis import given
 from hypothesis import strategies as st
 
+from entities.capabilities.lsp import report
 from entities.capabilities.lsp.document import Document, Sources
 
 
@@ -21,3 +24,19 @@ def test_a_path_survives_the_trip_through_a_uri(name):
     sources = Sources(None, "/w x")
     assert sources.path(sources.uri(f"./src/{name}")) == f"src/{name}"
     assert sources.path(sources.uri(f"/w x2/{name}")) == f"/w x2/{name}"
+
+
+async def test_places_in_a_minified_file_do_not_each_copy_its_line(bench):
+    (bench.folder / "a.js").write_text("😀=1;" * 25_000)
+    sources = Sources(bench.execution, await bench.execution.root())
+    found = [
+        {"uri": sources.uri("a.js"), "range": {"start": {"line": 0, "character": 5 * number}}}
+        for number in range(1000)
+    ]
+    tracemalloc.start()
+    try:
+        rows = await report.locations(sources, found)
+        assert tracemalloc.get_traced_memory()[1] < 30 * 2**20
+    finally:
+        tracemalloc.stop()
+    assert len(rows) == 1000 and rows[100].startswith("a.js:1:401: 😀=1;")
