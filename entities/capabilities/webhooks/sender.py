@@ -6,6 +6,7 @@ import logging
 import random
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -64,10 +65,10 @@ class WebhookSender:
             async with asyncio.TaskGroup() as tasks:
                 while True:
                     self._stirred.clear()
-                    for row in await self._writer.read(self._due) if len(self._busy) < MAX_AT_ONCE else ():
-                        if (lane := (row["entity"], row["webhook"])) not in self._busy and len(
-                            self._busy
-                        ) < MAX_AT_ONCE:
+                    while (room := MAX_AT_ONCE - len(self._busy)) and (
+                        lanes := await self._writer.read(partial(self._due, [*self._busy], room))
+                    ):
+                        for lane in lanes:
                             self._busy.add(lane)
                             tasks.create_task(self._drain(lane))
                     with suppress(TimeoutError):
@@ -75,9 +76,14 @@ class WebhookSender:
         except* actors.Stale:
             log.warning("%s is stale in epoch %d, and leaves", self._writer.actor, self._writer.epoch)
 
-    def _due(self, tx: Tx) -> list[Row]:
-        sql = "SELECT entity, webhook FROM deliveries WHERE due_at <= ? ORDER BY due_at LIMIT 2000"
-        return tx.all(sql, self._site.clock())
+    def _due(self, busy: list[tuple[str, str]], most: int, tx: Tx) -> set[tuple[str, str]]:
+        """Busy lanes are left out here, or the backlog of one would hide all the others."""
+        sql = (
+            "SELECT entity, webhook FROM deliveries WHERE due_at <= ?"
+            f" AND entity || ' ' || webhook NOT IN (''{', ?' * len(busy)}) ORDER BY due_at LIMIT ?"
+        )
+        rows = tx.all(sql, self._site.clock(), *map(" ".join, busy), most)
+        return {(row["entity"], row["webhook"]) for row in rows}
 
     async def _drain(self, lane: tuple[str, str]) -> None:
         """It gives up its place after a failure, so that an address that hangs holds up no other for long."""

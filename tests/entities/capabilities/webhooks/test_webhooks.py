@@ -1,9 +1,11 @@
+import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from standardwebhooks import Webhook
 
 from entities.capabilities.webhooks.hooks import SENDER
+from entities.capabilities.webhooks.sender import WebhookSender
 from populace.testing import eventually
 from tests.support.archives import apply
 from tests.support.webhooks import SECRET, as_github, receiver
@@ -53,6 +55,19 @@ async def test_an_event_is_signed_and_tried_again_under_one_id_through_a_crash(s
     (id, payload), again = game.got
     assert again == (id, payload) and payload["type"] == "entity.turn_ended"
     assert (payload["data"]["entity"], payload["data"]["reply"]) == ("ada", "heard: hi")
+
+
+@pytest.mark.on_both_stores
+async def test_the_backlog_of_a_slow_address_holds_up_no_other(stage, game, monkeypatch):
+    async def send(sender, row, send=WebhookSender._send):
+        return await (asyncio.Event().wait() if row["webhook"] == "slow" else send(sender, row))
+
+    monkeypatch.setattr(WebhookSender, "_send", send)
+    sql = "INSERT INTO deliveries (entity, webhook, seq, due_at) VALUES ('ada', 'slow', ?, 1)"
+    await stage.site.store.write(lambda tx: tx.many(sql, [(seq,) for seq in range(2500)]))
+    await stage.send("hi")
+    await eventually(lambda: game.got)
+    assert game.got[0][1]["data"]["reply"] == "heard: hi"
 
 
 async def test_410_stops_it_until_an_operator_says_so(stage, game):
