@@ -8,13 +8,20 @@ def like(text: str) -> str:
     return text.replace("!", "!!").replace("%", "!%").replace("_", "!_")
 
 
+def is_id(pattern: str) -> bool:
+    return "*" not in pattern and "?" not in pattern
+
+
 def id_matches(patterns: Sequence[str]) -> tuple[str, list[str]]:
     """A condition on the column `id`, and its parameters."""
-    return _any(len(patterns)), [like(each).replace("*", "%").replace("?", "_") for each in patterns]
+    ids = [each for each in patterns if is_id(each)]
+    likes = [like(each).replace("*", "%").replace("?", "_") for each in patterns if not is_id(each)]
+    among = [f"id IN ({', '.join('?' * len(ids))})"] * bool(ids)
+    return _any(among + ["id LIKE ? ESCAPE '!'"] * len(likes)), ids + likes
 
 
-def _any(count: int) -> str:
+def _any(conditions: list[str]) -> str:
     """A balanced tree of ORs, since SQLite limits an expression's depth."""
-    if count < 2:
-        return "id LIKE ? ESCAPE '!'" if count else "1 = 0"
-    return f"({_any(count // 2)} OR {_any(count - count // 2)})"
+    if not (half := len(conditions) // 2):
+        return conditions[0] if conditions else "1 = 0"
+    return f"({_any(conditions[:half])} OR {_any(conditions[half:])})"

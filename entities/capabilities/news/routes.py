@@ -10,13 +10,15 @@ from entities.api.routing import Pattern
 from entities.interface import Conflict, NotFound, Origin, TooLarge, Tx, entity_actor, inbox, require_entity
 from entities.interface.routes import Call, Name, Shape, route
 from entities.store import stream
-from entities.store.patterns import id_matches
+from entities.store.patterns import id_matches, is_id
 
 KEPT = 20
 """For each Entity."""
 MAX_BYTES_IN_ALL = 20_000_000
 BYTES_OF_A_ROW = 100
 MAX_ASKED = 10_000
+MAX_PATTERNS = 20
+"""Each is compared with every Entity, while other writers wait."""
 MAX_UNANSWERED = 20
 """An Entity with this many is told, and not asked."""
 REMEMBER_ID_SECONDS = 7 * 86_400
@@ -62,9 +64,10 @@ def _broadcast(tx: Tx, id: str, body: Broadcast, origin: Origin, now: float) -> 
             raise Conflict(f"The id {id!r} was already used for a different broadcast.")
         return Told(id, known["told"], known["asked"], known["cursor"]), []
 
-    for entity in body.entities:
-        if "*" not in entity and "?" not in entity:
-            require_entity(tx, entity)
+    if len(body.entities) - len(ids := [*filter(is_id, body.entities)]) > MAX_PATTERNS:
+        raise TooLarge(f"A broadcast may have {MAX_PATTERNS} patterns with `*` or `?`. Send it in parts.")
+    for entity in ids:
+        require_entity(tx, entity)
     matches, patterns = id_matches(body.entities)
     targets = f"FROM entities WHERE declaration IS NOT NULL AND {matches}"
     most = MAX_ASKED if body.reply else MAX_BYTES_IN_ALL // (BYTES_OF_A_ROW + len(body.text.encode()))

@@ -64,6 +64,7 @@ async def test_a_bad_one_tells_nobody(stage, broadcast):
         ({"entities": ["orc-*"]}, 404),
         ({"entities": ["npc-1", "npx-2"]}, 404),
         ({"entities": []}, 400),
+        ({"entities": [f"*{number}" for number in range(21)]}, 413),
     ):
         assert (await broadcast("Fire!", **fields)).status_code == status
     assert [(await broadcast(text)).status_code for text in (" ", "a\0", "a" * 2001)] == [400] * 3
