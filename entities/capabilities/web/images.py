@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import urljoin, urlsplit
 
 from entities.base import attachments
+from entities.base.json_size import check_values
 from entities.interface import Context, ToolError
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ async def generate(ctx: Context, server: Server, prompt: str, size: str | None, 
         max_bytes=MAX_ANSWER_BYTES,
         follow_redirects=False,
     )
+    check_values(response.body)
     if not response.ok:
         raise ToolError(_failure(ctx, server, response))
     match response.json():

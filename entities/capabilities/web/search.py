@@ -8,8 +8,9 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from entities.base.json_size import check_values
 from entities.capabilities.web.client import Response, WebClient
-from entities.interface import ToolError
+from entities.interface import TooLarge, ToolError
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -113,6 +114,7 @@ def _parse(provider: str, response: Response, shape: type[M]) -> M:
         detail = response.headers.get("location") or (response.text if "json" in response.media_type else "")
         raise ToolError(f"{provider} answered {response.status}. {detail[:500]}".strip())
     try:
+        check_values(response.body)
         return shape.model_validate_json(response.body)
-    except ValidationError:
+    except (ValidationError, TooLarge):
         raise ToolError(f"The answer is not {provider}'s JSON. Check `tools.search_web.base_url`.") from None

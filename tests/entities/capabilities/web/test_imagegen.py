@@ -57,6 +57,7 @@ async def test_failures_deliver_nothing(stage, use, drawing, website, environ):
     assert "provided: Bearer [redacted]" in await failure()
     for answer, message in [
         ({"data": []}, "no picture"),
+        ({"data": [{}] * 20_000}, "20,000 values"),
         ({"data": [{"b64_json": "PHN2Zz4="}]}, "not a PNG"),
     ]:
         website.page("/v1/images/generations", json.dumps(answer))

@@ -107,7 +107,9 @@ async def test_results_are_bounded_and_need_an_address(with_searxng, website):
 
 
 @pytest.mark.parametrize(
-    "body", ["<html>Sign in</html>", "[]", "{}", "[" * 100_000], ids=lambda body: body[:6]
+    "body",
+    ["<html>Sign in</html>", "[]", "{}", "[" * 100_000, '{"results": [' + "{}," * 20_000 + "{}]}"],
+    ids=lambda body: body[:6],
 )
 async def test_some_other_server_is_named_as_such(with_searxng, with_brave, website, body):
     website.page("/search", body)
