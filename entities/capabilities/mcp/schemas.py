@@ -5,6 +5,7 @@ model, and the server still checks the arguments, so what can't be kept is loose
 """
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from entities.base.json_size import json_chars
@@ -159,10 +160,17 @@ def _loosened(part: Schema) -> Schema:
 
 
 def _is_valid(part: Any) -> bool:
-    from entities.base.json_schemas import flaw
-
+    if isinstance(part, dict) and isinstance(part.get("description"), str):
+        part = part | {"description": ""}
     try:
-        json.dumps(part, allow_nan=False)
-        return flaw(part) is None
+        return _is_valid_text(json.dumps(part, allow_nan=False))
     except (ValueError, RecursionError):
         return False
+
+
+@lru_cache(128)
+def _is_valid_text(text: str) -> bool:
+    """Checking is slow, and most parameters differ only in their descriptions."""
+    from entities.base.json_schemas import flaw
+
+    return flaw(json.loads(text)) is None
