@@ -1,5 +1,5 @@
 # The fleet's settings, and the defaults of every Entity. Each value here is also the built-in one.
-# Every key: docs/reference/settings.md, or `populace schema`.
+# `populace schema` describes every key, as does "Settings" in the manual.
 
 inference:
   # auto takes the first of: ANTHROPIC_API_KEY, OPENAI_API_KEY, Ollama on this machine, the embedded model.

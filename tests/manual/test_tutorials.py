@@ -99,7 +99,7 @@ async def test_a_fleet_on_a_cluster(tmp_path, monkeypatch):
             "10.0.0.10": head.ip,
             "10.0.0.11": worker.ip,
             "/shared/fleet": cluster.env.pop("POPULACE_HOME"),
-            "postgresql://populace@db/populace": cluster.env.pop("POPULACE_DATABASE_URL"),
+            "postgresql://populace:PASSWORD@db/populace": cluster.env.pop("POPULACE_DATABASE_URL"),
             "SECRET": cluster.env.pop("RAY_AUTH_TOKEN"),
         }
         environment = printed = ""

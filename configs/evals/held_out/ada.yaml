@@ -1,4 +1,4 @@
-# Nothing is tuned on these cases. They give the figure in docs/entities/evals.md.
+# Nothing is tuned on these cases. They give the figure on the manual's page on evals.
 entity: ada
 now: 2027-06-08 09:45 # a Tuesday
 

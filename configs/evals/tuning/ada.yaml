@@ -1,4 +1,4 @@
-# `populace eval .` runs every case under evals/. The format: docs/entities/evals.md.
+# `populace eval .` runs every case under evals/. The manual's page on evals has the format.
 # populace's own prompts are tuned on these cases, and measured on those in held_out/.
 entity: ada
 now: 2027-01-13 14:20 # a Wednesday, in the zone of whoever speaks first
