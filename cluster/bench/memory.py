@@ -87,8 +87,8 @@ async def time_recall(site: Services, id: str, count: int) -> None:
     ctx = Context(site, entity, PERSON, f"entity/{id}", 1)
     print(f"recall over {count:,} memories")
     for name, query in QUERIES.items():
-        found = cast(dict[str, Any], await recall.run(ctx, Recall(query=query)))["memories"]
-        assert found and (found[0]["text"] == NEEDLE or name not in ("rare words", "a question")), name
+        best = str(await recall.run(ctx, Recall(query=query))).splitlines()[1]
+        assert NEEDLE in best or name not in ("rare words", "a question"), name
         await report(name, partial(recall.run, ctx, Recall(query=query)))
 
     def vector(number: int) -> list[float]:
