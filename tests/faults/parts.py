@@ -23,7 +23,7 @@ async def job(rig):
     """`populace drill` as a Ray job, beside a fleet that it must not touch."""
     rig.files.mkdir(exist_ok=True)
     (rig.files / "default.yaml").write_text("runtime: {max_awake: 10}")
-    await rig.deploy(rig.files)
+    await rig.deploy(rig.files, "--host", "0.0.0.0")
     await rig.declare()
     await rig.send()
     before = {name: actor["pid"] for name, actor in (await rig.actors()).items()}
@@ -142,7 +142,7 @@ async def blackout(rig):
         shutil.rmtree(rig.gcs, ignore_errors=True)
         await rig.nodes[0].start()
         await asyncio.gather(*(node.start() for node in rig.nodes[1:]))
-        await rig.deploy(rig.files)
+        await rig.deploy(rig.files, "--host", "0.0.0.0")
 
     async def strike(candidates):
         await asyncio.gather(*(node.kill() for node in rig.nodes))
