@@ -149,8 +149,8 @@ class Measures:
         await asyncio.sleep(2 * sizes.idle_seconds)  # until the bridge has stopped following them
         samples["residents_idle_percent"].append(await self._idle_percent() - samples["idle_percent"][-1])
         samples["resident_mib"].append((private_mib(*subject.processes()) - before) / len(ids))
-        if await subject.asleep(ids):
-            raise Failed("some fell asleep before they were measured")
+        if gone := await subject.asleep(ids):
+            raise Failed(f"{len(gone)} of {len(ids)} fell asleep before they were measured")
 
     async def waiters(self) -> None:
         subject, spent = self._subject, []
