@@ -87,7 +87,8 @@ async def time_recall(site: Services, id: str, count: int) -> None:
     ctx = Context(site, entity, PERSON, f"entity/{id}", 1)
     print(f"recall over {count:,} memories")
     for name, query in QUERIES.items():
-        best = str(await recall.run(ctx, Recall(query=query))).splitlines()[1]
+        heading, best, *_ = str(await recall.run(ctx, Recall(query=query))).splitlines()
+        assert heading.endswith("best first:"), name  # with no match, the newest are listed instead
         assert NEEDLE in best or name not in ("rare words", "a question"), name
         await report(name, partial(recall.run, ctx, Recall(query=query)))
 

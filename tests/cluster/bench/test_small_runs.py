@@ -1,4 +1,4 @@
-"""Each benchmark still runs to its end. Its times are not looked at."""
+"""These benchmarks still run to their end. That of routines is left out, since it waits for a full minute."""
 
 import subprocess
 import sys
